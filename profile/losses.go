@@ -1,0 +1,38 @@
+package profile
+
+import "sync/atomic"
+
+// Losses counts what was left out to keep a profiler within its limits.
+type Losses struct {
+	Unsampled   uint64 // spans skipped by sampling
+	OverLimit   uint64 // spans refused because too many were in flight
+	Renamed     uint64 // spans filed under [OtherName] because there were too many names
+	Undelivered uint64 // records that a sink missed because it was too slow or panicked
+}
+
+// OtherName replaces a span's name once the limit on distinct names is reached.
+const OtherName = "(other)"
+
+// A loss is a field of Losses.
+type loss int
+
+const (
+	unsampled loss = iota
+	overLimit
+	renamed
+	undelivered
+	lossKinds
+)
+
+// A tally is Losses as it is being counted. A profiler adds to its own and to
+// that of each Recorder among its sinks.
+type tally [lossKinds]atomic.Uint64
+
+func (t *tally) read() Losses {
+	return Losses{
+		Unsampled:   t[unsampled].Load(),
+		OverLimit:   t[overLimit].Load(),
+		Renamed:     t[renamed].Load(),
+		Undelivered: t[undelivered].Load(),
+	}
+}
