@@ -1,0 +1,59 @@
+// Package text turns what a user or a driver supplied into text that means
+// nothing to a terminal, a JSON or protobuf encoder, or a bidirectional layout.
+// Every output passes names, attributes and errors through it.
+package text
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+)
+
+// Printable returns s as one line of valid UTF-8. Control and formatting
+// characters and invalid bytes become Go escapes, such as \n, \u202e and \xff.
+// Everything else, backslashes included, is kept, so applying it twice changes
+// nothing more. It allocates only if something needs an escape.
+func Printable(s string) string {
+	var b strings.Builder
+	copied := 0
+	for i := 0; i < len(s); {
+		r, size := utf8.DecodeRuneInString(s[i:])
+		if !strconv.IsGraphic(r) || r == utf8.RuneError && size == 1 {
+			quoted := strconv.QuoteToASCII(s[i : i+size])
+			b.WriteString(s[copied:i])
+			b.WriteString(quoted[1 : len(quoted)-1])
+			copied = i + size
+		}
+		i += size
+	}
+	if copied == 0 {
+		return s
+	}
+	b.WriteString(s[copied:])
+	return b.String()
+}
+
+// Name is [Printable] for a label, which must not be empty.
+func Name(s string) string {
+	if s == "" {
+		return "(unnamed)"
+	}
+	return Printable(s)
+}
+
+// Value formats v as fmt.Sprint does, and makes the result [Printable]. A panic
+// in an Error or String method becomes part of the text.
+func Value(v any) string {
+	return Printable(fmt.Sprint(v))
+}
+
+// Duration formats d to four significant digits, or to the second if that is finer.
+func Duration(d time.Duration) string {
+	step := time.Nanosecond
+	for step < time.Second && d.Abs()/step >= 10000 {
+		step *= 10
+	}
+	return d.Round(step).String()
+}
