@@ -57,3 +57,12 @@ func Duration(d time.Duration) string {
 	}
 	return d.Round(step).String()
 }
+
+// Statistic formats a [Duration] that was computed from count measurements, or
+// gives a dash if there were none.
+func Statistic(d time.Duration, count uint64) string {
+	if count == 0 {
+		return "-"
+	}
+	return Duration(d)
+}

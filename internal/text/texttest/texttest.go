@@ -2,6 +2,7 @@
 package texttest
 
 import (
+	"errors"
 	"log/slog"
 	"math"
 )
@@ -45,3 +46,12 @@ func (Panicker) Error() string { panic(Awkward) }
 
 // LogValue panics.
 func (Panicker) LogValue() slog.Value { panic(Awkward) }
+
+// ErrFull is the error of [FullDisk].
+var ErrFull = errors.New("disk full")
+
+// FullDisk is a writer that always fails.
+type FullDisk struct{}
+
+// Write returns [ErrFull].
+func (FullDisk) Write([]byte) (int, error) { return 0, ErrFull }

@@ -1,0 +1,196 @@
+package profile
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/cuevent/cuevent/internal/text"
+)
+
+// WriteTrace writes the records that are kept as Chrome trace JSON, which
+// Perfetto and speedscope open.
+//
+// The host and each GPU are a process, and each stream is a named track. Spans
+// that overlap without nesting go on extra tracks. A flow links the moment when
+// a GPU span was queued to where it ran. A failed span is an instant whose name
+// ends in " (failed)", and each kind of loss is an instant at time zero.
+//
+// Times count from otherData.origin, just before the earliest record. A span is
+// moved later, within its Uncertainty, where that keeps it from overlapping the
+// one before. Records with no Start are left out and counted.
+func (r *Recorder) WriteTrace(w io.Writer) error {
+	records, evicted := r.recordsAndEvicted()
+	kept := len(records)
+	records = slices.DeleteFunc(records, func(rec Record) bool { return rec.Start.IsZero() })
+
+	t := tracer{origin: traceOrigin(records)}
+	t.json = fmt.Appendf(nil, `{"displayTimeUnit":"ns","otherData":{"origin":%q},"traceEvents":[`,
+		t.origin.UTC().Format(time.RFC3339Nano))
+	for _, line := range r.omissions(
+		omission{"older records, now only in the statistics", evicted},
+		omission{"records with no start time", uint64(kept - len(records))},
+	) {
+		t.add(traceEvent{Phase: "i", Scope: "g", Category: "omitted", Name: line, Process: hostProcess, Thread: queueThread})
+	}
+	t.addTracks(layOut(records, t.origin))
+	return text.Write(w, "profile: write trace", append(t.json, "\n]}\n"...))
+}
+
+// traceOrigin is a microsecond before the earliest time in records, because
+// viewers take a timestamp of zero to be missing.
+func traceOrigin(records []Record) time.Time {
+	var earliest time.Time
+	for i := range records {
+		for _, t := range []time.Time{records[i].Start, records[i].Queued} {
+			if !t.IsZero() && (earliest.IsZero() || t.Before(earliest)) {
+				earliest = t
+			}
+		}
+	}
+	if earliest.IsZero() {
+		return time.Unix(0, 0)
+	}
+	return earliest.Add(-time.Microsecond)
+}
+
+// A traceEvent is an entry of the Trace Event Format. Times are in microseconds.
+// The page in package web reads these too.
+type traceEvent struct {
+	Phase    string         `json:"ph"`
+	Category string         `json:"cat"`
+	Name     string         `json:"name"`
+	Process  int            `json:"pid"`
+	Thread   int            `json:"tid"`
+	Time     float64        `json:"ts"`
+	Duration *float64       `json:"dur,omitempty"`
+	Scope    string         `json:"s,omitempty"`
+	Flow     int            `json:"id,omitempty"`
+	Binding  string         `json:"bp,omitempty"`
+	Args     map[string]any `json:"args,omitempty"`
+}
+
+const (
+	hostProcess = 1 // GPU n is process n+2
+	queueThread = 1 // the host's track on which flows start
+)
+
+// A tracer builds the JSON of one trace.
+type tracer struct {
+	origin        time.Time
+	json          []byte
+	events, flows int
+}
+
+func (t *tracer) add(e traceEvent) {
+	if t.events++; t.events > 1 {
+		t.json = append(t.json, ',')
+	}
+	line, _ := json.Marshal(e) // cannot fail: every value is a string, a bool or a finite number
+	t.json = append(append(t.json, '\n'), line...)
+}
+
+// label names a "process" or a "thread", and has viewers sort it by its number.
+func (t *tracer) label(kind string, process, thread int, name string) {
+	order := thread
+	if kind == "process" {
+		order = process
+	}
+	e := traceEvent{Phase: "M", Category: "__metadata", Process: process, Thread: thread}
+	e.Name, e.Args = kind+"_name", map[string]any{"name": name}
+	t.add(e)
+	e.Name, e.Args = kind+"_sort_index", map[string]any{"sort_index": order}
+	t.add(e)
+}
+
+func (t *tracer) addTracks(tracks []*track) {
+	process := hostProcess
+	t.label("process", process, 0, "Host")
+	for i, tr := range tracks {
+		if tr.device >= 0 && tr.device+2 != process {
+			if process == hostProcess {
+				t.label("thread", hostProcess, queueThread, "queued")
+			}
+			process = tr.device + 2
+			t.label("process", process, 0, "GPU "+strconv.Itoa(tr.device))
+		}
+		thread := queueThread + 1 + i
+		t.label("thread", process, thread, tr.name)
+		for _, b := range tr.bars {
+			t.addBar(b, process, thread)
+		}
+	}
+}
+
+func (t *tracer) addBar(b bar, process, thread int) {
+	e := traceEvent{
+		Phase: "X", Category: "host", Name: text.Name(b.Name),
+		Process: process, Thread: thread, Time: traceTime(b.at), Args: map[string]any{},
+	}
+	if fields := text.Fields(b.Attrs); len(fields) > 0 {
+		e.Args["attrs"] = traceAttrs(fields)
+	}
+	if b.Err != nil {
+		e.Phase, e.Scope, e.Category = "i", "t", "failed"
+		e.Name += " (failed)"
+		e.Args["error"] = text.Value(b.Err)
+		t.add(e)
+		return
+	}
+
+	// Readers add the duration to the time in floating point. If that rounded
+	// up, a span would cross one that it only touches.
+	length, end := traceTime(b.length), traceTime(b.at+b.length)
+	if e.Time+length != end {
+		length = end - e.Time
+	}
+	e.Duration = &length
+	if b.Device >= 0 {
+		e.Category = "gpu"
+		e.Args["uncertainty_us"] = traceTime(b.Uncertainty)
+	}
+	if b.Device < 0 || b.Queued.IsZero() {
+		t.add(e)
+		return
+	}
+
+	// Within its uncertainty a span can seem to start before it was queued, but
+	// a flow must go forwards. Each end of a flow binds to the event before it.
+	queued := min(b.Queued.Sub(t.origin), b.at-1)
+	e.Args["waited_us"] = traceTime(max(b.Start.Sub(b.Queued), 0))
+	t.flows++
+	from := traceEvent{
+		Phase: "X", Category: e.Category, Name: "queue " + e.Name,
+		Process: hostProcess, Thread: queueThread, Time: traceTime(queued), Duration: new(float64),
+	}
+	t.add(from)
+	t.add(flowAt(from, "s", t.flows))
+	t.add(e)
+	t.add(flowAt(e, "f", t.flows))
+}
+
+func flowAt(e traceEvent, phase string, id int) traceEvent {
+	return traceEvent{
+		Phase: phase, Category: e.Category, Name: "queued", Flow: id, Binding: "e",
+		Process: e.Process, Thread: e.Thread, Time: e.Time,
+	}
+}
+
+func traceAttrs(fields []text.Field) map[string]any {
+	attrs := make(map[string]any, len(fields))
+	for _, f := range fields {
+		attrs[f.Key] = f.Value
+		// JavaScript would round these.
+		if n, ok := f.Value.(int64); ok && (n > 1<<53 || n < -1<<53) {
+			attrs[f.Key] = strconv.FormatInt(n, 10)
+		}
+	}
+	return attrs
+}
+
+func traceTime(d time.Duration) float64 {
+	return float64(d) / float64(time.Microsecond)
+}

@@ -1,0 +1,168 @@
+package profile_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/cuevent/cuevent/internal/text/texttest"
+	"github.com/cuevent/cuevent/profile"
+)
+
+var traceEpoch = time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
+
+// onStream returns a span of GPU 0 that was queued at traceEpoch.
+func onStream(id uint64, name string, start, end time.Duration) profile.Record {
+	return profile.Record{
+		Name: name, Stream: fmt.Sprint("s", id), StreamID: id,
+		Queued: traceEpoch, Start: traceEpoch.Add(start), Duration: end - start,
+	}
+}
+
+type parsedEvent struct {
+	Ph, Cat, Name string
+	Pid, Tid, ID  int
+	TS, Dur       float64
+	Args          map[string]any
+	track         string // "process/thread"
+}
+
+type parsedTrace []parsedEvent
+
+func traceOf(t require.TestingT, r *profile.Recorder) parsedTrace {
+	var b bytes.Buffer
+	require.NoError(t, r.WriteTrace(&b))
+	var file struct{ TraceEvents parsedTrace }
+	require.NoError(t, json.Unmarshal(b.Bytes(), &file))
+	labels := map[[2]int]any{}
+	for i, e := range file.TraceEvents {
+		if e.Name == "process_name" || e.Name == "thread_name" {
+			labels[[2]int{e.Pid, e.Tid}] = e.Args["name"]
+		}
+		file.TraceEvents[i].track = fmt.Sprint(labels[[2]int{e.Pid, 0}], "/", labels[[2]int{e.Pid, e.Tid}])
+	}
+	return file.TraceEvents
+}
+
+// named returns a category's spans and instants by name.
+func (p parsedTrace) named(category string) map[string]parsedEvent {
+	events := map[string]parsedEvent{}
+	for _, e := range p {
+		if e.Cat == category && (e.Ph == "X" || e.Ph == "i") {
+			events[e.Name] = e
+		}
+	}
+	return events
+}
+
+func TestTraceHasANamedTrackForEachStream(t *testing.T) {
+	namesake, second, unnamed := onStream(2, "namesake", 0, 5), onStream(3, "second", 0, 5), onStream(4, "unnamed", 0, 5)
+	namesake.Stream, second.Stream, second.Device, unnamed.Stream = "s1", "s1", 1, ""
+	trace := traceOf(t, recorderOf(10, second, namesake, unnamed, onStream(1, "first", 0, 5),
+		profile.Record{Name: "request", Device: -1, Start: traceEpoch, Duration: 9}))
+
+	for name, want := range map[string]string{
+		"first": "GPU 0/s1", "namesake": "GPU 0/s1 #2", "second": "GPU 1/s1",
+		"unnamed": "GPU 0/(unnamed)", "queue first": "Host/queued",
+	} {
+		assert.Equal(t, want, trace.named("gpu")[name].track)
+	}
+	assert.Equal(t, "Host/spans", trace.named("host")["request"].track)
+}
+
+func TestTraceAddsATrackOnlyForARealOverlap(t *testing.T) {
+	blurred := onStream(1, "blurred", 19_900, 29_900)
+	blurred.Uncertainty = time.Microsecond
+	spans := traceOf(t, recorderOf(10,
+		onStream(1, "inner", 0, 4000), onStream(1, "outer", 0, 10_000), onStream(1, "crossing", 5000, 15_000),
+		onStream(1, "touching", 10_000, 20_000), blurred)).named("gpu")
+
+	for _, name := range []string{"inner", "outer", "touching", "blurred"} {
+		assert.Equal(t, "GPU 0/s1", spans[name].track, name)
+	}
+	assert.Equal(t, "GPU 0/s1 (overlap 1)", spans["crossing"].track)
+	assert.Equal(t, 20.0, spans["blurred"].TS-spans["outer"].TS)
+	assert.Equal(t, 10.0, spans["blurred"].Dur)
+}
+
+func TestTraceKeepsEverySpanInPlaceAndNoTwoCross(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		ns := func(label string, most int) time.Duration {
+			return time.Duration(rapid.IntRange(0, most).Draw(t, label))
+		}
+		records := make([]profile.Record, rapid.IntRange(1, 40).Draw(t, "spans"))
+		for i := range records {
+			start := ns("start", 60)
+			records[i] = onStream(1, strconv.Itoa(i), start, start+ns("length", 30))
+			records[i].Uncertainty = ns("uncertainty", 4)
+		}
+		spans := traceOf(t, recorderOf(len(records), records...)).named("gpu")
+		for _, rec := range records {
+			a := spans[rec.Name]
+			moved := time.Duration(math.Round(a.TS*1000)) - time.Microsecond - rec.Start.Sub(traceEpoch)
+			require.True(t, 0 <= moved && moved <= rec.Uncertainty, "moved by %v", moved)
+			require.InDelta(t, float64(rec.Duration), a.Dur*1000, 1e-6)
+			for _, b := range spans {
+				crosses := a.Tid == b.Tid && a.TS < b.TS && b.TS < a.TS+a.Dur && a.TS+a.Dur < b.TS+b.Dur
+				require.False(t, crosses, "%v and %v", a, b)
+			}
+		}
+	})
+}
+
+func TestTraceLinksTheQueueingForwardsToTheRun(t *testing.T) {
+	for _, start := range []time.Duration{7000, 0, -2000} {
+		trace := traceOf(t, recorderOf(1, onStream(1, "k", start, 9000)))
+		require.GreaterOrEqual(t, len(trace), 4)
+		last := trace[len(trace)-4:]
+		queued, from, ran, to := last[0], last[1], last[2], last[3]
+
+		assert.Equal(t, []any{"s", queued.track, queued.TS}, []any{from.Ph, from.track, from.TS})
+		assert.Equal(t, []any{"f", ran.track, ran.TS, from.ID}, []any{to.Ph, to.track, to.TS, to.ID})
+		assert.Less(t, from.TS, to.TS)
+		assert.Positive(t, from.TS)
+		assert.Equal(t, float64(max(start, 0))/1000, ran.Args["waited_us"])
+	}
+}
+
+func TestTraceMarksAFailedSpanAndGivesItNoLength(t *testing.T) {
+	rec := onStream(1, "k", 0, 0)
+	rec.Err = errors.New("fault")
+	trace := traceOf(t, recorderOf(1, rec))
+	failed := trace.named("failed")["k (failed)"]
+	assert.Equal(t, []any{"i", "GPU 0/s1", "fault"}, []any{failed.Ph, failed.track, failed.Args["error"]})
+	assert.Empty(t, trace.named("gpu"))
+}
+
+func TestTraceSaysWhatItLeavesOut(t *testing.T) {
+	k := onStream(1, "k", 0, 1)
+	assert.Empty(t, traceOf(t, recorderOf(2, k, k)).named("omitted"))
+	omitted := traceOf(t, recorderOf(2, k, k, k, k, profile.Record{})).named("omitted")
+	assert.Contains(t, omitted, "older records, now only in the statistics: 3")
+	assert.Contains(t, omitted, "records with no start time: 1")
+}
+
+func TestTraceKeepsAwkwardInputAsText(t *testing.T) {
+	rec := onStream(1, texttest.Awkward, 0, 1)
+	rec.Stream = texttest.Awkward
+	rec.Attrs = append(texttest.Attrs(), slog.Int("small", 7), slog.Int64("large", 1<<53+1))
+	failed := rec
+	failed.Err = texttest.Panicker{}
+	trace := traceOf(t, recorderOf(2, rec, failed))
+
+	span := trace.named("gpu")[texttest.Shown]
+	assert.Equal(t, "GPU 0/"+texttest.Shown, span.track)
+	assert.Subset(t, span.Args["attrs"], texttest.ShownAttrs())
+	assert.Subset(t, span.Args["attrs"], map[string]any{"small": 7.0, "large": "9007199254740993"})
+	assert.Contains(t, trace.named("failed")[texttest.Shown+" (failed)"].Args["error"], texttest.Shown)
+}

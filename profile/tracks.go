@@ -1,0 +1,96 @@
+package profile
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/cuevent/cuevent/internal/text"
+)
+
+// A bar is a record with its place in a trace.
+type bar struct {
+	*Record
+	at, length time.Duration // at counts from the trace's origin
+}
+
+// A track is a row of a trace. Viewers drop or misdraw spans that overlap on a
+// row without nesting, so a stream gets as many tracks as it needs to avoid that.
+type track struct {
+	device int
+	name   string
+	bars   []bar
+
+	lastStart time.Duration
+	openEnds  []time.Duration // of the spans that hold the last one, outermost first
+}
+
+// layOut spreads records over tracks, the host's first and then by device and
+// stream. It sorts records, and the tracks point into it.
+func layOut(records []Record, origin time.Time) []*track {
+	slices.SortStableFunc(records, func(a, b Record) int {
+		return cmp.Or(compareStreams(&a, &b), a.Start.Compare(b.Start), cmp.Compare(b.Duration, a.Duration))
+	})
+	var tracks []*track
+	first := 0 // the first track of the current stream
+	type label struct {
+		device int
+		name   string
+	}
+	namesakes := map[label]int{}
+	var name string
+	for i := range records {
+		rec := &records[i]
+		if i == 0 || compareStreams(rec, &records[i-1]) != 0 {
+			first = len(tracks)
+			name = "spans"
+			if rec.Device >= 0 {
+				name = text.Name(rec.Stream)
+			}
+			l := label{rec.Device, name}
+			if namesakes[l]++; namesakes[l] > 1 {
+				name = fmt.Sprintf("%s #%d", name, namesakes[l])
+			}
+			tracks = append(tracks, &track{device: rec.Device, name: name})
+		}
+		b := bar{rec, rec.Start.Sub(origin), max(rec.Duration, 0)}
+		for n := first; !tracks[n].take(b); n++ {
+			if n == len(tracks)-1 {
+				overflow := fmt.Sprintf("%s (overlap %d)", name, len(tracks)-first)
+				tracks = append(tracks, &track{device: rec.Device, name: overflow})
+			}
+		}
+	}
+	return tracks
+}
+
+func compareStreams(a, b *Record) int {
+	return cmp.Or(cmp.Compare(a.Device, b.Device), cmp.Compare(a.StreamID, b.StreamID), cmp.Compare(a.Stream, b.Stream))
+}
+
+// take adds b if it follows, or nests in, each span on t. An empty track takes
+// any bar. Bars must come in order of their start.
+//
+// Spans that ran back to back can seem to overlap, because each is placed on the
+// host's clock separately. So b may be moved later, by no more than its
+// uncertainty or half its length.
+func (t *track) take(b bar) bool {
+	if b.Err == nil {
+		at, depth := max(b.at, t.lastStart), len(t.openEnds)
+		for ; depth > 0; depth-- {
+			end := t.openEnds[depth-1]
+			if at < end && at+b.length <= end {
+				break
+			}
+			at = max(at, end)
+		}
+		if at > b.at && at-b.at > min(b.Uncertainty, b.length/2) {
+			return false
+		}
+		b.at, t.lastStart = at, at
+		t.openEnds = append(t.openEnds[:depth], at+b.length)
+	}
+	t.bars = append(t.bars, b)
+	return true
+}
