@@ -1,0 +1,85 @@
+//go:build !nocuda && !android && ((linux && (amd64 || arm64)) || (windows && amd64))
+
+package loader
+
+import (
+	"fmt"
+	"sync"
+	"unsafe"
+
+	"github.com/ebitengine/purego"
+
+	"github.com/cuevent/cuevent/internal/cause"
+	"github.com/cuevent/cuevent/internal/cuda"
+)
+
+// oldestVersion is the oldest driver that has every symbol cuevent requires.
+const oldestVersion = 11000
+
+// adopted holds the libraries in use. The system gives one module handle to
+// all the names of a library, so the handle is its identity. The lock is held
+// across cuInit, so that a library is initialised once.
+var adopted struct {
+	sync.Mutex
+	byModule map[module]*Library
+}
+
+// adopt takes over a reference to m. It returns m as an initialised Library, or
+// unloads it: a rejected library that stayed loaded would answer every later
+// request for its SONAME, ours and those of other CUDA code in the process.
+func adopt(m module, path string) (*Library, *rejection) {
+	adopted.Lock()
+	defer adopted.Unlock()
+	if lib := adopted.byModule[m]; lib != nil {
+		m.close()
+		return lib, nil
+	}
+	version, why := initialise(m)
+	if why != nil {
+		m.close()
+		return nil, why
+	}
+	if adopted.byModule == nil {
+		adopted.byModule = map[module]*Library{}
+	}
+	lib := &Library{path: path, version: version, symbol: m.symbol}
+	adopted.byModule[m] = lib
+	return lib, nil
+}
+
+// initialise checks that m is a recent enough driver and calls its cuInit.
+func initialise(m module) (version int, why *rejection) {
+	getVersion, cuInit := m.symbol("cuDriverGetVersion"), m.symbol("cuInit")
+	if getVersion == 0 || cuInit == 0 {
+		return 0, &rejection{cause.NotADriver, "a library, but not the CUDA driver: it lacks cuInit or cuDriverGetVersion"}
+	}
+	var v int32
+	if r, _, _ := purego.SyscallN(getVersion, uintptr(unsafe.Pointer(&v))); int32(r) != 0 {
+		return 0, refused("cuDriverGetVersion", int32(r))
+	}
+	version = int(v)
+	if version < oldestVersion {
+		return 0, &rejection{cause.TooOld, fmt.Sprintf("a driver for CUDA %s, but %s or newer is needed",
+			cuda.FormatVersion(version), cuda.FormatVersion(oldestVersion))}
+	}
+	if r, _, _ := purego.SyscallN(cuInit, 0); int32(r) != 0 {
+		why = refused("cuInit", int32(r))
+		why.reason += " (CUDA " + cuda.FormatVersion(version) + ")"
+		return 0, why
+	}
+	return version, nil
+}
+
+// refused explains the failure of a call that any working driver accepts.
+func refused(call string, code int32) *rejection {
+	kind, meaning := cause.InitFailed, "the driver did not start"
+	switch code {
+	case cuda.ErrorStubLibrary:
+		kind, meaning = cause.Stub, "the CUDA toolkit's stub, which is only for linking"
+	case cuda.ErrorNoDevice:
+		kind, meaning = cause.NoDevice, "the driver sees no GPU"
+	case cuda.ErrorSystemDriverMismatch, cuda.ErrorCompatNotSupportedOnDevice:
+		kind, meaning = cause.Mismatch, "the library does not match the kernel module"
+	}
+	return &rejection{kind, fmt.Sprintf("%s: %s gave %s", meaning, call, cuda.ErrorName(code))}
+}

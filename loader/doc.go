@@ -1,0 +1,37 @@
+// Package loader finds and opens the CUDA driver library at run time, with no
+// cgo, and says why when it cannot.
+//
+// Most programs call driver.Load, which uses this package. Use it directly to
+// show the user what was tried, or to reach the library without the rest of
+// cuevent. Nothing happens at import.
+//
+// # Search order
+//
+// If the environment variable CUEVENT_LIBCUDA is set and not empty, [Find]
+// tries only the file or folder that it names. Otherwise, on Linux, it takes
+// the first of these that works:
+//
+//  1. libcuda.so.1 through the system loader;
+//  2. libcuda.so.1 in each absolute folder of LD_LIBRARY_PATH, which gets past
+//     a stub that shadows the driver;
+//  3. libcuda.so.1 in the folders that Debian, Ubuntu, RHEL, Arch, WSL2, GKE,
+//     Jetson and NixOS install it in.
+//
+// On Windows it tries nvcuda.dll in System32. It never looks in the working
+// directory, or in a stubs or compat folder that the system was not told to use.
+//
+// A candidate works if it loads, is CUDA 11.0 or newer, and its cuInit
+// succeeds. Any other is unloaded again, and the search goes on.
+//
+// # Failures
+//
+// Every failure of [Find] and [Open] is an [*Error] that matches
+// [ErrUnavailable] and holds one [Attempt] for each path tried. The command
+// "cuevent doctor" prints the same list with advice.
+//
+// # Platforms
+//
+// The library can be loaded on linux/amd64, linux/arm64 and windows/amd64. On
+// any other target, and with the nocuda build tag, the package compiles without
+// purego and every load fails with [ErrUnavailable].
+package loader

@@ -1,0 +1,79 @@
+//go:build !nocuda && !android && ((linux && (amd64 || arm64)) || (windows && amd64))
+
+package loader
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"runtime"
+	"syscall"
+
+	"github.com/cuevent/cuevent/internal/cause"
+)
+
+// inspect rejects a file that is not worth loading, without running any of it.
+// The system's own answers are worse: glibc reports a library for another
+// processor as missing, blocks on a pipe, and dies of SIGBUS on a file that
+// was cut short.
+func inspect(path string) *rejection {
+	info, err := os.Stat(path)
+	if err != nil {
+		return unreadable(path, err)
+	}
+	switch {
+	case info.IsDir():
+		return &rejection{cause.NotADriver, "a folder, not a library"}
+	case !info.Mode().IsRegular():
+		return &rejection{cause.NotADriver, "not a regular file"}
+	case info.Size() == 0:
+		return &rejection{cause.NotADriver, "an empty file"}
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return unreadable(path, err)
+	}
+	defer f.Close()
+
+	head := make([]byte, 4096)
+	n, err := io.ReadFull(f, head)
+	if err != nil && !errors.Is(err, io.ErrUnexpectedEOF) {
+		return unreadable(path, err)
+	}
+	h, ok := parseHeader(head[:n])
+	switch {
+	case !ok:
+		return &rejection{cause.NotADriver, "not a shared library for " + runtime.GOOS}
+	case h.arch != runtime.GOARCH:
+		return &rejection{cause.WrongArchitecture, "built for " + h.arch + ", but this program is " + runtime.GOARCH}
+	case h.size > uint64(info.Size()):
+		return &rejection{cause.NotADriver, "the file is cut short"}
+	}
+	return nil
+}
+
+// header is what a library's first bytes say about it.
+type header struct {
+	arch string // a GOARCH where it is one of ours, otherwise a description
+	size uint64 // the least that the whole file must hold
+}
+
+const (
+	arch32Bit = "a 32-bit processor"
+	archOther = "another processor"
+)
+
+func unreadable(path string, err error) *rejection {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		if target, err := os.Readlink(path); err == nil {
+			return &rejection{cause.DanglingLink, "a link to " + target + ", which does not exist"}
+		}
+		return &rejection{cause.NotFound, "not found"}
+	}
+	var pathErr *fs.PathError
+	if errors.As(err, &pathErr) {
+		err = pathErr.Err // the attempt already names the path
+	}
+	return &rejection{cause.Unloadable, err.Error()}
+}
