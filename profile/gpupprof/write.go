@@ -1,0 +1,41 @@
+package gpupprof
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+
+	"github.com/cuevent/cuevent/internal/text"
+	"github.com/cuevent/cuevent/profile"
+)
+
+// An Option changes what [Write] writes. A nil Option changes nothing.
+type Option func(*builder)
+
+// ByStack puts each span's name below the Go stack that started it. A record
+// with no Stack has only its name. The records must come from this process.
+func ByStack() Option {
+	return func(b *builder) { b.byStack = true }
+}
+
+// Write writes records to w as a gzip-compressed pprof profile, with one sample
+// for each distinct name, stream and stack. No records make a valid, empty
+// profile. Control characters and invalid UTF-8 in names become Go escapes.
+func Write(w io.Writer, records []profile.Record, opts ...Option) error {
+	const op = "gpupprof: write"
+	b := newBuilder()
+	for _, opt := range opts {
+		if opt != nil {
+			opt(b)
+		}
+	}
+	for i := range records {
+		b.add(&records[i])
+	}
+	// pprof's own Write drops the error of its last, and often only, write.
+	var out bytes.Buffer
+	if err := b.finish().Write(&out); err != nil {
+		return fmt.Errorf("%s: %w", op, err)
+	}
+	return text.Write(w, op, out.Bytes())
+}
