@@ -1,0 +1,43 @@
+// Package cuda holds the facts of the CUDA driver's C interface that cuevent
+// uses: constants, result names and function signatures. A test compares them
+// with NVIDIA's header.
+package cuda
+
+import "fmt"
+
+// Flags, attributes and special handles.
+const (
+	EventBlockingSync  = 1
+	EventDisableTiming = 2
+	EventInterprocess  = 4
+
+	EventRecordExternal = 1
+	EventWaitExternal   = 1
+
+	StreamNonBlocking = 1
+	StreamLegacy      = 1 // a handle; 0 means the same stream
+	StreamPerThread   = 2 // a handle
+
+	StreamWaitValueGEQ = 0
+
+	StreamCaptureStatusNone  = 0
+	StreamCaptureModeGlobal  = 0
+	StreamCaptureModeRelaxed = 2
+
+	MemHostAllocPortable  = 1
+	MemHostAllocDeviceMap = 2
+
+	DeviceAttributeL2CacheSize             = 38
+	DeviceAttributeComputeCapabilityMajor  = 75
+	DeviceAttributeComputeCapabilityMinor  = 76
+	DeviceAttributeCanUse64BitStreamMemOps = 122
+
+	IPCHandleSize = 64
+)
+
+// IsDefaultStream reports whether a handle means "the current context's default
+// stream" and so says nothing about its context.
+func IsDefaultStream(stream uintptr) bool { return stream <= StreamLegacy }
+
+// FormatVersion turns 12080 into "12.8".
+func FormatVersion(v int) string { return fmt.Sprintf("%d.%d", v/1000, v%1000/10) }
