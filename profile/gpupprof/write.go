@@ -32,7 +32,6 @@ func Write(w io.Writer, records []profile.Record, opts ...Option) error {
 	for i := range records {
 		b.add(&records[i])
 	}
-	// pprof's own Write drops the error of its last, and often only, write.
 	var out bytes.Buffer
 	if err := b.finish().Write(&out); err != nil {
 		return fmt.Errorf("%s: %w", op, err)

@@ -1,0 +1,131 @@
+package gpuotel
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/cuevent/cuevent/internal/text"
+	"github.com/cuevent/cuevent/profile"
+)
+
+const scope = "github.com/cuevent/cuevent/profile/gpuotel"
+
+const (
+	nameKey        attribute.Key = "cuevent.span.name"
+	deviceKey      attribute.Key = "cuevent.device"
+	streamKey      attribute.Key = "cuevent.stream"
+	waitedKey      attribute.Key = "cuevent.waited_ns"
+	uncertaintyKey attribute.Key = "cuevent.uncertainty_ns"
+)
+
+type sink struct {
+	tracer            trace.Tracer
+	gpuTime, hostTime metric.Float64Histogram
+	failures          metric.Int64Counter
+}
+
+// NewSink returns a sink that makes spans with traces and metrics with meters.
+// A nil provider means the global one, even if that is set later. To do without
+// either, pass OpenTelemetry's no-op provider.
+//
+// The sink keeps nothing and needs no closing. Several profilers may share it.
+func NewSink(traces trace.TracerProvider, meters metric.MeterProvider) (profile.Sink, error) {
+	if traces == nil {
+		traces = otel.GetTracerProvider()
+	}
+	if meters == nil {
+		meters = otel.GetMeterProvider()
+	}
+	meter := meters.Meter(scope)
+	gpuTime, gpuErr := histogram(meter, "cuevent.gpu.duration", "Device time of GPU spans.")
+	hostTime, hostErr := histogram(meter, "cuevent.host.duration", "Time of host spans.")
+	failures, failuresErr := meter.Int64Counter("cuevent.span.failures",
+		metric.WithUnit("{span}"), metric.WithDescription("Spans that ended in an error."))
+	if err := errors.Join(gpuErr, hostErr, failuresErr); err != nil {
+		return nil, fmt.Errorf("gpuotel: create instruments: %w", err)
+	}
+	return &sink{traces.Tracer(scope), gpuTime, hostTime, failures}, nil
+}
+
+// histogram has its own buckets, as the SDK's would put every kernel in one.
+func histogram(meter metric.Meter, name, description string) (metric.Float64Histogram, error) {
+	return meter.Float64Histogram(name, metric.WithUnit("s"), metric.WithDescription(description),
+		metric.WithExplicitBucketBoundaries(
+			1e-6, 2e-6, 5e-6, 1e-5, 2e-5, 5e-5, 1e-4, 2e-4, 5e-4,
+			1e-3, 2e-3, 5e-3, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10))
+}
+
+func (s *sink) Handle(ctx context.Context, rec profile.Record) {
+	rec.Name, rec.Duration = text.Name(rec.Name), max(rec.Duration, 0)
+	if rec.Err != nil {
+		rec.Duration = 0
+	}
+	if rec.Start.IsZero() {
+		rec.Start = time.Now().Add(-rec.Duration)
+	}
+	// In the span's context, an exemplar leads from a bucket to the span.
+	s.measure(s.trace(ctx, &rec), &rec)
+}
+
+// trace makes rec's span and returns a context that holds it.
+func (s *sink) trace(ctx context.Context, rec *profile.Record) context.Context {
+	ctx, span := s.tracer.Start(ctx, rec.Name, trace.WithTimestamp(rec.Start), trace.WithAttributes(deviceAttributes(rec)...))
+	defer span.End(trace.WithTimestamp(rec.Start.Add(rec.Duration)))
+	if !span.IsRecording() {
+		return ctx
+	}
+	for _, f := range text.Fields(rec.Attrs) {
+		span.SetAttributes(attributeOf(f))
+	}
+	if rec.Err != nil {
+		span.SetStatus(codes.Error, text.Value(rec.Err))
+	}
+	return ctx
+}
+
+func (s *sink) measure(ctx context.Context, rec *profile.Record) {
+	series, durations := []attribute.KeyValue{nameKey.String(rec.Name)}, s.hostTime
+	if rec.Device >= 0 {
+		series, durations = append(series, deviceKey.Int(rec.Device)), s.gpuTime
+	}
+	if rec.Err != nil {
+		s.failures.Add(ctx, 1, metric.WithAttributes(series...))
+		return
+	}
+	durations.Record(ctx, rec.Duration.Seconds(), metric.WithAttributes(series...))
+}
+
+func deviceAttributes(rec *profile.Record) []attribute.KeyValue {
+	if rec.Device < 0 {
+		return nil
+	}
+	attrs := []attribute.KeyValue{deviceKey.Int(rec.Device), streamKey.String(text.Name(rec.Stream))}
+	if rec.Err != nil {
+		return attrs
+	}
+	if !rec.Queued.IsZero() {
+		attrs = append(attrs, waitedKey.Int64(int64(max(rec.Start.Sub(rec.Queued), 0))))
+	}
+	return append(attrs, uncertaintyKey.Int64(int64(rec.Uncertainty)))
+}
+
+func attributeOf(f text.Field) attribute.KeyValue {
+	switch v := f.Value.(type) {
+	case bool:
+		return attribute.Bool(f.Key, v)
+	case int64:
+		return attribute.Int64(f.Key, v)
+	case float64:
+		return attribute.Float64(f.Key, v)
+	default:
+		return attribute.String(f.Key, fmt.Sprint(v))
+	}
+}
