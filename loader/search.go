@@ -48,7 +48,7 @@ func (s *search) tryFile(source, path string) {
 	if abs, err := filepath.Abs(path); err == nil {
 		path = abs
 	}
-	if s.found != nil || slices.ContainsFunc(s.attempts, func(a Attempt) bool { return sameFile(a.Path, path) }) {
+	if s.found != nil || s.tried(path) {
 		return
 	}
 	if why := inspect(path); why != nil {
@@ -62,6 +62,10 @@ func (s *search) tryFile(source, path string) {
 	}
 	lib, why := adopt(m, path)
 	s.note(source, path, lib, why)
+}
+
+func (s *search) tried(path string) bool {
+	return slices.ContainsFunc(s.attempts, func(a Attempt) bool { return sameFile(a.Path, path) })
 }
 
 // note records an attempt that gave either lib or why.
@@ -83,7 +87,7 @@ func (s *search) result() (*Library, error) {
 }
 
 // sameFile reports whether the path of an earlier attempt leads to the file at
-// the absolute path next.
+// next. A relative one, such as the system loader's bare name, is only compared.
 func sameFile(earlier, next string) bool {
 	if earlier == next {
 		return true

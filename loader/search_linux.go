@@ -23,10 +23,9 @@ const (
 var libraryNames = []string{soname, "libcuda.so"}
 
 func (s *search) trySystem() {
-	folders := filepath.SplitList(os.Getenv(envLibraryPath))
-	if path, why := trap(folders); why != nil {
-		s.note(envLibraryPath, path, nil, why)
-	} else {
+	// glibc takes a semicolon for a colon.
+	folders := filepath.SplitList(strings.ReplaceAll(os.Getenv(envLibraryPath), ";", ":"))
+	if s.screen(folders) {
 		s.trySystemLoader()
 	}
 	// The system loader stops at the first library that loads, even a stub.
@@ -40,31 +39,39 @@ func (s *search) trySystem() {
 	}
 }
 
-// trap returns the file that the system loader would take from the folders of
-// LD_LIBRARY_PATH, if it must not be given the chance: a damaged one, or the
-// one in the working directory, which a stray colon is enough to select.
-func trap(folders []string) (path string, why *rejection) {
+// screen goes through the folders of LD_LIBRARY_PATH as the system loader would,
+// and notes the files that it would pass over in silence. It reports false if
+// the system loader must not be given the file that it would take: a damaged
+// one, or the one in the working directory, which a stray colon selects.
+func (s *search) screen(folders []string) (safe bool) {
 	for _, dir := range folders {
-		path = filepath.Join(dir, soname)
-		why = inspect(path)
-		switch {
-		case why != nil && why.cause != cause.NotADriver:
-			// The system loader goes past this one too.
-		case path == soname:
-			return "./" + soname, &rejection{cause.WorkingDirectory, "in the working directory, which is never searched"}
-		default:
-			return path, why
+		path := filepath.Join(dir, soname)
+		why := inspect(path)
+		if path == soname && (why == nil || why.cause != cause.NotFound) {
+			path, why = "./"+soname, &rejection{cause.WorkingDirectory, "in the working directory, which is never searched"}
+		}
+		if why == nil {
+			return true
+		}
+		if why.cause != cause.NotFound && !s.tried(path) {
+			s.note(envLibraryPath, path, nil, why)
+		}
+		if why.cause == cause.NotADriver || why.cause == cause.WorkingDirectory {
+			return false
 		}
 	}
-	return "", nil
+	return true
 }
 
 func (s *search) trySystemLoader() {
 	m, err := openModule(soname)
 	if err != nil {
 		why := &rejection{cause.Unloadable, err.Error()}
-		if strings.HasPrefix(why.reason, "cannot open shared object file: No such file") {
+		switch {
+		case strings.HasPrefix(why.reason, "cannot open shared object file: No such file"):
 			why = &rejection{cause.NotFound, "not found"}
+		case strings.HasPrefix(why.reason, "wrong ELF class"):
+			why.cause = cause.WrongArchitecture
 		}
 		s.note(sourceSystemLoader, soname, nil, why)
 		return
