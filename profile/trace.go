@@ -34,7 +34,7 @@ func (r *Recorder) WriteTrace(w io.Writer) error {
 		omission{"older records, now only in the statistics", evicted},
 		omission{"records with no start time", uint64(kept - len(records))},
 	) {
-		t.add(traceEvent{Phase: "i", Scope: "g", Category: "omitted", Name: line, Process: hostProcess, Thread: queueThread})
+		t.add(traceEvent{Phase: "I", Scope: "g", Category: "omitted", Name: line, Process: hostProcess, Thread: queueThread})
 	}
 	t.addTracks(layOut(records, t.origin))
 	return text.Write(w, "profile: write trace", append(t.json, "\n]}\n"...))
@@ -134,7 +134,7 @@ func (t *tracer) addBar(b bar, process, thread int) {
 		e.Args["attrs"] = traceAttrs(fields)
 	}
 	if b.Err != nil {
-		e.Phase, e.Scope, e.Category = "i", "t", "failed"
+		e.Phase, e.Scope, e.Category = "I", "t", "failed" // Chrome drops the other spelling, "i"
 		e.Name += " (failed)"
 		e.Args["error"] = text.Value(b.Err)
 		t.add(e)

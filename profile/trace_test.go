@@ -58,7 +58,7 @@ func traceOf(t require.TestingT, r *profile.Recorder) parsedTrace {
 func (p parsedTrace) named(category string) map[string]parsedEvent {
 	events := map[string]parsedEvent{}
 	for _, e := range p {
-		if e.Cat == category && (e.Ph == "X" || e.Ph == "i") {
+		if e.Cat == category && (e.Ph == "X" || e.Ph == "I") {
 			events[e.Name] = e
 		}
 	}
@@ -140,7 +140,7 @@ func TestTraceMarksAFailedSpanAndGivesItNoLength(t *testing.T) {
 	rec.Err = errors.New("fault")
 	trace := traceOf(t, recorderOf(1, rec))
 	failed := trace.named("failed")["k (failed)"]
-	assert.Equal(t, []any{"i", "GPU 0/s1", "fault"}, []any{failed.Ph, failed.track, failed.Args["error"]})
+	assert.Equal(t, []any{"I", "GPU 0/s1", "fault"}, []any{failed.Ph, failed.track, failed.Args["error"]})
 	assert.Empty(t, trace.named("gpu"))
 }
 
