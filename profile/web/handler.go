@@ -1,0 +1,90 @@
+package web
+
+import (
+	"bytes"
+	"context"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/cuevent/cuevent/profile"
+)
+
+// Handler returns a handler that serves r's page at the path where it is
+// mounted, with or without a trailing slash or [http.StripPrefix]. Below that
+// path it serves, fresh each time:
+//
+//	trace.json     [profile.Recorder.WriteTrace]
+//	gpu.pprof      the records as a pprof profile, by stack where they have one
+//	table.txt      [profile.Recorder.WriteTable]
+//	timeline.html  the page
+//
+// It answers GET and HEAD. Other names get 404, except that without an
+// [http.ServeMux] pattern to go by, a name with no dot is taken to be the end of
+// the prefix. If r is nil, every answer is an error that says so.
+//
+// A response takes memory in proportion to the records kept, so the handler
+// builds one at a time. A slow client delays neither other clients nor r.
+func Handler(r *profile.Recorder) http.Handler {
+	return &handler{recorder: r, building: make(chan struct{}, 1)}
+}
+
+type handler struct {
+	recorder *profile.Recorder
+	building chan struct{} // full while a response is being built
+}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	f, found := fileFor(req)
+	switch {
+	case h.recorder == nil:
+		http.Error(w, "web: Handler was given a nil recorder", http.StatusInternalServerError)
+	case req.Method != http.MethodGet && req.Method != http.MethodHead:
+		w.Header().Set("Allow", "GET, HEAD")
+		http.Error(w, "web: only GET and HEAD are allowed", http.StatusMethodNotAllowed)
+	case !found:
+		names := strings.Join(slices.Sorted(maps.Keys(downloads)), ", ")
+		http.Error(w, "web: no such file; there are "+names+" and "+pageName, http.StatusNotFound)
+	default:
+		h.serve(w, req, f)
+	}
+}
+
+func fileFor(req *http.Request) (f file, found bool) {
+	name := req.URL.Path[strings.LastIndexByte(req.URL.Path, '/')+1:]
+	if f, found = downloads[name]; found {
+		return f, true
+	}
+	// ServeMux redirects a subtree's own name to the one with a slash, so any
+	// name that arrives through such a pattern is below the prefix.
+	subtree := strings.HasSuffix(req.Pattern, "/") || strings.HasSuffix(req.Pattern, "...}")
+	endsPrefix := !subtree && (!strings.Contains(name, ".") || strings.HasSuffix(req.Pattern, "/"+name))
+	return file{"text/html; charset=utf-8", WriteHTML}, name == "" || name == pageName || endsPrefix
+}
+
+func (h *handler) serve(w http.ResponseWriter, req *http.Request, f file) {
+	body, err := h.build(req.Context(), f)
+	if err != nil {
+		http.Error(w, "web: "+err.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	w.Header().Set("Content-Type", f.contentType)
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	_, _ = w.Write(body) // fails only if the client has gone
+}
+
+func (h *handler) build(ctx context.Context, f file) ([]byte, error) {
+	select {
+	case h.building <- struct{}{}:
+		defer func() { <-h.building }()
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+	var b bytes.Buffer
+	err := f.write(&b, h.recorder)
+	return b.Bytes(), err
+}

@@ -1,0 +1,164 @@
+package web_test
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	pprof "github.com/google/pprof/profile"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cuevent/cuevent/profile"
+	"github.com/cuevent/cuevent/profile/web"
+)
+
+func recorderWith(name string, attrs ...slog.Attr) *profile.Recorder {
+	r := profile.NewRecorder(10)
+	r.Handle(context.Background(), profile.Record{Name: name, Attrs: attrs, Start: time.Unix(1, 0), Duration: time.Millisecond})
+	return r
+}
+
+func request(h http.Handler, method, target string) *httptest.ResponseRecorder {
+	w := httptest.NewRecorder()
+	h.ServeHTTP(w, httptest.NewRequest(method, target, nil))
+	return w
+}
+
+func written(t *testing.T, write func(io.Writer) error) string {
+	t.Helper()
+	var b strings.Builder
+	require.NoError(t, write(&b))
+	return b.String()
+}
+
+func pageOf(t *testing.T, r *profile.Recorder) string {
+	t.Helper()
+	return written(t, func(w io.Writer) error { return web.WriteHTML(w, r) })
+}
+
+func TestHandlerWorksHoweverItIsMounted(t *testing.T) {
+	r := recorderWith("matmul")
+	h, page := web.Handler(r), pageOf(t, r)
+	mount := func(pattern string, h http.Handler) http.Handler {
+		mux := http.NewServeMux()
+		mux.Handle(pattern, h)
+		return mux
+	}
+	type statuses map[string]int
+	subtree := statuses{"/debug/gpu/": 200, "/debug/gpu/timeline.html": 200, "/debug/gpu/nope": 404, "/debug/gpu/nope.json": 404}
+	for name, c := range map[string]struct {
+		handler http.Handler
+		want    statuses
+	}{
+		"subtree":           {mount("/debug/gpu/", h), subtree},
+		"wildcards":         {mount("GET /{area}/gpu/{rest...}", h), subtree},
+		"stripped":          {mount("/debug/gpu/", http.StripPrefix("/debug/gpu", h)), subtree},
+		"stripped of slash": {mount("/debug/gpu/", http.StripPrefix("/debug/gpu/", h)), subtree},
+		"root":              {mount("/", h), statuses{"/": 200, "/?x=1": 200, "/nope": 404}},
+		"exact":             {mount("/debug/gpu", h), statuses{"/debug/gpu": 200}},
+		"exact with a dot":  {mount("/gpu.html", h), statuses{"/gpu.html": 200}},
+		"exact and empty":   {mount("/gpu", http.StripPrefix("/gpu", h)), statuses{"/gpu": 200}},
+		"another router":    {h, statuses{"/": 200, "/a/gpu": 200, "/a/gpu/": 200, "/favicon.ico": 404}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			for target, status := range c.want {
+				w := request(c.handler, http.MethodGet, target)
+				assert.Equal(t, status, w.Code, target)
+				assert.Equal(t, status == http.StatusOK, w.Body.String() == page, target)
+			}
+		})
+	}
+}
+
+func TestHandlerServesFreshFiles(t *testing.T) {
+	r := recorderWith("matmul")
+	h := web.Handler(r)
+	get := func(name, contentType string) string {
+		w := request(h, http.MethodGet, "/debug/gpu/"+name)
+		assert.Equal(t, contentType, w.Header().Get("Content-Type"))
+		assert.Equal(t, "no-store", w.Header().Get("Cache-Control"))
+		assert.Equal(t, "nosniff", w.Header().Get("X-Content-Type-Options"))
+		return w.Body.String()
+	}
+	for spans := range int64(2) {
+		assert.Equal(t, written(t, r.WriteTrace), get("trace.json", "application/json"))
+		assert.Equal(t, written(t, r.WriteTable), get("table.txt", "text/plain; charset=utf-8"))
+		assert.Equal(t, pageOf(t, r), get("timeline.html", "text/html; charset=utf-8"))
+		p, err := pprof.ParseData([]byte(get("gpu.pprof", "application/octet-stream")))
+		require.NoError(t, err)
+		assert.Equal(t, spans+1, p.Sample[0].Value[0])
+		r.Handle(t.Context(), r.Records()[0])
+	}
+}
+
+func TestHandlerExplainsBadRequests(t *testing.T) {
+	h := web.Handler(recorderWith("matmul"))
+	assert.Equal(t, http.StatusOK, request(h, http.MethodHead, "/").Code)
+
+	w := request(h, http.MethodPost, "/")
+	assert.Equal(t, []any{405, "GET, HEAD"}, []any{w.Code, w.Header().Get("Allow")})
+	w = request(h, http.MethodGet, "/trace.xml")
+	assert.Equal(t, []any{404, "web: no such file; there are gpu.pprof, table.txt, trace.json and timeline.html\n"}, []any{w.Code, w.Body.String()})
+	w = request(web.Handler(nil), http.MethodGet, "/")
+	assert.Equal(t, []any{500, "web: Handler was given a nil recorder\n"}, []any{w.Code, w.Body.String()})
+}
+
+func TestImportRegistersNothing(t *testing.T) {
+	for _, target := range []string{"/", "/debug/gpu/", "/debug/pprof/"} {
+		assert.Equal(t, http.StatusNotFound, request(http.DefaultServeMux, http.MethodGet, target).Code)
+	}
+}
+
+// A heldValue is an attribute that cannot be formatted until it is closed.
+type heldValue chan struct{}
+
+func (v heldValue) LogValue() slog.Value {
+	<-v
+	return slog.IntValue(1)
+}
+
+func TestHandlerBuildsOneResponseAtATime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		held := make(heldValue)
+		h := web.Handler(recorderWith("matmul", slog.Any("held", held)))
+		go request(h, http.MethodGet, "/trace.json")
+		synctest.Wait()
+
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		w := httptest.NewRecorder()
+		h.ServeHTTP(w, httptest.NewRequestWithContext(ctx, http.MethodGet, "/table.txt", nil))
+		assert.Equal(t, []any{503, "web: context deadline exceeded\n"}, []any{w.Code, w.Body.String()})
+
+		close(held)
+		assert.Equal(t, http.StatusOK, request(h, http.MethodGet, "/table.txt").Code)
+	})
+}
+
+// A stuckClient reads nothing until gone is closed.
+type stuckClient struct {
+	http.ResponseWriter
+	gone chan struct{}
+}
+
+func (c stuckClient) Write([]byte) (int, error) {
+	<-c.gone
+	return 0, io.ErrClosedPipe
+}
+
+func TestStuckClientDelaysNobodyElse(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h, client := web.Handler(recorderWith("matmul")), stuckClient{httptest.NewRecorder(), make(chan struct{})}
+		defer close(client.gone)
+		go h.ServeHTTP(client, httptest.NewRequest(http.MethodGet, "/", nil))
+		synctest.Wait()
+		assert.Equal(t, http.StatusOK, request(h, http.MethodGet, "/").Code)
+	})
+}

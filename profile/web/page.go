@@ -1,0 +1,84 @@
+package web
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"embed"
+	"encoding/base64"
+	"fmt"
+	"html/template"
+	"io"
+	"strings"
+	"sync"
+
+	"github.com/cuevent/cuevent/internal/text"
+	"github.com/cuevent/cuevent/profile"
+)
+
+const pageName = "timeline.html"
+
+// WriteHTML writes the page that [Handler] serves, as one file that holds its
+// own script, style and downloads. Unlike r's methods, it refuses a nil r.
+func WriteHTML(w io.Writer, r *profile.Recorder) error {
+	const op = "web: write page"
+	if r == nil {
+		return fmt.Errorf("%s: nil recorder", op)
+	}
+	p := blankPage()
+	p.Stats, p.Files = r.Stats(), map[string]string{}
+	for name, f := range downloads {
+		packed, err := f.pack(r)
+		if err != nil {
+			return fmt.Errorf("%s: %w", op, err)
+		}
+		p.Files[name] = packed
+	}
+	var b bytes.Buffer
+	if err := p.layout.Execute(&b, p); err != nil {
+		return fmt.Errorf("%s: %w", op, err)
+	}
+	return text.Write(w, op, b.Bytes())
+}
+
+type page struct {
+	layout *template.Template
+	Name   string
+	Script template.JS
+	Style  template.CSS
+	Policy string // lets nothing but Script and Style run or load
+
+	Stats []profile.Stats
+	Files map[string]string // packed downloads
+}
+
+//go:embed page
+var assets embed.FS
+
+// blankPage returns the parts that are the same in every page.
+var blankPage = sync.OnceValue(func() page {
+	script, style := asset("trace.js", "view.js", "paint.js", "tooltip.js", "controls.js", "main.js"), asset("style.css")
+	funcs := template.FuncMap{"name": text.Name, "statistic": text.Statistic}
+	return page{
+		layout: template.Must(template.New(pageName).Funcs(funcs).Parse(asset("layout.html"))),
+		Name:   pageName,
+		Script: template.JS(script),
+		Style:  template.CSS(style),
+		Policy: fmt.Sprintf("default-src 'none'; img-src data:; script-src %s; style-src %s", hashSource(script), hashSource(style)),
+	}
+})
+
+// asset joins files of the page folder. A browser drops the carriage returns of
+// a Windows checkout before it checks a hash, so they are dropped here too.
+func asset(names ...string) string {
+	var all []byte
+	for _, name := range names {
+		content, _ := assets.ReadFile("page/" + name) // embedded
+		all = append(all, content...)
+	}
+	return strings.ReplaceAll(string(all), "\r", "")
+}
+
+func hashSource(content string) string {
+	sum := sha256.Sum256([]byte(content))
+	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+}
