@@ -1,0 +1,6 @@
+// Package outputs checks the trace and the web page with programs that cuevent
+// did not write: Chrome's trace engine, speedscope and Chromium.
+//
+// The tests need node and chromium on PATH, and "npm ci" in this folder. Each
+// script here reports what a program saw, and the Go tests judge it.
+package outputs

@@ -1,0 +1,49 @@
+package outputs
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/cuevent/cuevent/internal/text/texttest"
+	"github.com/cuevent/cuevent/profile"
+)
+
+const µs = time.Microsecond
+
+var epoch = time.Date(2026, 1, 2, 3, 4, 5, 1000, time.UTC) // a trace starts 1µs earlier
+
+// span returns a span of GPU 0 that was queued 20µs before it ran.
+func span(stream, name string, start, end time.Duration) profile.Record {
+	return profile.Record{
+		Name: name, Stream: stream, Uncertainty: 2 * µs,
+		Queued: epoch.Add(start - 20*µs), Start: epoch.Add(start), Duration: end - start,
+	}
+}
+
+func recorderOf(limit int, records ...profile.Record) *profile.Recorder {
+	r := profile.NewRecorder(limit)
+	for _, rec := range records {
+		r.Handle(context.Background(), rec)
+	}
+	return r
+}
+
+// everyKind covers a millisecond, and has every kind of record at its middle.
+// One more record no longer fits.
+func everyKind() *profile.Recorder {
+	matmul := span("compute", "matmul", 399*µs, 599*µs)
+	matmul.Attrs = []slog.Attr{slog.Int("batch", 8)}
+	awkward := span(texttest.Awkward, texttest.Awkward, 450*µs, 550*µs)
+	awkward.Device, awkward.Attrs = 1, texttest.Attrs()
+	failed := span("copy", "download", 499*µs, 499*µs)
+	failed.Queued, failed.Err = failed.Start, errors.New(texttest.Awkward)
+	return recorderOf(8,
+		span("copy", "upload", -900*µs, -800*µs),
+		profile.Record{Name: "request", Device: -1, Queued: epoch, Start: epoch, Duration: 999 * µs},
+		span("compute", "step", 100*µs, 700*µs), matmul,
+		span("compute", "softmax", 598*µs, 648*µs), // overlaps matmul within its uncertainty
+		span("compute", "crossing", 680*µs, 900*µs),
+		span("copy", "upload", 30*µs, 80*µs), failed, awkward)
+}

@@ -1,0 +1,46 @@
+package outputs
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/cuevent/cuevent/internal/text/texttest"
+)
+
+// A reading is what a reader made of a trace. Each span of a track is written
+// as "parent > name microseconds".
+type reading struct {
+	Tracks   map[string][]string
+	Flows    []string
+	Warnings []string
+}
+
+var wantTracks = map[string][]string{
+	"Host/spans":                {"request 999"},
+	"GPU 0/compute":             {"step 600", "step > matmul 200", "step > softmax 50"},
+	"GPU 0/compute (overlap 1)": {"crossing 220"},
+	"GPU 1/" + texttest.Shown:   {texttest.Shown + " 100"},
+}
+
+func TestChromesTraceEngineReadsTheTrace(t *testing.T) {
+	needNode(t)
+	seen := report[reading](t, "read-devtools.js", saved(t, "trace.json", everyKind().WriteTrace))
+
+	assert.Subset(t, seen.Tracks, wantTracks)
+	assert.Equal(t, []string{"upload 50", "download (failed) 0"}, seen.Tracks["GPU 0/copy"])
+	var flows []string
+	for _, name := range []string{"upload", "step", "matmul", "softmax", "crossing", texttest.Shown} {
+		flows = append(flows, "queue "+name+" -> "+name)
+	}
+	assert.ElementsMatch(t, flows, seen.Flows)
+}
+
+func TestSpeedscopeReadsTheTrace(t *testing.T) {
+	needBrowser(t)
+	seen := report[reading](t, "read-speedscope.js", saved(t, "trace.json", everyKind().WriteTrace))
+
+	assert.Empty(t, seen.Warnings)
+	assert.Subset(t, seen.Tracks, wantTracks)
+	assert.Equal(t, []string{"upload 50"}, seen.Tracks["GPU 0/copy"], "speedscope shows no instants")
+}
