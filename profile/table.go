@@ -1,7 +1,6 @@
 package profile
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"text/tabwriter"
@@ -14,10 +13,13 @@ import (
 // line for each kind of [Losses] that has occurred. Control characters and
 // invalid UTF-8 in names are written as Go escapes.
 func (r *Recorder) WriteTable(w io.Writer) error {
-	var b bytes.Buffer
+	return text.Write(w, "profile: write table", r.writeTable)
+}
+
+func (r *Recorder) writeTable(w io.Writer) error {
 	// The name comes last, where neither its length nor wide characters can
 	// move the other columns.
-	table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', tabwriter.AlignRight)
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', tabwriter.AlignRight)
 	fmt.Fprintln(table, "count\tfailed\ttotal\tmean\tp50\tp95\tp99\t  name")
 	for _, s := range r.Stats() {
 		fmt.Fprintf(table, "%d\t%d\t", s.Count, s.Failed)
@@ -26,9 +28,9 @@ func (r *Recorder) WriteTable(w io.Writer) error {
 		}
 		fmt.Fprintf(table, "  %s\n", text.Name(s.Name))
 	}
-	_ = table.Flush() // a bytes.Buffer does not fail
+	err := table.Flush()
 	for _, line := range r.omissions() {
-		fmt.Fprintln(&b, line)
+		fmt.Fprintln(w, line)
 	}
-	return text.Write(w, "profile: write table", b.Bytes())
+	return err
 }

@@ -23,12 +23,16 @@ import (
 // moved later, within its Uncertainty, where that keeps it from overlapping the
 // one before. Records with no Start are left out and counted.
 func (r *Recorder) WriteTrace(w io.Writer) error {
+	return text.Write(w, "profile: write trace", r.writeTrace)
+}
+
+func (r *Recorder) writeTrace(w io.Writer) error {
 	records, evicted := r.recordsAndEvicted()
 	kept := len(records)
 	records = slices.DeleteFunc(records, func(rec Record) bool { return rec.Start.IsZero() })
 
-	t := tracer{origin: traceOrigin(records)}
-	t.json = fmt.Appendf(nil, `{"displayTimeUnit":"ns","otherData":{"origin":%q},"traceEvents":[`,
+	t := tracer{origin: traceOrigin(records), w: w, encoder: json.NewEncoder(w)}
+	fmt.Fprintf(w, `{"displayTimeUnit":"ns","otherData":{"origin":%q},"traceEvents":[`,
 		t.origin.UTC().Format(time.RFC3339Nano))
 	for _, line := range r.omissions(
 		omission{"older records, now only in the statistics", evicted},
@@ -37,7 +41,8 @@ func (r *Recorder) WriteTrace(w io.Writer) error {
 		t.add(traceEvent{Phase: "I", Scope: "g", Category: "omitted", Name: line, Process: hostProcess, Thread: queueThread})
 	}
 	t.addTracks(layOut(records, t.origin))
-	return text.Write(w, "profile: write trace", append(t.json, "\n]}\n"...))
+	_, err := io.WriteString(w, "]}\n")
+	return err
 }
 
 // traceOrigin is a microsecond before the earliest time in records, because
@@ -78,19 +83,20 @@ const (
 	queueThread = 1 // the host's track on which flows start
 )
 
-// A tracer builds the JSON of one trace.
+// A tracer writes the events of one trace. It ignores errors: w keeps its first,
+// and every value is a string, a bool or a finite number.
 type tracer struct {
 	origin        time.Time
-	json          []byte
+	w             io.Writer
+	encoder       *json.Encoder // to w
 	events, flows int
 }
 
 func (t *tracer) add(e traceEvent) {
 	if t.events++; t.events > 1 {
-		t.json = append(t.json, ',')
+		_, _ = io.WriteString(t.w, ",")
 	}
-	line, _ := json.Marshal(e) // cannot fail: every value is a string, a bool or a finite number
-	t.json = append(append(t.json, '\n'), line...)
+	_ = t.encoder.Encode(e)
 }
 
 // label names a "process" or a "thread", and has viewers sort it by its number.

@@ -1,8 +1,6 @@
 package gpupprof
 
 import (
-	"bytes"
-	"fmt"
 	"io"
 
 	"github.com/cuevent/cuevent/internal/text"
@@ -22,7 +20,6 @@ func ByStack() Option {
 // for each distinct name, stream and stack. No records make a valid, empty
 // profile. Control characters and invalid UTF-8 in names become Go escapes.
 func Write(w io.Writer, records []profile.Record, opts ...Option) error {
-	const op = "gpupprof: write"
 	b := newBuilder()
 	for _, opt := range opts {
 		if opt != nil {
@@ -32,9 +29,5 @@ func Write(w io.Writer, records []profile.Record, opts ...Option) error {
 	for i := range records {
 		b.add(&records[i])
 	}
-	var out bytes.Buffer
-	if err := b.finish().Write(&out); err != nil {
-		return fmt.Errorf("%s: %w", op, err)
-	}
-	return text.Write(w, op, out.Bytes())
+	return text.Write(w, "gpupprof: write", b.finish().Write)
 }

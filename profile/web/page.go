@@ -1,10 +1,10 @@
 package web
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"embed"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"html/template"
 	"io"
@@ -20,24 +20,19 @@ const pageName = "timeline.html"
 // WriteHTML writes the page that [Handler] serves, as one file that holds its
 // own script, style and downloads. Unlike r's methods, it refuses a nil r.
 func WriteHTML(w io.Writer, r *profile.Recorder) error {
-	const op = "web: write page"
-	if r == nil {
-		return fmt.Errorf("%s: nil recorder", op)
-	}
-	p := blankPage()
-	p.Stats, p.Files = r.Stats(), map[string]string{}
-	for name, f := range downloads {
-		packed, err := f.pack(r)
-		if err != nil {
-			return fmt.Errorf("%s: %w", op, err)
+	return text.Write(w, "web: write page", func(w io.Writer) (err error) {
+		if r == nil {
+			return errors.New("nil recorder")
 		}
-		p.Files[name] = packed
-	}
-	var b bytes.Buffer
-	if err := p.layout.Execute(&b, p); err != nil {
-		return fmt.Errorf("%s: %w", op, err)
-	}
-	return text.Write(w, op, b.Bytes())
+		p := blankPage()
+		p.Stats, p.Files = r.Stats(), map[string]string{}
+		for name, f := range downloads {
+			if p.Files[name], err = f.pack(r); err != nil {
+				return err
+			}
+		}
+		return p.layout.Execute(w, p)
+	})
 }
 
 type page struct {
