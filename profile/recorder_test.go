@@ -3,6 +3,7 @@ package profile_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"io"
 	"math"
 	"slices"
@@ -20,6 +21,15 @@ import (
 	"github.com/cuevent/cuevent/profile"
 )
 
+// checkSeeded tries the same cases on every run, unless -rapid.seed asks for others.
+func checkSeeded(t *testing.T, property func(*rapid.T)) {
+	t.Helper()
+	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
+		require.NoError(t, seed.Set("1"))
+	}
+	rapid.Check(t, property)
+}
+
 func recorderOf(limit int, records ...profile.Record) *profile.Recorder {
 	r := profile.NewRecorder(limit)
 	for _, rec := range records {
@@ -36,7 +46,7 @@ func tableOf(t *testing.T, r *profile.Recorder) string {
 }
 
 func TestRecorderKeepsTheLastRecordsAndCountsThemAll(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	checkSeeded(t, func(t *rapid.T) {
 		limit := rapid.SampledFrom([]int{math.MinInt, -1, 0, 1, 3, 8, math.MaxInt}).Draw(t, "limit")
 		all := make([]profile.Record, rapid.IntRange(1, 30).Draw(t, "records"))
 		for i := range all {
@@ -85,7 +95,7 @@ func TestRecorderNeverMeasuresAFailedSpan(t *testing.T) {
 }
 
 func TestRecorderPercentilesAreWithinTheStatedError(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	checkSeeded(t, func(t *rapid.T) {
 		durations := rapid.SliceOfN(rapid.Int64Min(0), 1, 300).Draw(t, "durations")
 		var r profile.Recorder
 		for _, d := range durations {

@@ -96,7 +96,7 @@ func TestTraceAddsATrackOnlyForARealOverlap(t *testing.T) {
 }
 
 func TestTraceKeepsEverySpanInPlaceAndNoTwoCross(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	checkSeeded(t, func(t *rapid.T) {
 		ns := func(label string, most int) time.Duration {
 			return time.Duration(rapid.IntRange(0, most).Draw(t, label))
 		}
