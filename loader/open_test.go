@@ -85,7 +85,7 @@ func TestOpenExplainsABadFile(t *testing.T) {
 }
 
 func TestOpenExplainsABadPath(t *testing.T) {
-	dir := t.TempDir()
+	dir := fakecuda.Dir(t)
 	file := fakecuda.Install(t, dir, nil)
 	for path, want := range map[string]string{
 		"":                            "not-found",

@@ -68,7 +68,7 @@ func TestABlankSettingIsUnset(t *testing.T) {
 }
 
 func TestAWrongSettingEndsTheSearch(t *testing.T) {
-	dir := t.TempDir()
+	dir := fakecuda.Dir(t)
 	t.Setenv("CUEVENT_LIBCUDA", dir)
 	_, err := loader.Find()
 	assert.Equal(t, loader.Attempt{

@@ -43,7 +43,8 @@ func FileName() string {
 	return "libcuda.so.1"
 }
 
-// Dir is t.TempDir for libraries, which Windows cannot delete once loaded.
+// Dir is t.TempDir, but lets its removal fail: Windows cannot delete a loaded
+// library, and wine 8 lacks a call that os.RemoveAll makes.
 func Dir(t testing.TB) string {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "fakecuda")
