@@ -1,0 +1,80 @@
+package driver
+
+// RawContext is a CUcontext.
+type RawContext uintptr
+
+// RawStream is a CUstream, which is the same thing as a cudaStream_t.
+type RawStream uintptr
+
+// RawEvent is a CUevent, which is the same thing as a cudaEvent_t.
+type RawEvent uintptr
+
+// API is the table of functions through which a [Driver] makes every call. Copy
+// one from [Driver.API], replace entries and pass it to [New] to trace calls or
+// to inject failures.
+//
+// An entry does what the CUDA function of the same name does, unless it says
+// otherwise. It may be called from any goroutine. Its argument c is the context
+// of the handles that follow: the entry makes it current, and relaxes the capture
+// mode, if the call needs that, and leaves the thread as it found it.
+//
+// A nil entry gives [ErrUnsupported]. Entries may be added in later releases.
+type API struct {
+	DriverGetVersion func() (int, Result)
+	// Symbol returns the address of the exported function with exactly this name.
+	Symbol func(name string) (uintptr, Result)
+
+	DeviceGetCount func() (int, Result)
+	// DeviceGet describes a device.
+	DeviceGet          func(ordinal int) (Device, Result)
+	DeviceGetAttribute func(ordinal, attribute int) (int, Result)
+
+	DevicePrimaryCtxRetain  func(ordinal int) (RawContext, Result)
+	DevicePrimaryCtxRelease func(ordinal int) Result
+	// CtxCreate does not leave the new context current.
+	CtxCreate  func(ordinal int) (RawContext, Result)
+	CtxDestroy func(c RawContext) Result
+	// CtxDo calls f on a locked thread that has c current, unless it fails first.
+	CtxDo                     func(c RawContext, f func()) Result
+	CtxGetDevice              func(c RawContext) (ordinal int, r Result)
+	CtxGetID                  func(c RawContext) (uint64, Result)
+	CtxGetStreamPriorityRange func(c RawContext) (least, greatest int, r Result)
+
+	StreamCreate      func(c RawContext, flags uint32, priority int) (RawStream, Result)
+	StreamDestroy     func(c RawContext, s RawStream) Result
+	StreamGetCtx      func(s RawStream) (RawContext, Result)
+	StreamQuery       func(c RawContext, s RawStream) Result
+	StreamSynchronize func(c RawContext, s RawStream) Result
+	// StreamIsCapturing is also true of a capture that has been invalidated.
+	StreamIsCapturing func(c RawContext, s RawStream) (bool, Result)
+	// StreamWaitEvent has the stream's context as c.
+	StreamWaitEvent func(c RawContext, s RawStream, e RawEvent, flags uint32) Result
+	// StreamWaitValue64 waits for the word at address to be at least value.
+	StreamWaitValue64 func(c RawContext, s RawStream, address, value uint64) Result
+
+	EventCreate          func(c RawContext, flags uint32) (RawEvent, Result)
+	EventDestroy         func(c RawContext, e RawEvent) Result
+	EventRecord          func(c RawContext, e RawEvent, s RawStream) Result
+	EventRecordWithFlags func(c RawContext, e RawEvent, s RawStream, flags uint32) Result
+	EventQuery           func(c RawContext, e RawEvent) Result
+	EventSynchronize     func(c RawContext, e RawEvent) Result
+	EventElapsedTime     func(c RawContext, start, end RawEvent) (ms float32, r Result)
+	IpcGetEventHandle    func(c RawContext, e RawEvent) ([64]byte, Result)
+	IpcOpenEventHandle   func(c RawContext, handle [64]byte) (RawEvent, Result)
+
+	// MemHostAlloc allocates n zeroed 64-bit words that the device can read.
+	MemHostAlloc  func(c RawContext, n int) (HostWords, Result)
+	MemFreeHost   func(c RawContext, host uintptr) Result
+	MemAlloc      func(c RawContext, size int) (address uint64, r Result)
+	MemFree       func(c RawContext, address uint64) Result
+	MemsetD8Async func(c RawContext, s RawStream, address uint64, value byte, size int) Result
+}
+
+// HostWords is an array of 64-bit words in mapped host memory, on which gates wait.
+type HostWords struct {
+	Host   uintptr // for MemFreeHost
+	Device uint64  // the first word's address, for StreamWaitValue64
+
+	// Store sets a word atomically. It must not block.
+	Store func(index int, value uint64)
+}

@@ -1,0 +1,136 @@
+package driver
+
+import (
+	"bytes"
+	"fmt"
+	"runtime"
+
+	"github.com/cuevent/cuevent/internal/ccall"
+	"github.com/cuevent/cuevent/internal/cuda"
+)
+
+func (n *native) bindDevices(api *API) {
+	if fn := n.find(cuda.DeviceGetCount); fn != 0 {
+		api.DeviceGetCount = func() (int, Result) { return asInt(n.get(fn, 0, 0, 0, 0)) }
+	}
+	get, attribute := n.find(cuda.DeviceGet), n.find(cuda.DeviceGetAttribute)
+	if get == 0 {
+		return
+	}
+	// onDevice passes an ordinal's CUdevice to f.
+	onDevice := func(ordinal int, f func(device uintptr) Result) Result {
+		device, r := n.get(get, 0, 0, uintptr(ordinal), 0)
+		if r != cuda.Success {
+			return r
+		}
+		return f(uintptr(device))
+	}
+	if attribute != 0 {
+		api.DeviceGetAttribute = func(ordinal, which int) (v int, r Result) {
+			r = onDevice(ordinal, func(device uintptr) (r Result) {
+				v, r = asInt(n.get(attribute, 0, 0, uintptr(which), device))
+				return r
+			})
+			return v, r
+		}
+	}
+	name, uuid := n.find(cuda.DeviceGetName), n.find(cuda.DeviceGetUUIDV2, cuda.DeviceGetUUID)
+	if attribute != 0 && name != 0 && uuid != 0 {
+		api.DeviceGet = func(ordinal int) (Device, Result) {
+			d := Device{Ordinal: ordinal}
+			r := onDevice(ordinal, func(device uintptr) Result { return n.describe(&d, device, name, uuid, attribute) })
+			return d, r
+		}
+	}
+	// newContext binds a function like cuCtxCreate, given the rest of its arguments.
+	newContext := func(create func(device uintptr) (uint64, Result)) func(int) (RawContext, Result) {
+		return func(ordinal int) (RawContext, Result) {
+			var c uint64
+			r := onDevice(ordinal, func(device uintptr) (r Result) {
+				c, r = create(device)
+				return r
+			})
+			return RawContext(c), r
+		}
+	}
+	if fn := n.find(cuda.PrimaryCtxRetain); fn != 0 {
+		api.DevicePrimaryCtxRetain = newContext(func(device uintptr) (uint64, Result) {
+			return n.get(fn, 0, relaxed, device, 0)
+		})
+	}
+	if fn := n.find(cuda.PrimaryCtxRelease); fn != 0 {
+		api.DevicePrimaryCtxRelease = func(ordinal int) Result {
+			return onDevice(ordinal, func(device uintptr) Result { return n.call(fn, 0, relaxed, device, 0, 0, 0) })
+		}
+	}
+	if fn := n.find(cuda.CtxCreate); fn != 0 {
+		api.CtxCreate = newContext(func(device uintptr) (uint64, Result) {
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			c, r := n.get(fn, 0, relaxed, 0, device)
+			if r == cuda.Success {
+				r = n.pop() // creating a context pushes it
+			}
+			return c, r
+		})
+	}
+}
+
+func (n *native) describe(d *Device, device, getName, getUUID, getAttribute uintptr) Result {
+	f := ccall.Acquire()
+	defer f.Release()
+	out := f.Bytes()
+	clear(out)
+	if r := n.callIn(f, getName, 0, 0, f.Out(0), uintptr(len(out)-1), device, 0); r != cuda.Success {
+		return r
+	}
+	name, _, _ := bytes.Cut(out, []byte{0})
+	d.Name = string(name)
+	r := n.callIn(f, getUUID, 0, 0, f.Out(0), device, 0, 0)
+	d.UUID = fmt.Sprintf("GPU-%x-%x-%x-%x-%x", out[:4], out[4:6], out[6:8], out[8:10], out[10:16])
+	if r == cuda.Success {
+		d.Major, r = asInt(n.get(getAttribute, 0, 0, cuda.DeviceAttributeComputeCapabilityMajor, device))
+	}
+	if r == cuda.Success {
+		d.Minor, r = asInt(n.get(getAttribute, 0, 0, cuda.DeviceAttributeComputeCapabilityMinor, device))
+	}
+	return r
+}
+
+func (n *native) bindContexts(api *API) {
+	api.CtxDo = n.do
+	if fn := n.find(cuda.CtxDestroy); fn != 0 {
+		api.CtxDestroy = func(c RawContext) Result { return n.call(fn, 0, relaxed, uintptr(c), 0, 0, 0) }
+	}
+	if fn := n.find(cuda.CtxGetDevice); fn != 0 {
+		// In every driver so far, a CUdevice is the device's ordinal.
+		api.CtxGetDevice = func(c RawContext) (int, Result) { return asInt(n.get(fn, c, current, 0, 0)) }
+	}
+	if fn := n.find(cuda.CtxGetID); fn != 0 {
+		api.CtxGetID = func(c RawContext) (uint64, Result) { return n.getOf(fn, c, 0, uintptr(c)) }
+	}
+	if fn := n.find(cuda.CtxGetStreamPriorityRange); fn != 0 {
+		api.CtxGetStreamPriorityRange = func(c RawContext) (least, greatest int, r Result) {
+			f := ccall.Acquire()
+			defer f.Release()
+			r = n.callIn(f, fn, c, current, f.Out(0), f.Out(1), 0, 0)
+			return int(int32(f.Word(0))), int(int32(f.Word(1))), r
+		}
+	}
+}
+
+func (n *native) do(c RawContext, f func()) (r Result) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if r = n.call(n.thread.Push, 0, 0, uintptr(c), 0, 0, 0); r != cuda.Success {
+		return r
+	}
+	defer func() { r = n.pop() }()
+	f()
+	return r
+}
+
+func (n *native) pop() Result {
+	_, r := n.get(n.thread.Pop, 0, 0, 0, 0)
+	return r
+}

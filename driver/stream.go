@@ -1,0 +1,64 @@
+package driver
+
+import (
+	"context"
+
+	"github.com/cuevent/cuevent/internal/core"
+)
+
+// A Stream is a CUDA stream: a queue of work that runs in order.
+//
+// A stream holds about a thousand pending operations. Queueing one more blocks
+// the caller in the driver, and until it resumes, so does creating or destroying
+// any event or stream, or querying this one.
+//
+// While a stream is capturing a graph, Query, Wait and Synchronize give
+// [ErrCapturing] and leave the capture valid.
+type Stream core.Stream
+
+func asStream(s *core.Stream, err error) (*Stream, error) { return (*Stream)(s), err }
+
+func (s *Stream) core() *core.Stream { return (*core.Stream)(s) }
+
+// Query reports whether all the work on s has ended.
+func (s *Stream) Query() (bool, error) { return s.core().Query() }
+
+// Wait parks the goroutine until the work queued before the call has ended. It
+// returns ctx's error if that ends first, which does not stop the work, and
+// [ErrClosed] if s is closed first. It queues one operation on s.
+func (s *Stream) Wait(ctx context.Context) error { return s.core().Wait(ctx) }
+
+// Synchronize is the driver's own wait. It holds an OS thread, usually spinning,
+// and cannot be cancelled; prefer [Stream.Wait].
+func (s *Stream) Synchronize() error { return s.core().Synchronize() }
+
+// Capturing reports whether s is capturing a graph. The default stream counts as
+// capturing while a blocking stream is, since using it would ruin that capture.
+func (s *Stream) Capturing() (bool, error) { return s.core().Capturing() }
+
+// Context returns the wrapper that s was made from, which may be closed by now.
+func (s *Stream) Context() *Context { return (*Context)(s.core().Context()) }
+
+// Raw returns the handle, which is valid until s is closed. From then on, dropping
+// an owned s without Close leaks the stream, since the handle may still be in use.
+// A closed stream gives 0, which CUDA takes to mean the default stream.
+func (s *Stream) Raw() RawStream { return RawStream(s.core().Raw()) }
+
+// Owned reports whether Close destroys the stream.
+func (s *Stream) Owned() bool { return s.core().Owned() }
+
+// Detach closes s without destroying the stream, which becomes the caller's, as
+// does keeping its context alive. It waits for calls in flight on s, and fails if
+// s is borrowed.
+func (s *Stream) Detach() (RawStream, error) {
+	raw, err := s.core().Detach()
+	return RawStream(raw), err
+}
+
+// Close wakes the goroutines in Wait and refuses later calls. Queued work still
+// runs, and fences on it still fire. An owned stream is destroyed after the last
+// call in flight; for a borrowed one, Close waits for those calls.
+func (s *Stream) Close() error { return s.core().Close() }
+
+// String describes s.
+func (s *Stream) String() string { return s.core().String() }

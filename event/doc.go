@@ -1,0 +1,24 @@
+// Package event orders, waits for and times work on CUDA streams.
+//
+//   - A [Fence] is a point in a stream that goroutines and other streams can wait
+//     for. It is recorded once and needs no closing. Start here.
+//   - An [Event] is a CUDA event. It can be recorded again and again, timed, and
+//     shared with other libraries and processes.
+//   - A [Gate] is the other direction: it makes a stream wait for Go.
+//   - [AfterFunc] runs a function when a stream's work has ended, and [WaitAll] and
+//     [WaitAny] wait for several things.
+//
+// # Waiting
+//
+// Wait parks the goroutine and holds no OS thread, so thousands may wait at once.
+// It returns ctx.Err() if its context ends first. That does not stop the GPU: use
+// [AfterFunc] to learn when a cancelled request's buffers are free. Synchronize is
+// the driver's own wait, which holds a thread and cannot be cancelled. WaitAsync
+// makes a stream wait, and returns at once.
+//
+// If a kernel crashes, every wait in its context gives driver.ErrDeviceFault.
+// Nothing reads as complete because it failed.
+//
+// Every method may be called from any goroutine at any time. A closed, nil or zero
+// value gives driver.ErrClosed. No call ruins a graph capture on another stream.
+package event

@@ -1,0 +1,84 @@
+package event
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/internal/core"
+)
+
+// A Fence is a point in a stream. Any number of goroutines and streams may wait
+// for it, and it outlives the Close of its stream and context.
+//
+// It is pending until it is seen to be reached or to have failed, or is closed.
+// Then it gives its event back by itself, and answers from memory ever after.
+// Closing it is optional, and dropping it is no leak.
+type Fence core.Mark
+
+func (f *Fence) core() *core.Mark { return (*core.Mark)(f) }
+
+// NewFence returns a fence behind everything queued on s so far. A capturing
+// stream gives [driver.ErrCapturing]. See [driver.Context.Prefill] for when it
+// can stall.
+func NewFence(s *driver.Stream) (*Fence, error) {
+	m, err := (*core.Stream)(s).NewMark("event.NewFence")
+	return (*Fence)(m), err
+}
+
+// Query reports whether f has been reached. Pending is false and no error.
+func (f *Fence) Query() (bool, error) { return f.core().Query() }
+
+// Err is Query as an error: nil if f has been reached, [driver.ErrNotReady] while
+// it is pending, and otherwise why it never will be reached.
+func (f *Fence) Err() error {
+	reached, err := f.Query()
+	if !reached && err == nil {
+		return driver.ErrNotReady
+	}
+	return err
+}
+
+// Wait parks the goroutine until f is no longer pending, and returns its Err. If
+// ctx ends first it returns ctx's error, and f can be waited for again.
+func (f *Fence) Wait(ctx context.Context) error { return f.core().Wait(ctx) }
+
+// Done returns a channel that is closed when f is no longer pending, even if f
+// itself has been dropped. That includes failure, so check Err. From this call
+// until then, f is polled.
+func (f *Fence) Done() <-chan struct{} { return f.core().Done() }
+
+// Synchronize is the driver's own wait. It holds an OS thread, and neither Close
+// nor anything else ends it early.
+func (f *Fence) Synchronize() error { return f.core().Synchronize() }
+
+// WaitAsync makes later work on s wait for f on the device, and returns at once.
+// s may belong to another context or device. It fails if f has failed or was
+// closed while pending, or with [driver.ErrCapturing] if f is pending and s is
+// capturing.
+func (f *Fence) WaitAsync(s *driver.Stream) error { return f.core().WaitAsync((*core.Stream)(s)) }
+
+// Close ends a pending fence with [driver.ErrClosed], which wakes its waiters.
+// Streams that already wait for it go on doing so.
+func (f *Fence) Close() error { return f.core().Close() }
+
+// AfterFunc calls f once, on its own goroutine, when the work queued on s so far
+// has ended. Closing s or its context afterwards does not cancel it. It is how to
+// reuse a buffer once its request has been cancelled.
+//
+// Only nil or [driver.ErrDeviceFault] means that the GPU has finished. Any other
+// error says why that cannot be known, for example that s was closed or capturing,
+// and the work may still be running.
+func AfterFunc(s *driver.Stream, f func(error)) {
+	if f == nil {
+		slog.Error("cuevent: event.AfterFunc: the function is nil")
+		return
+	}
+	m, err := (*core.Stream)(s).NewMark("event.AfterFunc")
+	go func() {
+		if err == nil {
+			err = m.Wait(context.Background())
+		}
+		f(err)
+	}()
+}

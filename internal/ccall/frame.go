@@ -1,0 +1,89 @@
+// Package ccall calls driver functions. It sets up the OS thread for a call,
+// makes the call and restores the thread, all without the goroutine moving.
+//
+// On linux/amd64 and linux/arm64 that is one crossing into C, through a short
+// assembly routine. Elsewhere, and with the purego build tag, it is a locked
+// thread and one purego.SyscallN for each step.
+package ccall
+
+import (
+	"sync"
+	"unsafe"
+
+	"github.com/cuevent/cuevent/internal/cuda"
+)
+
+// Thread holds the addresses of the functions that set a thread up.
+type Thread struct {
+	Push, Pop, Exchange uintptr
+}
+
+// A Frame holds the arguments and results of a call. It is always on the heap:
+// C may call back into Go and so move the goroutine's stack, after which a
+// result written to a frame on that stack would be lost.
+type Frame struct {
+	fn      uintptr
+	args    [4]uintptr
+	thread  *Thread
+	context uintptr // pushed around the call, unless 0
+	popped  uintptr
+	relax   bool  // whether the capture mode is relaxed around the call
+	mode    int32 // the mode to exchange with the thread's
+	result  int32 // of the call, or of the step before it that failed
+	restore int32 // of a step after the call that failed
+
+	out [32]uint64
+}
+
+var frames = sync.Pool{New: func() any { return new(Frame) }}
+
+// Acquire returns a frame for one goroutine to use until Release.
+func Acquire() *Frame { return frames.Get().(*Frame) }
+
+// Release gives f back.
+func (f *Frame) Release() { frames.Put(f) }
+
+// Out zeroes the i'th word of f's output area and returns its address, to be
+// passed as an out-parameter. A narrower value lands in the low bits.
+func (f *Frame) Out(i int) uintptr {
+	f.out[i] = 0
+	return uintptr(unsafe.Pointer(&f.out[i]))
+}
+
+// Word returns the i'th word of the output area.
+func (f *Frame) Word(i int) uint64 { return f.out[i] }
+
+// Bytes returns the whole output area, which starts at Out(0).
+func (f *Frame) Bytes() []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(&f.out)), unsafe.Sizeof(f.out))
+}
+
+// Call calls fn with context current, unless it is 0, and in relaxed capture
+// mode if relax is set. If the thread cannot be set up, fn is not called.
+func (f *Frame) Call(t *Thread, context uintptr, relax bool, fn, a0, a1, a2, a3 uintptr) int32 {
+	f.prepare(t, context, relax, fn)
+	f.args = [4]uintptr{a0, a1, a2, a3}
+	f.run()
+	return f.outcome()
+}
+
+// CallWide is Call for any number of arguments, at several times the cost.
+func (f *Frame) CallWide(t *Thread, context uintptr, relax bool, fn uintptr, args ...uintptr) int32 {
+	f.prepare(t, context, relax, fn)
+	f.runInSteps(args)
+	return f.outcome()
+}
+
+func (f *Frame) prepare(t *Thread, context uintptr, relax bool, fn uintptr) {
+	f.thread, f.context, f.relax, f.fn = t, context, relax, fn
+	f.mode = cuda.StreamCaptureModeRelaxed
+	f.result, f.restore = cuda.ErrorUnknown, cuda.Success
+}
+
+// outcome is the first failure. "Not ready" is an answer, so it hides none.
+func (f *Frame) outcome() int32 {
+	if f.restore != cuda.Success && (f.result == cuda.Success || f.result == cuda.ErrorNotReady) {
+		return f.restore
+	}
+	return f.result
+}

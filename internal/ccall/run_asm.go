@@ -1,0 +1,17 @@
+//go:build !nocuda && !purego && !android && linux && (amd64 || arm64)
+
+package ccall
+
+import "unsafe"
+
+// sequenceAddress is the address of the assembly routine, which takes a *Frame
+// by the C calling convention.
+var sequenceAddress uintptr
+
+// The runtime keeps cgocall linkable for purego. Without cgo it works only
+// because purego, which direct.go imports, has set the runtime up.
+//
+//go:linkname cgocall runtime.cgocall
+func cgocall(fn uintptr, arg unsafe.Pointer) int32
+
+func (f *Frame) run() { cgocall(sequenceAddress, unsafe.Pointer(f)) }

@@ -1,0 +1,60 @@
+package core
+
+import (
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+
+	"github.com/cuevent/cuevent/internal/worker"
+)
+
+// A claim is our part in a raw context, stream or event. It is apart from the
+// wrapper so that it can be released after the wrapper has been collected.
+type claim struct {
+	c *shared
+	handle
+	owned   bool
+	exposed atomic.Bool // code that we do not know may have the handle
+}
+
+// collector releases what was dropped, so that the runtime's cleanups never stall.
+// It has at most a job for each live handle.
+var collector worker.Queue[worker.Func]
+
+// collect deals with a claim whose wrappers were dropped without being closed.
+func (cl *claim) collect(release func(site) error) {
+	collector.Push(func() {
+		if !cl.owned || !cl.exposed.Load() {
+			logFailure(release(inBackground))
+			return
+		}
+		cl.c.driver.disown(cl.handle) // whoever has the handle may adopt it again
+		slog.Warn("cuevent: leaked a "+cl.kind+" that was dropped without Close, because its handle may still be in use",
+			"handle", fmt.Sprintf("%#x", cl.raw))
+	})
+}
+
+// detach ends a claim on a stream or an event without destroying it.
+func (cl *claim) detach() {
+	cl.c.driver.disown(cl.handle)
+	logFailure(cl.c.release(inClose)) // the caller must get its handle regardless
+}
+
+func (cl *claim) expose() uintptr {
+	if !cl.exposed.Load() {
+		cl.exposed.Store(true)
+	}
+	return cl.raw
+}
+
+// describe is the end of a String method's result.
+func (cl *claim) describe(closed bool) string {
+	state := "borrowed"
+	switch {
+	case closed:
+		state = "closed"
+	case cl.owned:
+		state = "owned"
+	}
+	return fmt.Sprintf("device %d, %s", cl.c.device.Ordinal, state)
+}

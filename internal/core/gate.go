@@ -1,0 +1,142 @@
+package core
+
+import (
+	"fmt"
+	"log/slog"
+	"runtime"
+	"sync"
+	"sync/atomic"
+)
+
+// maxGates is the most gates that may be closed at once in a context.
+const maxGates = 4096
+
+// A Gate holds a stream until it is opened.
+type Gate struct {
+	latch   *latch
+	cleanup runtime.Cleanup
+}
+
+// A latch is a word of host memory and the value that a stream waits for it to
+// reach. Values only grow, so a word can serve the next gate as soon as this one
+// is open, even if the stream has yet to come to it.
+type latch struct {
+	c      *shared
+	index  int
+	value  uint64
+	opened atomic.Bool
+}
+
+// latches is a context's block of words.
+type latches struct {
+	setup sync.Mutex // guards words until it is set; Open does not need it
+	words Words
+
+	mu     sync.Mutex // guards the fields below
+	values []uint64   // of each word that has been used
+	unused []int      // indexes into values
+}
+
+// NewGate queues a wait on s.
+func (s *Stream) NewGate(op string) (*Gate, error) {
+	c, err := s.enterLive(op)
+	if err != nil {
+		return nil, err
+	}
+	defer s.exit()
+	// A mark behind the gate keeps the words mapped until the stream has passed.
+	// Its event comes first, so that nothing stalls while the gate is unreachable.
+	ev, err := c.eventForMark((*stock).get)
+	if err != nil {
+		return nil, err
+	}
+	l, err := c.latches.take(op, c)
+	if err != nil {
+		return nil, join(err, c.untimed.put(ev, inCall))
+	}
+	g := &Gate{latch: l}
+	err = c.calls.StreamWaitValue(c.raw, s.claim.raw, c.latches.words.Device+8*uint64(l.index), l.value)
+	if err != nil {
+		err = join(c.note(err), c.untimed.put(ev, inCall))
+	} else {
+		_, err = s.markWith(ev)
+	}
+	if err != nil {
+		g.Open()
+		return nil, err
+	}
+	g.cleanup = runtime.AddCleanup(g, (*latch).openDropped, l)
+	return g, nil
+}
+
+// Open releases the stream.
+func (g *Gate) Open() {
+	if g != nil && g.latch != nil && g.latch.open() {
+		g.cleanup.Stop()
+		_ = g.latch.c.release(inCall) // the reaper logs any failure
+	}
+}
+
+// openDropped opens at once, since the collector may be stalled behind this gate.
+func (l *latch) openDropped() {
+	if l.open() {
+		collector.Push(func() {
+			slog.Warn("cuevent: opened a gate that was dropped without Open", "device", l.c.device.Ordinal)
+			logFailure(l.c.release(inBackground))
+		})
+	}
+}
+
+// open reports whether this is the first call.
+func (l *latch) open() bool {
+	if l.opened.Swap(true) {
+		return false
+	}
+	all := &l.c.latches
+	all.words.Store(l.index, l.value)
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	all.unused = append(all.unused, l.index)
+	return true
+}
+
+// take returns a closed latch, which is a user of c.
+func (all *latches) take(op string, c *shared) (*latch, error) {
+	if err := all.allocate(c); err != nil {
+		return nil, err
+	}
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	index := len(all.values)
+	switch last := len(all.unused) - 1; {
+	case last >= 0:
+		index, all.unused = all.unused[last], all.unused[:last]
+	case index == maxGates:
+		return nil, Fail(op, fmt.Sprintf("%d gates are closed in this context, which is the limit", maxGates))
+	default:
+		all.values = append(all.values, 0)
+	}
+	all.values[index]++
+	c.retain()
+	return &latch{c: c, index: index, value: all.values[index]}, nil
+}
+
+func (all *latches) allocate(c *shared) error {
+	all.setup.Lock()
+	defer all.setup.Unlock()
+	if all.words.Store != nil {
+		return nil
+	}
+	words, err := c.calls.WordsAlloc(c.raw, maxGates)
+	if err == nil {
+		all.words = words
+	}
+	return c.note(err)
+}
+
+func (all *latches) free(c *shared) error {
+	if all.words.Store == nil {
+		return nil
+	}
+	return c.calls.WordsFree(c.raw, all.words.Host)
+}

@@ -1,0 +1,182 @@
+package core
+
+import (
+	"fmt"
+	"log/slog"
+	"runtime"
+
+	"github.com/cuevent/cuevent/internal/cuda"
+	"github.com/cuevent/cuevent/internal/life"
+)
+
+// An Event is one holder of an event.
+type Event struct {
+	life   life.Life
+	ev     *event
+	tether *life.Tether[event] // nil once released
+}
+
+// hold gives an event that nobody holds to its first holder.
+func (ev *event) hold() *Event {
+	e := &Event{ev: ev, tether: ev.tether}
+	ev.tether = nil
+	return e
+}
+
+// NewEvent creates an event.
+func (ctx *Context) NewEvent(op string, flags uint32) (*Event, error) {
+	c, err := ctx.enter(op)
+	if err != nil {
+		return nil, err
+	}
+	defer ctx.exit()
+	if flags&cuda.EventInterprocess != 0 {
+		flags |= cuda.EventDisableTiming
+	}
+	raw, err := c.createEvent(flags)
+	if err != nil {
+		return nil, err
+	}
+	ev := newEvent(c, ctx, raw, true)
+	ev.flags = flags
+	return ev.hold(), nil
+}
+
+// WrapEvent adopts or borrows an event.
+func (ctx *Context) WrapEvent(op string, raw uintptr, owned bool) (*Event, error) {
+	c, err := ctx.enter(op)
+	if err != nil {
+		return nil, err
+	}
+	defer ctx.exit()
+	if raw == 0 {
+		return nil, Fail(op, "the handle is NULL")
+	}
+	if h := (handle{"event", raw}); owned && !c.driver.own(h) {
+		return nil, alreadyOwned(op, h)
+	}
+	ev := newEvent(c, ctx, raw, owned)
+	ev.foreign = true
+	return ev.hold(), nil
+}
+
+func (e *Event) opened() bool { return e != nil && e.ev != nil }
+
+func (e *Event) enter() bool { return e.opened() && e.life.Enter() }
+
+func (e *Event) exit() {
+	if e.life.Exit() {
+		_ = e.release(inCall) // the reaper logs any failure
+	}
+}
+
+func (e *Event) unusable(op string) error { return Unusable(op, "event", e.opened()) }
+
+func (e *Event) release(at site) error {
+	ev, tether := e.ev, e.tether
+	e.tether = nil
+	if ev.clones.Load() != 0 {
+		if ev.clones.Add(-1) >= 0 {
+			runtime.KeepAlive(tether)
+			return nil
+		}
+		ev.clones.Store(0)
+	}
+	ev.tether = tether
+	return ev.release(at)
+}
+
+// Close closes this holder.
+func (e *Event) Close() error {
+	if !e.opened() {
+		return e.unusable("Event.Close")
+	}
+	if !shut(&e.life, e.ev.owned) {
+		return nil
+	}
+	return e.release(inClose)
+}
+
+// Clone adds a holder.
+func (e *Event) Clone() (*Event, error) {
+	if e.enter() {
+		defer e.exit()
+		e.ev.mu.Lock()
+		defer e.ev.mu.Unlock()
+		if !e.life.Closed() {
+			e.ev.clones.Add(1)
+			return &Event{ev: e.ev, tether: e.tether}, nil
+		}
+	}
+	return nil, e.unusable("Event.Clone")
+}
+
+// Detach gives up ownership.
+func (e *Event) Detach() (uintptr, error) {
+	if err := e.seize("Event.Detach"); err != nil {
+		return 0, err
+	}
+	e.life.Drain()
+	e.tether.Cut()
+	e.ev.forgetExport()
+	e.ev.detach()
+	return e.ev.raw, nil
+}
+
+func (e *Event) seize(op string) error {
+	if !e.opened() {
+		return e.unusable(op)
+	}
+	ev := e.ev
+	ev.mu.Lock()
+	defer ev.mu.Unlock()
+	switch {
+	case e.life.Closed():
+	case !ev.owned:
+		return Fail(op, "the event is borrowed, so there is no ownership to give away")
+	case ev.stock != nil:
+		return Fail(op, "the event belongs to a pool")
+	case ev.clones.Load() != 0:
+		return Fail(op, "the event is cloned, and another holder is still open")
+	case e.life.Seize():
+		return nil
+	}
+	return e.unusable(op)
+}
+
+// Raw hands out the handle, or 0.
+func (e *Event) Raw() uintptr {
+	if !e.enter() {
+		return 0
+	}
+	defer e.exit()
+	if err := e.ev.refresh(); err != nil {
+		slog.Error("cuevent: Event.Raw: replacing a recycled handle failed", "error", err)
+		if e.ev.history.Load() == stale {
+			return 0
+		}
+	}
+	return e.ev.expose()
+}
+
+// Context returns the wrapper that e was made from, or nil.
+func (e *Event) Context() *Context {
+	if !e.opened() {
+		return nil
+	}
+	return e.ev.ctx
+}
+
+// Owned reports whether the last holder's Close destroys or recycles the event.
+func (e *Event) Owned() bool { return e.opened() && e.ev.owned }
+
+func (e *Event) String() string {
+	if !e.opened() {
+		return "Event(nil)"
+	}
+	ev := e.ev
+	if ev.stock != nil { // the handle may change, or be another holder's
+		return fmt.Sprintf("Event(pooled, %s)", ev.describe(e.life.Closed()))
+	}
+	return fmt.Sprintf("Event(%#x, %s)", ev.raw, ev.describe(e.life.Closed()))
+}

@@ -1,0 +1,170 @@
+package core
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/cuevent/cuevent/internal/life"
+	"github.com/cuevent/cuevent/internal/poll"
+)
+
+// A Mark is a point in a stream: a fence. It borrows an event from its context
+// until its outcome is known.
+type Mark struct {
+	life    life.Life             // closed after outcome is set
+	outcome atomic.Pointer[error] // nil while pending
+	c       *shared
+	ev      *event // for calls in flight only
+
+	mu       sync.Mutex // guards the fields below
+	watchers int32
+	pinned   bool // one of the watchers never leaves
+	watch    poll.Watch
+
+	prev, next *Mark // guarded by c.marks.mu
+}
+
+// Two outcomes that need no allocation.
+var (
+	errMarkReached error
+	errMarkClosed  = Fail("Fence", "the fence was closed before it was seen reached", ErrClosed)
+)
+
+// NewMark marks the work queued on s so far.
+func (s *Stream) NewMark(op string) (*Mark, error) { return s.mark(op, (*stock).get) }
+
+// mark returns no mark and no error if get does.
+func (s *Stream) mark(op string, get func(*stock) (*event, error)) (*Mark, error) {
+	c, err := s.enterLive(op)
+	if err != nil {
+		return nil, err
+	}
+	defer s.exit()
+	ev, err := c.eventForMark(get)
+	if ev == nil {
+		return nil, err
+	}
+	return s.markWith(ev)
+}
+
+func (c *shared) eventForMark(get func(*stock) (*event, error)) (*event, error) {
+	if ev, _ := c.untimed.idle(); ev != nil {
+		return ev, nil
+	}
+	c.marks.sweep()
+	return get(c.untimed)
+}
+
+// markWith takes over ev, even if it fails.
+func (s *Stream) markWith(ev *event) (*Mark, error) {
+	c := s.claim.c
+	if err := c.calls.EventRecord(c.raw, ev.raw, s.claim.raw, 0); err != nil {
+		return nil, join(c.note(err), c.untimed.put(ev, inCall))
+	}
+	m := &Mark{c: c, ev: ev}
+	m.watch = poll.Watch{Source: m, Place: s.place()}
+	c.marks.add(m)
+	return m, nil
+}
+
+// settle sets the outcome, unless there is one, and returns it.
+func (m *Mark) settle(outcome *error) error {
+	m.outcome.CompareAndSwap(nil, outcome)
+	if m.life.Close() {
+		m.release()
+	}
+	return *m.outcome.Load()
+}
+
+func (m *Mark) settleBy(err error) error {
+	if err == nil {
+		return m.settle(&errMarkReached)
+	}
+	failure := m.c.note(err)
+	return m.settle(&failure)
+}
+
+func (m *Mark) exit() {
+	if m.life.Exit() {
+		m.release()
+	}
+}
+
+func (m *Mark) release() {
+	m.mu.Lock()
+	if m.watchers > 0 {
+		m.c.poller.Remove(&m.watch)
+	}
+	m.mu.Unlock()
+	m.c.marks.remove(m)
+	_ = m.c.untimed.put(m.ev, inCall) // the reaper logs any failure
+}
+
+// Poll reports whether m has an outcome, asking the driver if need be.
+func (m *Mark) Poll() bool {
+	if !m.life.Enter() {
+		return true
+	}
+	reached, err := m.c.calls.EventQuery(m.c.raw, m.ev.raw)
+	m.exit()
+	if reached || err != nil {
+		_ = m.settleBy(err)
+	}
+	return m.outcome.Load() != nil
+}
+
+func (m *Mark) opened() bool { return m != nil && m.c != nil }
+
+// Query reports whether m is reached, or why it never will be.
+func (m *Mark) Query() (bool, error) {
+	if !m.opened() {
+		return false, Unusable("Fence.Query", "fence", false)
+	}
+	if m.outcome.Load() == nil && !m.Poll() {
+		return false, nil
+	}
+	err := *m.outcome.Load()
+	return err == nil, err
+}
+
+// Synchronize blocks in the driver until m has an outcome.
+func (m *Mark) Synchronize() error {
+	if !m.opened() {
+		return Unusable("Fence.Synchronize", "fence", false)
+	}
+	if !m.life.Enter() {
+		return *m.outcome.Load()
+	}
+	err := m.c.calls.EventSynchronize(m.c.raw, m.ev.raw)
+	m.exit()
+	return m.settleBy(err)
+}
+
+// WaitAsync makes s wait for m on the device.
+func (m *Mark) WaitAsync(s *Stream) error {
+	const op = "Fence.WaitAsync"
+	if !m.opened() {
+		return Unusable(op, "fence", false)
+	}
+	if err := s.enterToWaitFor(op, m.c); err != nil {
+		return err
+	}
+	defer s.exit()
+	if !m.life.Enter() {
+		return *m.outcome.Load()
+	}
+	defer m.exit()
+	if err := s.refuseCapture(op); err != nil {
+		return err
+	}
+	return s.waitFor(m.ev, 0)
+}
+
+// Close gives a pending mark the outcome ErrClosed.
+func (m *Mark) Close() error {
+	if !m.opened() {
+		return Unusable("Fence.Close", "fence", false)
+	}
+	_ = m.settle(&errMarkClosed)
+	return nil
+}

@@ -1,0 +1,76 @@
+package core
+
+import "context"
+
+// Wait parks until m has an outcome.
+func (m *Mark) Wait(ctx context.Context) error {
+	switch {
+	case !m.opened():
+		return Unusable("Fence.Wait", "fence", false)
+	case ctx == nil:
+		return NilContext("Fence.Wait")
+	}
+	return m.wait(ctx, nil)
+}
+
+// wait also ends when s, if there is one, is closed.
+func (m *Mark) wait(ctx context.Context, s *Stream) error {
+	if m.outcome.Load() != nil || m.c.poller.Spin(ctx, m.Poll) {
+		return *m.outcome.Load()
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	var streamClosed <-chan struct{}
+	if s != nil {
+		streamClosed = s.life.Done()
+	}
+	m.addWatcher(+1)
+	defer m.addWatcher(-1)
+	select {
+	case <-m.life.Done():
+		return *m.outcome.Load()
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-streamClosed:
+		return s.unusable(streamWait)
+	}
+}
+
+// Done returns a channel that is closed once m has an outcome.
+func (m *Mark) Done() <-chan struct{} {
+	if !m.opened() {
+		done := make(chan struct{})
+		close(done)
+		return done
+	}
+	if outcome := m.outcome.Load(); outcome != nil {
+		_ = m.settle(outcome) // whoever set it may not have closed the channel yet
+	} else if !m.c.poller.Check(m.Poll) {
+		m.pin()
+	}
+	return m.life.Done()
+}
+
+// pin has m polled until it has an outcome, whether or not anyone waits.
+func (m *Mark) pin() {
+	m.mu.Lock()
+	first := !m.pinned
+	m.pinned = true
+	m.mu.Unlock()
+	if first {
+		m.addWatcher(+1)
+	}
+}
+
+// addWatcher keeps one watch for all who wait.
+func (m *Mark) addWatcher(change int32) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	switch m.watchers += change; {
+	case m.watchers == 0:
+		m.c.poller.Remove(&m.watch)
+	case m.watchers == 1 && !m.life.Closed():
+		m.c.poller.Add(&m.watch)
+	}
+}

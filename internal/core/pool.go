@@ -1,0 +1,100 @@
+package core
+
+import (
+	"fmt"
+	"runtime"
+
+	"github.com/cuevent/cuevent/internal/cuda"
+	"github.com/cuevent/cuevent/internal/life"
+)
+
+// A Pool hands a stock's events to users.
+type Pool struct {
+	life    life.Life // counts only the calls that create an event
+	stock   *stock
+	cleanup runtime.Cleanup
+}
+
+// PoolStats has the fields of pool.Stats.
+type PoolStats struct {
+	Idle, InUse                 int
+	Created, Destroyed, Dropped int64
+}
+
+// NewPool returns a pool with prefill idle events.
+func (ctx *Context) NewPool(flags uint32, maxIdle, prefill int) (*Pool, error) {
+	const op = "pool.New"
+	c, err := ctx.enter(op)
+	if err != nil {
+		return nil, err
+	}
+	defer ctx.exit()
+	switch {
+	case flags&cuda.EventInterprocess != 0:
+		return nil, Fail(op, "interprocess events cannot be pooled, since another process may still use one")
+	case flags&^(cuda.EventBlockingSync|cuda.EventDisableTiming) != 0:
+		return nil, Fail(op, fmt.Sprintf("unknown event flags %#x", flags))
+	case maxIdle < 0:
+		return nil, Fail(op, fmt.Sprintf("MaxIdle is %d, and must not be negative", maxIdle))
+	}
+	c.retain()
+	p := &Pool{stock: newStock(c, ctx, flags, maxIdle)}
+	p.cleanup = runtime.AddCleanup(p, func(k *stock) {
+		collector.Push(func() { logFailure(join(k.close(inBackground), k.c.release(inBackground))) })
+	}, p.stock)
+	if err := p.stock.fill(op, prefill); err != nil {
+		return nil, join(err, p.Close())
+	}
+	return p, nil
+}
+
+func (p *Pool) opened() bool { return p != nil && p.stock != nil }
+
+// Acquire returns an idle or a new event.
+func (p *Pool) Acquire() (*Event, error) {
+	if p.opened() && !p.life.Closed() {
+		if ev, _ := p.stock.idle(); ev != nil {
+			return ev.hold(), nil
+		}
+	}
+	if !p.opened() || !p.life.Enter() {
+		return nil, Unusable("Pool.Acquire", "pool", p.opened())
+	}
+	defer p.exit()
+	ev, err := p.stock.create()
+	if err != nil {
+		return nil, err
+	}
+	return ev.hold(), nil
+}
+
+func (p *Pool) exit() {
+	if p.life.Exit() {
+		_ = p.stock.c.release(inCall) // the reaper logs any failure
+	}
+}
+
+// Stats returns the counts.
+func (p *Pool) Stats() PoolStats {
+	if !p.opened() {
+		return PoolStats{}
+	}
+	k := p.stock
+	s := PoolStats{Destroyed: k.destroyed.Load(), Dropped: k.dropped.Load(), Idle: k.list.Len(), Created: k.created.Load()}
+	s.InUse = max(int(s.Created-s.Destroyed)-s.Idle, 0)
+	return s
+}
+
+// Close destroys the idle events. The others are destroyed as they come back.
+func (p *Pool) Close() error {
+	if !p.opened() {
+		return Unusable("Pool.Close", "pool", false)
+	}
+	p.cleanup.Stop()
+	last := p.life.Close()
+	err := p.stock.close(inClose)
+	if last {
+		err = join(err, p.stock.c.release(inClose))
+	}
+	return err
+}

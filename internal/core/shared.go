@@ -1,0 +1,195 @@
+package core
+
+import (
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/cuevent/cuevent/internal/cuda"
+	"github.com/cuevent/cuevent/internal/life"
+	"github.com/cuevent/cuevent/internal/nap"
+	"github.com/cuevent/cuevent/internal/poll"
+	"github.com/cuevent/cuevent/internal/worker"
+)
+
+// MaxIdle is the limit on each of a context's two lists of idle events.
+const MaxIdle = 16384
+
+// shared is what all the wrappers of one raw context have in common.
+//
+// It ends in two steps. When the last user goes, it destroys its idle events.
+// When its last event has gone too, which a pending fence can delay, it releases
+// the context.
+type shared struct {
+	calls  Calls
+	raw    uintptr
+	driver *Driver
+	device Device
+
+	releaseRaw func() error // nil if the context is only borrowed; guarded by driver.mu
+	id         uint64       // the driver's unique number for an orphan's context
+	virtual    bool         // made in a synctest bubble
+
+	users    atomic.Int64 // contexts, streams, events, pools, closed gates and windows
+	holds    atomic.Int64 // events of the two stocks below, and one for all the users
+	released atomic.Bool
+	ending   life.Signal // fires once released is set
+	fault    atomic.Pointer[error]
+
+	poller poll.Poller
+	reaper worker.Queue[worker.Func] // has at most a job for each live handle
+
+	untimed, timed *stock // for marks and for windows
+	marks          markList
+	latches        latches
+	clock          clock
+}
+
+func newShared(d *Driver, raw uintptr, device Device) *shared {
+	c := &shared{calls: d.calls, raw: raw, driver: d, device: device, virtual: nap.Virtual(time.Now())}
+	c.users.Store(1)
+	c.holds.Store(1)
+	c.untimed = newStock(c, nil, cuda.EventDisableTiming, MaxIdle)
+	c.timed = newStock(c, nil, 0, MaxIdle)
+	return c
+}
+
+// A site is where a handle is being let go of, which decides what may block there.
+type site int
+
+const (
+	inClose      site = iota // a user's Close: do everything, and wait for it
+	inCall                   // any other call, or the poller: leave driver calls to the reaper
+	inBackground             // the reaper or the collector: do everything, but wait for nothing
+)
+
+// dispose runs f, which may stall, at once or on the reaper.
+func (c *shared) dispose(at site, f func(site) error) error {
+	if at != inCall {
+		return f(at)
+	}
+	c.reaper.Push(func() { logFailure(f(inBackground)) })
+	return nil
+}
+
+// retain adds a user. The caller must be one already.
+func (c *shared) retain() { c.users.Add(1) }
+
+func (c *shared) tryRetain() bool { return addUnless(&c.users, 1, 0) }
+
+func addUnless(n *atomic.Int64, delta, unless int64) bool {
+	for {
+		v := n.Load()
+		if v == unless {
+			return false
+		}
+		if n.CompareAndSwap(v, v+delta) {
+			return true
+		}
+	}
+}
+
+// release removes a user.
+func (c *shared) release(at site) error {
+	if addUnless(&c.users, -1, 1) {
+		return nil
+	}
+	return c.dispose(at, func(at site) error {
+		if c.users.Add(-1) != 0 {
+			return nil
+		}
+		return c.retire(at)
+	})
+}
+
+// retire runs when the last user has gone.
+func (c *shared) retire(at site) error {
+	d := c.driver
+	d.mu.Lock()
+	if d.contexts[c.raw] == c {
+		delete(d.contexts, c.raw)
+	}
+	owned := c.releaseRaw != nil
+	d.mu.Unlock()
+
+	err := join(c.clock.close(c), join(c.timed.close(inBackground), c.untimed.close(inBackground)))
+	pending := true
+	// The collector is in no synctest bubble, and must not wake a goroutine in one.
+	if !c.virtual || nap.Virtual(time.Now()) {
+		marks := c.marks.pending()
+		pending = len(marks) > 0
+		if owned {
+			for _, m := range marks {
+				m.pin()
+			}
+		} else if pending {
+			c.abandon()
+		}
+	}
+	err = join(err, c.unhold())
+	if at == inClose && !pending {
+		c.ending.Await(nil, c.released.Load)
+	}
+	return err
+}
+
+// abandon sets aside a borrowed context that still has pending fences. Its owner
+// may now destroy it, so they are not polled unasked until it is seen again.
+func (c *shared) abandon() {
+	id, err := c.calls.ContextID(c.raw)
+	if err != nil {
+		return // it could not be told from a later context at the same address
+	}
+	c.id = id
+	c.driver.mu.Lock()
+	defer c.driver.mu.Unlock()
+	c.driver.orphans = append(c.driver.orphans, c)
+}
+
+// revisit takes back the events of an abandoned context's finished fences. The
+// caller must know that there is a context at c.raw.
+func (c *shared) revisit() {
+	if id, err := c.calls.ContextID(c.raw); err != nil || id != c.id {
+		return
+	}
+	if len(c.marks.pending()) > 0 {
+		c.abandon()
+	}
+	c.reaper.Flush(nil)
+}
+
+// unhold removes a hold, and may stall.
+func (c *shared) unhold() error {
+	if c.holds.Add(-1) != 0 {
+		return nil
+	}
+	err := c.latches.free(c)
+	if c.releaseRaw != nil { // no longer changes, since c has left the driver's table
+		err = join(err, c.releaseRaw())
+	}
+	c.released.Store(true)
+	c.ending.Fire()
+	return err
+}
+
+// note returns err, and remembers it if it is a fault.
+func (c *shared) note(err error) error {
+	if err != nil {
+		c.noteFailure(err)
+	}
+	return err
+}
+
+func (c *shared) noteFailure(err error) {
+	if errors.Is(err, ErrDeviceFault) {
+		c.fault.CompareAndSwap(nil, &err)
+	}
+}
+
+// knownFault is the error for an answer that is given without asking the driver.
+func (c *shared) knownFault() error {
+	if err := c.fault.Load(); err != nil {
+		return *err
+	}
+	return nil
+}

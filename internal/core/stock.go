@@ -1,0 +1,130 @@
+package core
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cuevent/cuevent/internal/freelist"
+)
+
+// A stock makes and recycles events of one kind. It is behind a Pool, and behind
+// a context's marks and windows.
+type stock struct {
+	c     *shared
+	ctx   *Context // nil for the context's own stocks, whose events users never see
+	flags uint32
+	limit int
+	list  *freelist.List[event]
+
+	created, destroyed, dropped atomic.Int64
+
+	mu   sync.Mutex // guards next
+	next *order
+}
+
+func newStock(c *shared, ctx *Context, flags uint32, limit int) *stock {
+	return &stock{c: c, ctx: ctx, flags: flags, limit: limit, list: freelist.New[event](limit)}
+}
+
+// idle returns a recycled event, or nil. It has an error result to be like get.
+func (k *stock) idle() (*event, error) {
+	ev, hint := k.list.Get()
+	if ev != nil {
+		ev.hint = hint
+	}
+	return ev, nil
+}
+
+// get returns an event, and stalls if it has to make one while a stream is full.
+// The caller must be a user of the context.
+func (k *stock) get() (*event, error) {
+	if ev, _ := k.idle(); ev != nil {
+		return ev, nil
+	}
+	return k.create()
+}
+
+func (k *stock) create() (*event, error) {
+	raw, err := k.c.createEvent(k.flags)
+	if err != nil {
+		return nil, err
+	}
+	ev := newEvent(k.c, k.ctx, raw, true)
+	ev.flags, ev.stock = k.flags, k
+	k.created.Add(1)
+	return ev, nil
+}
+
+// put recycles an event, or destroys it if k is full or closed.
+func (k *stock) put(ev *event, at site) error {
+	if k.list.Put(ev, ev.hint) {
+		return nil
+	}
+	return k.c.dispose(at, ev.destroy)
+}
+
+// fill makes events until n are idle.
+func (k *stock) fill(op string, n int) error {
+	if n < 0 || n > k.limit {
+		return Fail(op, fmt.Sprintf("cannot prefill %d events: the number must be from 0 to the limit of %d", n, k.limit))
+	}
+	return k.add(n - k.list.Len())
+}
+
+func (k *stock) add(n int) error {
+	for range n {
+		ev, err := k.create()
+		if err == nil {
+			err = k.put(ev, inBackground)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// close destroys the idle events, and returns the first failure.
+func (k *stock) close(at site) (first error) {
+	for _, ev := range k.list.Close() {
+		if err := ev.destroy(at); first == nil {
+			first = err
+		}
+	}
+	return first
+}
+
+// An order is a request that the reaper make an event for each of its members.
+// Members share it, so however many give up while the reaper stalls, its queue
+// holds one.
+type order struct {
+	members atomic.Int64
+	filled  chan struct{}
+	err     error // set before filled is closed
+}
+
+// order joins the next order. The caller must be a user of the context.
+func (k *stock) order() *order {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.next == nil {
+		k.next = &order{filled: make(chan struct{})}
+		k.c.retain()
+		k.c.reaper.Push(k.fillOrder)
+	}
+	k.next.members.Add(1)
+	return k.next
+}
+
+func (o *order) leave() { o.members.Add(-1) }
+
+func (k *stock) fillOrder() {
+	k.mu.Lock()
+	o := k.next
+	k.next = nil
+	k.mu.Unlock()
+	o.err = k.add(min(int(o.members.Load()), k.limit))
+	close(o.filled)
+	logFailure(k.c.release(inBackground))
+}

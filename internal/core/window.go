@@ -1,0 +1,116 @@
+package core
+
+import (
+	"errors"
+	"time"
+
+	"github.com/cuevent/cuevent/internal/poll"
+)
+
+// A Window is two timing events around some work: the device half of a span.
+// Its owner calls Begin, End, Read and Release in that order. Reads may overlap.
+type Window struct {
+	c           *shared
+	stream      *Stream // until End
+	first, last *event
+	queued      time.Time
+	place       poll.Place
+}
+
+// A Reading says when a window's work ran.
+type Reading struct {
+	Start                 time.Time
+	Uncertainty, Duration time.Duration
+}
+
+// Begin records the first event, at some time after now. It takes both events, so
+// that End never has to make one. If it fails, there is nothing to release.
+func (w *Window) Begin(op string, s *Stream, now time.Time) error {
+	c, err := s.enterLive(op)
+	if err != nil {
+		return err
+	}
+	defer s.exit()
+	c.retain()
+	*w = Window{c: c, stream: s, queued: now}
+	c.clock.keepFresh(c, now)
+	if w.first, err = c.timed.get(); err == nil {
+		w.last, err = c.timed.get()
+	}
+	if err == nil {
+		err = c.note(c.calls.EventRecord(c.raw, w.first.raw, s.claim.raw, 0))
+	}
+	if err != nil {
+		w.Release()
+		w.c = nil
+	}
+	return err
+}
+
+// End records the second event.
+func (w *Window) End(op string) error {
+	s := w.stream
+	w.stream = nil
+	c, err := s.enterLive(op)
+	if err != nil {
+		return err
+	}
+	defer s.exit()
+	err = c.calls.EventRecord(c.raw, w.last.raw, s.claim.raw, 0)
+	w.place = s.place()
+	return c.note(err)
+}
+
+// Poller returns the poller of a window that has begun, or nil. It also tells
+// whether two windows share a context.
+func (w *Window) Poller() *poll.Poller {
+	if w.c == nil {
+		return nil
+	}
+	return &w.c.poller
+}
+
+// Place returns where the window ended.
+func (w *Window) Place() poll.Place { return w.place }
+
+// Read reports whether the work has ended, and when it ran. It never stalls.
+func (w *Window) Read() (r Reading, ended bool, err error) {
+	c := w.c
+	r.Duration, ended, err = c.elapsed(w.first, w.last)
+	now := time.Now()
+	renewing := c.clock.keepFresh(c, now)
+	if !ended {
+		return Reading{}, false, err
+	}
+	// The work began after it was queued, and in time to have ended by now.
+	earliest := time.Duration(0)
+	latest := max(now.Sub(w.queued)-r.Duration+c.clock.slack(r.Duration), 0)
+	at, doubt, near, err := c.clock.locate(c, w.first)
+	switch {
+	case err != nil && errors.Is(err, ErrDeviceFault):
+		return Reading{}, false, c.knownFault()
+	case renewing && !near:
+		return Reading{}, false, nil
+	case err == nil:
+		offset := at.Sub(w.queued)
+		if offset+doubt >= earliest && offset-doubt <= latest {
+			earliest, latest = max(earliest, offset-doubt), min(latest, offset+doubt)
+			best := min(max(offset, earliest), latest)
+			r.Start, r.Uncertainty = w.queued.Add(best), max(best-earliest, latest-best)
+			return r, true, nil
+		}
+	}
+	r.Start, r.Uncertainty = w.queued.Add(latest/2), latest-latest/2
+	return r, true, nil
+}
+
+// Release gives the events back. It never stalls.
+func (w *Window) Release() {
+	// The reaper logs any failure.
+	for _, ev := range [...]*event{w.first, w.last} {
+		if ev != nil {
+			_ = w.c.timed.put(ev, inCall)
+		}
+	}
+	_ = w.c.release(inCall)
+}

@@ -1,0 +1,68 @@
+package life
+
+import "sync/atomic"
+
+// A Signal wakes whoever is listening each time that it fires. With no listener,
+// firing is one load. The zero value is ready.
+type Signal struct {
+	next atomic.Pointer[Firing]
+}
+
+// A Firing is closed when a Signal fires.
+type Firing chan struct{}
+
+// Next returns the first firing after this call.
+func (s *Signal) Next() Firing {
+	for {
+		if f := s.next.Load(); f != nil {
+			return *f
+		}
+		if f := make(Firing); s.next.CompareAndSwap(nil, &f) {
+			return f
+		}
+	}
+}
+
+// Fire closes the channel that Next has handed out.
+func (s *Signal) Fire() {
+	if s.next.Load() != nil {
+		s.fire()
+	}
+}
+
+func (s *Signal) fire() {
+	if f := s.next.Swap(nil); f != nil {
+		close(*f)
+	}
+}
+
+// FiredSince reports whether s has fired since Next returned f. Unlike a receive
+// from f, it is true as soon as any concurrent Fire has returned.
+func (s *Signal) FiredSince(f Firing) bool {
+	next := s.next.Load()
+	return next == nil || *next != f
+}
+
+// Reset forgets the listeners without waking them.
+func (s *Signal) Reset() {
+	if s.next.Load() != nil {
+		s.next.Store(nil)
+	}
+}
+
+// Await waits until ready is true, testing it after each firing. It reports
+// false if cancel is closed first.
+func (s *Signal) Await(cancel <-chan struct{}, ready func() bool) bool {
+	for !ready() {
+		next := s.Next()
+		if ready() {
+			break
+		}
+		select {
+		case <-next:
+		case <-cancel:
+			return ready()
+		}
+	}
+	return true
+}

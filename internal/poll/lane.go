@@ -1,0 +1,61 @@
+package poll
+
+import "time"
+
+type laneKey struct {
+	stream uint32
+	lazy   bool
+}
+
+// A lane holds the watches of one stream. It exists only while it has some.
+type lane struct {
+	key     laneKey
+	watches watchHeap
+	cursor  int           // the watch that had the last spot check
+	active  time.Duration // when a watch last arrived or finished
+	due     time.Duration
+	index   int // in the agenda
+}
+
+// watchHeap has the earliest place first.
+type watchHeap []*Watch
+
+func (h watchHeap) Len() int           { return len(h) }
+func (h watchHeap) Less(i, j int) bool { return h[i].Place.before(h[j].Place) }
+
+func (h watchHeap) Swap(i, j int) {
+	h[i], h[j] = h[j], h[i]
+	h[i].index, h[j].index = i, j
+}
+
+func (h *watchHeap) Push(x any) {
+	w := x.(*Watch)
+	w.index, *h = len(*h), append(*h, w)
+}
+
+func (h *watchHeap) Pop() any { return popLast((*[]*Watch)(h)) }
+
+// An agenda is a heap of lanes with the earliest due first.
+type agenda []*lane
+
+func (a agenda) Len() int           { return len(a) }
+func (a agenda) Less(i, j int) bool { return a[i].due < a[j].due }
+
+func (a agenda) Swap(i, j int) {
+	a[i], a[j] = a[j], a[i]
+	a[i].index, a[j].index = i, j
+}
+
+func (a *agenda) Push(x any) {
+	l := x.(*lane)
+	l.index, *a = len(*a), append(*a, l)
+}
+
+func (a *agenda) Pop() any { return popLast((*[]*lane)(a)) }
+
+func popLast[T any](s *[]*T) *T {
+	n := len(*s) - 1
+	last := (*s)[n]
+	(*s)[n], *s = nil, (*s)[:n]
+	return last
+}

@@ -1,0 +1,53 @@
+package poll
+
+import (
+	"math"
+	"time"
+)
+
+// The pace of polling, which docs/waiting.md tabulates.
+const (
+	shortestStep = 25 * time.Microsecond
+	lazyStep     = shortestStep << 6  // 1.6 ms
+	steadyStep   = shortestStep << 8  // 6.4 ms
+	longestStep  = shortestStep << 11 // 51.2 ms
+
+	// laneCost is about ten times what visiting a lane takes. With very many
+	// lanes it holds the poller to a tenth of a core.
+	laneCost = 8 * time.Microsecond
+
+	// longestTurn is the most watches that one lane finishes before the others
+	// that are due get their visit.
+	longestTurn = 256
+
+	never = time.Duration(math.MaxInt64)
+)
+
+// step is the time between visits to one of so many lanes, when nothing has
+// happened in it for age. It is shortestStep times a power of two.
+func step(age time.Duration, lanes int) time.Duration {
+	most := max(min(age/16, steadyStep), min(age/256, longestStep), min(age/4, time.Duration(lanes)*laneCost))
+	if age < 4*time.Millisecond {
+		most /= 2
+	}
+	s := shortestStep
+	for 2*s <= most {
+		s *= 2
+	}
+	return s
+}
+
+// nextDue is a multiple of the lane's step, so that lanes share their wake-ups.
+func (l *lane) nextDue(now time.Duration, lanes int) time.Duration {
+	s := step(now-l.active, lanes)
+	if l.key.lazy {
+		s = max(s, lazyStep)
+	}
+	return now.Truncate(s) + s
+}
+
+// spotChecks is how many watches behind the first to poll on a visit: two, and
+// one more for each millisecond since the last visit.
+func (l *lane) spotChecks(now time.Duration) int {
+	return min(len(l.watches)-1, 2+int(step(now-l.active, 1)/time.Millisecond))
+}

@@ -1,0 +1,42 @@
+package poll
+
+import (
+	"context"
+	"time"
+
+	"github.com/cuevent/cuevent/internal/nap"
+)
+
+const (
+	spinTime     = 50 * time.Microsecond
+	mostSpinning = 2
+
+	// The driver serialises its callers, and the Go runtime starts a thread for
+	// each one that is held up. So a crowd of new waiters is left to the poller.
+	mostChecking = 4
+)
+
+// Check calls finished on the caller's goroutine, unless too many others are
+// doing so, and reports whether it returned true.
+func (p *Poller) Check(finished func() bool) bool {
+	defer p.checking.Add(-1)
+	return p.checking.Add(1) <= mostChecking && finished()
+}
+
+// Spin is Check, repeated for a moment or until ctx ends.
+func (p *Poller) Spin(ctx context.Context, finished func() bool) bool {
+	if p.Check(finished) {
+		return true
+	}
+	defer p.spinning.Add(-1)
+	start := time.Now()
+	if p.spinning.Add(1) > mostSpinning || nap.Virtual(start) {
+		return false
+	}
+	for ctx.Err() == nil && time.Since(start) < spinTime {
+		if finished() {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,34 @@
+// Package stack records where a call came from.
+package stack
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+)
+
+// depth is the most frames that are kept.
+const depth = 64
+
+// A Trace is program counters, innermost first.
+type Trace []uintptr
+
+// Here returns the stack of its caller, less that many inner frames.
+func Here(skip int) Trace {
+	var pcs [depth]uintptr
+	return slices.Clone(pcs[:runtime.Callers(skip+2, pcs[:])])
+}
+
+// FormatError prints err as fmt would, and for %+v then prints t.
+func (t Trace) FormatError(f fmt.State, verb rune, err error) {
+	if verb != 'v' || !f.Flag('+') {
+		_, _ = fmt.Fprintf(f, fmt.FormatString(f, verb), err.Error())
+		return
+	}
+	_, _ = fmt.Fprint(f, err.Error())
+	for frames, more := runtime.CallersFrames(t), len(t) > 0; more; {
+		var frame runtime.Frame
+		frame, more = frames.Next()
+		_, _ = fmt.Fprintf(f, "\n%s\n\t%s:%d", frame.Function, frame.File, frame.Line)
+	}
+}

@@ -1,0 +1,99 @@
+// Package worker runs queued items in order on a goroutine that exists only
+// while there are some.
+package worker
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/cuevent/cuevent/internal/life"
+)
+
+// A Job is something to do in the background.
+type Job interface{ Run() }
+
+// Func makes a Job of a function.
+type Func func()
+
+// Run calls f.
+func (f Func) Run() { f() }
+
+// A Queue is a list of jobs. The zero value is ready, and leaves its length for
+// the caller to bound.
+type Queue[J Job] struct {
+	Limit int // if positive, the most jobs that may be waiting or running
+
+	mu      sync.Mutex // guards the fields below; never held while a job runs
+	waiting []J
+	pushed  uint64
+	running bool
+
+	finished atomic.Uint64
+	progress life.Signal
+}
+
+// Push adds a job without blocking. It reports false if q is at its limit.
+func (q *Queue[J]) Push(job J) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.Limit > 0 && q.pushed-q.finished.Load() >= uint64(q.Limit) {
+		return false
+	}
+	q.waiting = append(q.waiting, job)
+	q.pushed++
+	if !q.running {
+		q.running = true
+		go q.run(nil)
+	}
+	return true
+}
+
+// Flush waits for the jobs pushed so far, and reports false if cancel is closed
+// first. A job must not call it.
+func (q *Queue[J]) Flush(cancel <-chan struct{}) bool {
+	q.mu.Lock()
+	pushed := q.pushed
+	q.mu.Unlock()
+	return q.progress.Await(cancel, func() bool { return q.finished.Load() >= pushed })
+}
+
+func (q *Queue[J]) run(batch []J) {
+	next := 0
+	defer func() {
+		if next < len(batch) { // a job called runtime.Goexit
+			q.finish()
+			go q.run(batch[next+1:])
+		}
+	}()
+	for {
+		for ; next < len(batch); next++ {
+			batch[next].Run()
+			q.finish()
+		}
+		clear(batch)
+		if batch, next = q.take(batch[:0]), 0; batch == nil {
+			return
+		}
+	}
+}
+
+func (q *Queue[J]) finish() {
+	q.finished.Add(1)
+	q.progress.Fire()
+}
+
+// take swaps the waiting jobs for an empty buffer, or ends the run.
+func (q *Queue[J]) take(empty []J) []J {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.waiting) == 0 {
+		q.running = false
+		if cap(empty) > cap(q.waiting) {
+			q.waiting = empty
+		}
+		return nil
+	}
+	batch := q.waiting
+	q.waiting = empty
+	return batch
+}
