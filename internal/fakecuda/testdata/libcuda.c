@@ -194,9 +194,10 @@ static result uuid(unsigned char *out, int device) {
   return leave(0);
 }
 
-static ipc_handle exported(void) {
+/* This process exports the handle that starts at 1, and opens only the one that starts at 2. */
+static ipc_handle ipc_handle_from(int first) {
   ipc_handle h;
-  for (int i = 0; i < 64; i++) h.bytes[i] = 255 - 3 * i;
+  for (int i = 0; i < 64; i++) h.bytes[i] = first + 3 * i;
   return h;
 }
 
@@ -310,13 +311,12 @@ EXPORT result cuEventQuery(handle event) { ENTER(event); return poll_work(event,
 EXPORT result cuEventSynchronize(handle event) { ENTER(event); return poll_work(event, AN_EVENT); }
 EXPORT result cuEventElapsedTime(float *ms, handle start, handle end) { ENTER(start, end); return elapsed(ms, start, end); }
 EXPORT result cuEventElapsedTime_v2(float *ms, handle start, handle end) { ENTER(start, end); return elapsed(ms, start, end); }
-EXPORT result cuIpcGetEventHandle(ipc_handle *h, handle event) { ENTER(event); TRY(check(event, AN_EVENT)); *h = exported(); return leave(0); }
+EXPORT result cuIpcGetEventHandle(ipc_handle *h, handle event) { ENTER(event); TRY(check(event, AN_EVENT)); *h = ipc_handle_from(1); return leave(0); }
 
 EXPORT result cuIpcOpenEventHandle(handle *event, ipc_handle h) {
   ENTER(0);
-  ipc_handle want = exported();
+  ipc_handle want = ipc_handle_from(2);
   if (memcmp(&h, &want, sizeof h)) return leave(INVALID_VALUE);
-  memset((void *volatile){&h}, 0, sizeof h); /* a callee owns its copy */
   return create_here(event, AN_EVENT);
 }
 

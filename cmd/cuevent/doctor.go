@@ -1,0 +1,45 @@
+package main
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+
+	"github.com/cuevent/cuevent/internal/text"
+)
+
+const doctorUsage = `Usage: cuevent doctor [-json]
+
+Searches for the CUDA driver as a program would, lists each path tried, and
+times an event on each GPU. For each problem it says what to do. It exits 0 if
+at least one GPU works, and 1 if none does.
+
+Set CUEVENT_LIBCUDA to a file or folder to try only that library.
+
+Flags:
+`
+
+func runDoctor(args []string, stdout, stderr io.Writer) int {
+	flags := flag.NewFlagSet("doctor", flag.ContinueOnError)
+	asJSON := flags.Bool("json", false, "print the report as JSON")
+	if code, done := parseFlags(flags, doctorUsage, args, stdout, stderr); done {
+		return code
+	}
+	r := examine(inspectHost(runtime.GOOS, os.DirFS("/"), os.LookupEnv))
+	output := r.String()
+	if *asJSON {
+		encoded, err := json.MarshalIndent(r, "", "  ")
+		if err != nil {
+			fmt.Fprintln(stderr, "cuevent doctor:", text.Value(err))
+			return exitFailed
+		}
+		output = string(encoded) + "\n"
+	}
+	if code := emit(stdout, stderr, output); code != exitOK || !r.Usable {
+		return exitFailed
+	}
+	return exitOK
+}

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cuevent/cuevent/internal/cause"
+	"github.com/cuevent/cuevent/internal/text"
+	"github.com/cuevent/cuevent/loader"
+)
+
+// problem is one thing that is wrong, and what to do about it.
+type problem struct {
+	Cause  string `json:"cause"`
+	Reason string `json:"reason"`
+	Remedy string `json:"remedy"`
+}
+
+// The causes that doctor adds to the loader's. docs/deploy.md describes each one.
+const (
+	causeBadSetting   = "bad-setting"
+	causeNoDriver     = "no-driver"
+	causeNoLibrary    = "no-library"
+	causeHidden       = "hidden-devices"
+	causeContainer    = "container-without-gpu"
+	causeNoProc       = "no-proc"
+	causeDeviceFailed = "device-failed"
+)
+
+var remedies = map[string]string{
+	cause.DanglingLink:      "The driver was upgraded or removed under this link. Run ldconfig or reinstall the driver; restart a container.",
+	cause.NotADriver:        "Remove the file, or reinstall the NVIDIA driver. In a container image, leave libcuda out: the runtime mounts the host's.",
+	cause.WrongArchitecture: "Use the driver's 64-bit library for this processor, or build the program for the library's.",
+	cause.Unloadable:        "Check that this user can read the file, that its file system allows execution, and that the libraries it needs are installed.",
+	cause.WorkingDirectory:  "Remove the empty or \".\" entry from LD_LIBRARY_PATH. To use this file, name it in CUEVENT_LIBCUDA.",
+	cause.Stub:              "Take the toolkit's stubs folder off LD_LIBRARY_PATH, ld.so.conf and CUEVENT_LIBCUDA. The real library comes with the NVIDIA driver.",
+	cause.TooOld:            "Upgrade the NVIDIA driver to release 450 or newer.",
+	cause.Mismatch:          "If the driver was just upgraded, reboot. Otherwise use the library that came with the kernel module: take any compat folder off LD_LIBRARY_PATH and ld.so.conf.",
+	cause.NoDevice:          "Check that nvidia-smi lists a GPU for this user. If it does not, load the kernel module or fix the permissions of /dev/nvidia*; on a cluster, ask the scheduler for a GPU.",
+	cause.InitFailed:        "Check that nvidia-smi works for this user, that the nvidia_uvm module is loaded, and what the kernel log says.",
+	cause.UnsupportedBuild:  "Build for linux/amd64, linux/arm64 or windows/amd64, without the nocuda tag. The simulator and the host profiler work in any build.",
+
+	causeBadSetting:   "Set CUEVENT_LIBCUDA to the driver library or its folder, or unset it to search the usual places.",
+	causeNoDriver:     "Install the NVIDIA driver; the CUDA toolkit is not needed. If its library is somewhere else, name it in CUEVENT_LIBCUDA.",
+	causeNoLibrary:    "Install the driver's compute libraries of the same release. If they are somewhere else, name libcuda.so.1 in CUEVENT_LIBCUDA.",
+	causeHidden:       "Unset CUDA_VISIBLE_DEVICES, or set it to numbers or UUIDs that nvidia-smi -L lists.",
+	causeContainer:    "Start it with the GPU: docker run --gpus all, podman run --device nvidia.com/gpu=all, apptainer run --nv, or an nvidia.com/gpu limit in Kubernetes.",
+	causeNoProc:       "Mount /proc.",
+	causeDeviceFailed: "Check with nvidia-smi that the GPU is healthy, has free memory, and is not held by another process in exclusive mode.",
+}
+
+func newProblem(kind, reason string) problem {
+	return problem{Cause: kind, Reason: text.Printable(reason), Remedy: remedies[kind]}
+}
+
+// diagnose gives a problem for each file that the search passed over, and then
+// whatever about the host explains a search that failed.
+func diagnose(attempts []loader.Attempt, h host) (problems []problem) {
+	for _, a := range attempts {
+		switch {
+		case a.Cause == cause.NotFound && a.Source == "CUEVENT_LIBCUDA":
+			problems = append(problems, newProblem(causeBadSetting, "CUEVENT_LIBCUDA leads to "+a.Path+", which does not exist"))
+		case a.Cause != cause.NotFound && a.Cause != cause.OK:
+			problems = append(problems, newProblem(a.Cause, strings.TrimPrefix(a.Path+": "+a.Reason, ": ")))
+		}
+	}
+	met := func(causes ...string) bool {
+		return slices.ContainsFunc(attempts, func(a loader.Attempt) bool { return slices.Contains(causes, a.Cause) })
+	}
+	switch {
+	case met(cause.OK, cause.UnsupportedBuild):
+	case met(cause.NoDevice, cause.InitFailed):
+		problems = append(problems, h.whyNoDevice()...)
+	case !met(cause.TooOld, cause.Mismatch) && attempts[0].Source != "CUEVENT_LIBCUDA":
+		problems = append(problems, h.whyNoLibrary())
+	}
+	return problems
+}
+
+// whyNoDevice explains a real driver library that reaches no GPU.
+func (h host) whyNoDevice() (problems []problem) {
+	if value := h.visibleDevices; value != nil {
+		// A list such as "0" is not to blame on a machine that has no GPU at all.
+		hidesAny := *value == "" || !strings.ContainsRune("0123456789GM", rune((*value)[0]))
+		if hidesAny || h.deviceFiles || !h.linux {
+			problems = append(problems, newProblem(causeHidden, fmt.Sprintf("CUDA_VISIBLE_DEVICES is %q, which may hide every GPU", *value)))
+		}
+	}
+	if h.container && !h.deviceFiles {
+		problems = append(problems, containerWithoutGPU())
+	}
+	if h.noProc {
+		problems = append(problems, newProblem(causeNoProc, "the driver needs /proc, which is not mounted"))
+	}
+	return problems
+}
+
+// whyNoLibrary explains a search that met no real driver library.
+func (h host) whyNoLibrary() problem {
+	switch {
+	case h.container && !h.deviceFiles:
+		return containerWithoutGPU()
+	case h.container:
+		p := newProblem(causeNoLibrary, "this container has a GPU but not the driver library")
+		p.Remedy = "Start it through the NVIDIA Container Toolkit, with compute in NVIDIA_DRIVER_CAPABILITIES, or mount the host's libcuda.so.1."
+		return p
+	case h.kernelModule != "":
+		return newProblem(causeNoLibrary, "kernel module "+h.kernelModule+" is loaded, but its library was not found")
+	}
+	return newProblem(causeNoDriver, "no NVIDIA driver was found")
+}
+
+func containerWithoutGPU() problem {
+	return newProblem(causeContainer, "this is a container, and it has no GPU device files")
+}

@@ -1,0 +1,118 @@
+// Command cuevent checks that CUDA is usable on this machine, and shows the
+// library at work. Run "cuevent help" for its commands.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+
+	"github.com/cuevent/cuevent/internal/text"
+)
+
+// The exit codes of every command.
+const (
+	exitOK     = 0
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+type command struct {
+	name, summary string
+	run           func(args []string, stdout, stderr io.Writer) int
+}
+
+var commands = []command{
+	{"doctor", "check that CUDA is usable here, or say why not and what to do", runDoctor},
+	{"version", "print the version", runVersion},
+}
+
+func main() { os.Exit(run(os.Args[1:], os.Stdout, os.Stderr)) }
+
+func run(args []string, stdout, stderr io.Writer) int {
+	if len(args) == 0 {
+		fmt.Fprint(stderr, overview())
+		return exitUsage
+	}
+	name, rest := args[0], args[1:]
+	switch name {
+	case "help", "-h", "-help", "--help":
+		if len(rest) == 0 || rest[0] == "help" {
+			return emit(stdout, stderr, overview())
+		}
+		name, rest = rest[0], []string{"-h"}
+	case "-version", "--version":
+		name = "version"
+	}
+	i := slices.IndexFunc(commands, func(c command) bool { return c.name == name })
+	if i < 0 {
+		fmt.Fprintf(stderr, "cuevent: unknown command %q\n\n%s", name, overview())
+		return exitUsage
+	}
+	return commands[i].run(rest, stdout, stderr)
+}
+
+func overview() string {
+	var b strings.Builder
+	b.WriteString("Usage: cuevent <command> [flags]\n\nCommands:\n")
+	for _, c := range commands {
+		fmt.Fprintf(&b, "  %-9s%s\n", c.name, c.summary)
+	}
+	b.WriteString("\nRun \"cuevent help <command>\" for a command's flags.\n" +
+		"The exit code is 0 for success, 1 for failure and 2 for bad usage.\n")
+	return b.String()
+}
+
+// parseFlags parses the arguments of a command that takes only flags. If done,
+// it has printed help or a complaint, and the command must return code.
+func parseFlags(flags *flag.FlagSet, usage string, args []string, stdout, stderr io.Writer) (code int, done bool) {
+	flags.SetOutput(io.Discard)
+	err := flags.Parse(args)
+	if err == nil && flags.NArg() == 0 {
+		return exitOK, false
+	}
+	var help strings.Builder
+	help.WriteString(usage)
+	flags.SetOutput(&help)
+	flags.PrintDefaults()
+	if errors.Is(err, flag.ErrHelp) {
+		return emit(stdout, stderr, help.String()), true
+	}
+	if err == nil {
+		err = fmt.Errorf("unexpected argument %q", flags.Arg(0))
+	}
+	fmt.Fprintf(stderr, "cuevent %s: %s\n\n%s", flags.Name(), text.Value(err), &help)
+	return exitUsage, true
+}
+
+// emit writes a command's output, and fails if it could not.
+func emit(stdout, stderr io.Writer, output string) int {
+	if _, err := io.WriteString(stdout, output); err != nil {
+		fmt.Fprintln(stderr, "cuevent:", text.Value(err))
+		return exitFailed
+	}
+	return exitOK
+}
+
+func runVersion(args []string, stdout, stderr io.Writer) int {
+	flags := flag.NewFlagSet("version", flag.ContinueOnError)
+	if code, done := parseFlags(flags, "Usage: cuevent version\n", args, stdout, stderr); done {
+		return code
+	}
+	return emit(stdout, stderr, fmt.Sprintf("cuevent %s %s %s\n", moduleVersion(), runtime.Version(), platform))
+}
+
+const platform = runtime.GOOS + "/" + runtime.GOARCH
+
+func moduleVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}

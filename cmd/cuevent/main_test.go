@@ -1,0 +1,69 @@
+package main
+
+import (
+	"errors"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+// invoke runs the command in this process.
+func invoke(args ...string) (code int, stdout, stderr string) {
+	var out, errs strings.Builder
+	code = run(args, &out, &errs)
+	return code, out.String(), errs.String()
+}
+
+func TestHelpGoesToStandardOutput(t *testing.T) {
+	usages := map[string]string{"help": "<command>", "-h": "<command>", "--help": "<command>", "help help": "<command>"}
+	for _, c := range commands {
+		usages["help "+c.name], usages[c.name+" -h"], usages[c.name+" --help"] = c.name, c.name, c.name
+		assert.Regexp(t, `(?m)^  `+c.name+` +\w`, overview())
+	}
+	for args, usage := range usages {
+		code, stdout, stderr := invoke(strings.Fields(args)...)
+		assert.Equal(t, 0, code, args)
+		assert.Contains(t, stdout, "Usage: cuevent "+usage, args)
+		assert.Empty(t, stderr, args)
+	}
+}
+
+func TestBadUsageExitsTwo(t *testing.T) {
+	for args, complaint := range map[string]string{
+		"":                   "Usage: cuevent <command>",
+		"docter":             `unknown command "docter"`,
+		"-json":              `unknown command "-json"`,
+		"help docter":        `unknown command "docter"`,
+		"doctor -yaml":       "flag provided but not defined: -yaml",
+		"doctor -json=maybe": `invalid boolean value "maybe"`,
+		"doctor json":        `unexpected argument "json"`,
+		"version 2":          `unexpected argument "2"`,
+		"doctor -\x1bc":      `not defined: -\x1bc`,
+	} {
+		code, stdout, stderr := invoke(strings.Fields(args)...)
+		assert.Equal(t, 2, code, args)
+		assert.Empty(t, stdout, args)
+		assert.Contains(t, stderr, complaint, args)
+		assert.Contains(t, stderr, "Usage: cuevent", args)
+	}
+}
+
+func TestVersionNamesTheBuild(t *testing.T) {
+	for _, arg := range []string{"version", "-version", "--version"} {
+		code, stdout, _ := invoke(arg)
+		assert.Equal(t, 0, code)
+		assert.Equal(t, "cuevent "+moduleVersion()+" "+runtime.Version()+" "+runtime.GOOS+"/"+runtime.GOARCH+"\n", stdout)
+	}
+}
+
+type fullDisk struct{}
+
+func (fullDisk) Write([]byte) (int, error) { return 0, errors.New("no space left") }
+
+func TestLostOutputIsAFailure(t *testing.T) {
+	var stderr strings.Builder
+	assert.Equal(t, 1, run([]string{"version"}, fullDisk{}, &stderr))
+	assert.Equal(t, "cuevent: no space left\n", stderr.String())
+}

@@ -1,0 +1,42 @@
+//go:build linux && !android && (amd64 || arm64)
+
+package host_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+// layers are the main packages. Each may depend only on those before it.
+var layers = []string{module + "/loader", module + "/driver", module + "/event", module + "/pool", module + "/profile"}
+
+// dependencies prints format for packages and all that they import.
+func dependencies(t *testing.T, env []string, format string, packages ...string) []string {
+	t.Helper()
+	args := append([]string{"list", "-deps", "-f", format}, packages...)
+	return slices.Compact(slices.Sorted(strings.FieldsSeq(output(t, append(env, "CGO_ENABLED=0"), "go", args...))))
+}
+
+func TestTheMainPackagesLinkNothingButPurego(t *testing.T) {
+	const modules = "{{with .Module}}{{.Path}}{{end}}"
+	for _, target := range [][]string{{"GOOS=linux", "GOARCH=amd64"}, {"GOOS=linux", "GOARCH=arm64"}, {"GOOS=windows", "GOARCH=amd64"}} {
+		assert.Subset(t, []string{module, "github.com/ebitengine/purego", "golang.org/x/sys"}, dependencies(t, target, modules, layers...), target)
+		assert.Equal(t, []string{module}, dependencies(t, append(target, "GOFLAGS=-tags=nocuda"), modules, layers...), target)
+	}
+	packages := dependencies(t, nil, "{{.ImportPath}}", layers...)
+	for _, heavy := range []string{"net", "testing", "os/exec", module + "/driver/sim"} {
+		assert.NotContains(t, packages, heavy)
+	}
+}
+
+func TestImportsPointOneWay(t *testing.T) {
+	for i, layer := range layers {
+		packages := dependencies(t, nil, "{{.ImportPath}}", layer)
+		for _, above := range layers[i+1:] {
+			assert.NotContains(t, packages, above, "%s depends on it", layer)
+		}
+	}
+}

@@ -1,0 +1,126 @@
+//go:build linux && !android && (amd64 || arm64)
+
+package host_test
+
+import (
+	"debug/elf"
+	"errors"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cuevent/cuevent/internal/fakecuda"
+	"github.com/cuevent/cuevent/internal/testtool"
+)
+
+// root is a root file system that starts with nothing but /cuevent.
+type root string
+
+func newRoot(t *testing.T, tags string) root {
+	t.Helper()
+	r := root(filepath.Dir(build(t, tags)))
+	// Only inside the root is this program missing.
+	probe := r.command()
+	probe.Path = "/bin/sh"
+	if err := probe.Run(); !errors.Is(err, fs.ErrNotExist) {
+		testtool.Missing(t, "needs to be root, or to have user namespaces: %v", err)
+	}
+	return r
+}
+
+// command returns /cuevent, to be run inside r with only this environment.
+func (r root) command(env ...string) *exec.Cmd {
+	attr := &syscall.SysProcAttr{Chroot: string(r)}
+	if os.Geteuid() != 0 {
+		attr.Cloneflags = syscall.CLONE_NEWUSER
+		attr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
+	}
+	return &exec.Cmd{Path: "/cuevent", Args: []string{"cuevent"}, Dir: "/", Env: append([]string{}, env...), SysProcAttr: attr}
+}
+
+// addGlibc copies in the system loader and the libraries that /cuevent links.
+func (r root) addGlibc(t *testing.T) {
+	t.Helper()
+	listing := output(t, nil, "ldd", r.path("/cuevent"))
+	for _, match := range regexp.MustCompile(`(/\S+) \(0x`).FindAllStringSubmatch(listing, -1) {
+		content, err := os.ReadFile(match[1])
+		require.NoError(t, err)
+		r.write(t, match[1], content)
+	}
+}
+
+func (r root) path(name string) string { return filepath.Join(string(r), name) }
+
+func (r root) write(t *testing.T, name string, content []byte) {
+	t.Helper()
+	require.NoError(t, os.MkdirAll(filepath.Dir(r.path(name)), 0o755))
+	require.NoError(t, os.WriteFile(r.path(name), content, 0o755))
+}
+
+func linkedLibraries(t *testing.T, path string) []string {
+	f, err := elf.Open(path)
+	require.NoError(t, err)
+	defer f.Close()
+	libraries, err := f.ImportedLibraries()
+	require.NoError(t, err)
+	return libraries
+}
+
+func TestTheNocudaBuildStartsInAnEmptyRoot(t *testing.T) {
+	r := newRoot(t, "nocuda")
+	assert.Empty(t, linkedLibraries(t, r.path("/cuevent")))
+	assert.Equal(t, []string{"unsupported-build"}, doctor(t, r.command()).causes())
+}
+
+func TestTheDefaultBuildNeedsGlibcAndNothingElse(t *testing.T) {
+	r := newRoot(t, "")
+	assert.ElementsMatch(t, []string{"libc.so.6", "libdl.so.2", "libpthread.so.0"}, linkedLibraries(t, r.path("/cuevent")))
+	assert.ErrorIs(t, r.command().Run(), fs.ErrNotExist, "it started without the system loader")
+
+	r.addGlibc(t)
+	assert.Equal(t, []string{"no-driver"}, doctor(t, r.command()).causes())
+	r.write(t, "/.dockerenv", nil)
+	assert.Equal(t, []string{"container-without-gpu"}, doctor(t, r.command()).causes())
+}
+
+func TestTheSearchCoversKnownFoldersAndNoOthers(t *testing.T) {
+	driver, stub := fakecuda.Image(t, fakecuda.Config{}), fakecuda.Image(t, fakecuda.Config{Stub: true})
+	r := newRoot(t, "")
+	r.addGlibc(t)
+
+	for _, dir := range []string{"/", "/usr/local/cuda/compat", "/usr/local/cuda/lib64/stubs"} {
+		r.write(t, dir+"/libcuda.so.1", driver)
+	}
+	assert.Equal(t, []string{"no-driver"}, doctor(t, r.command()).causes())
+
+	multiarch := "/usr/lib/" + map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[runtime.GOARCH] + "-linux-gnu"
+	folders := []string{multiarch, multiarch + "/nvidia/current", "/usr/lib64", "/usr/lib", "/usr/lib/wsl/lib",
+		"/usr/local/nvidia/lib64", "/run/opengl-driver/lib"}
+	if runtime.GOARCH == "arm64" {
+		folders = append(folders, multiarch+"/nvidia", multiarch+"/tegra")
+	}
+	r.write(t, "/stubs/libcuda.so.1", stub)
+	for _, dir := range folders {
+		file := dir + "/libcuda.so.1"
+		r.write(t, file, driver)
+		assert.True(t, doctor(t, r.command()).Usable, dir)
+
+		shadowed := doctor(t, r.command("LD_LIBRARY_PATH=/stubs"))
+		assert.True(t, shadowed.Usable, dir)
+		assert.Equal(t, []string{"stub"}, shadowed.causes())
+		assert.Equal(t, file, shadowed.Attempts[len(shadowed.Attempts)-1].Path)
+
+		wrongSetting := doctor(t, r.command("CUEVENT_LIBCUDA=/nowhere"))
+		assert.False(t, wrongSetting.Usable, dir)
+		assert.Equal(t, []string{"bad-setting"}, wrongSetting.causes())
+		require.NoError(t, os.Remove(r.path(file)))
+	}
+}
