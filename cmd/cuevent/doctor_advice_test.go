@@ -40,7 +40,7 @@ func causesOf(problems []problem) (causes []string) {
 }
 
 func TestDiagnosisNamesTheCause(t *testing.T) {
-	const gpu = " dev/nvidiactl proc/driver/nvidia/version"
+	const gpu = " dev/nvidiactl dev/nvidia3 proc/driver/nvidia/version"
 	for _, c := range []struct{ attempts, host, want string }{
 		{"not-found ok", "proc/self" + gpu, ""},
 		{"stub dangling-link ok", "proc/self" + gpu, "stub dangling-link"},
@@ -51,7 +51,7 @@ func TestDiagnosisNamesTheCause(t *testing.T) {
 		{"not-found", "proc/self .dockerenv proc/driver/nvidia/version", "container-without-gpu"},
 		{"not-found", "proc/self run/.containerenv", "container-without-gpu"},
 		{"not-found", "proc/self KUBERNETES_SERVICE_HOST=api", "container-without-gpu"},
-		{"no-device", "proc/self .dockerenv", "no-device container-without-gpu"},
+		{"no-device", "proc/self .dockerenv dev/nvidiactl", "no-device container-without-gpu"},
 		{"no-device", "proc/self .dockerenv dev/dxg", "no-device"},
 		{"no-device not-found", "proc/self", "no-device"},
 		{"no-device", "proc/self CUDA_VISIBLE_DEVICES=", "no-device hidden-devices"},

@@ -27,10 +27,10 @@ func inspectHost(goos string, root fs.FS, lookupEnv func(string) (string, bool))
 	if !h.linux {
 		return h
 	}
-	anyFile := func(paths ...string) bool {
-		return slices.ContainsFunc(paths, func(path string) bool {
-			_, err := fs.Stat(root, path)
-			return err == nil
+	anyFile := func(patterns ...string) bool {
+		return slices.ContainsFunc(patterns, func(pattern string) bool {
+			matches, _ := fs.Glob(root, pattern)
+			return len(matches) > 0
 		})
 	}
 	anyVariable := func(names ...string) bool {
@@ -41,7 +41,8 @@ func inspectHost(goos string, root fs.FS, lookupEnv func(string) (string, bool))
 	}
 	h.container = anyFile(".dockerenv", "run/.containerenv", ".singularity.d") || anyVariable("KUBERNETES_SERVICE_HOST", "container")
 	h.noProc = !anyFile("proc/self")
-	h.deviceFiles = anyFile("dev/nvidiactl", "dev/dxg", "dev/nvgpu", "dev/nvhost-gpu") // then WSL2's and Jetson's
+	// /dev/nvidiactl proves nothing: run by root, the library creates it even with no GPU.
+	h.deviceFiles = anyFile("dev/nvidia[0-9]*", "dev/dxg", "dev/nvgpu", "dev/nvhost-gpu") // then WSL2's and Jetson's
 	if banner, err := fs.ReadFile(root, "proc/driver/nvidia/version"); err == nil {
 		if match := moduleVersionPattern.FindSubmatch(banner); match != nil {
 			h.kernelModule = string(match[1])

@@ -80,7 +80,12 @@ func section[T interface{ row() string }](w *tabwriter.Writer, title string, ite
 	}
 }
 
-func (a attempt) row() string { return a.Source + "\t" + a.Path + "\t" + a.Reason }
+func (a attempt) row() string {
+	if a.Path == "" {
+		return a.Reason
+	}
+	return a.Source + "\t" + a.Path + "\t" + a.Reason
+}
 
 func (f feature) row() string {
 	if f.Available {

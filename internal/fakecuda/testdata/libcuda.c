@@ -20,7 +20,7 @@ static volatile struct {
   char marker[16];
   int32_t version, init_result;
   uint8_t stub, demand_context;
-} config = {.marker = "fakecuda config"};
+} config = {.marker = "fakecuda config", .version = 13000};
 
 struct thread {
   handle stack[MAX_DEPTH];

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -33,6 +34,23 @@ func build(t *testing.T, tags string) (path string) {
 	path = filepath.Join(t.TempDir(), "cuevent")
 	output(t, []string{"CGO_ENABLED=0"}, "go", "build", "-buildvcs=false", "-tags="+tags, "-o", path, module+"/cmd/cuevent")
 	return path
+}
+
+// userNamespace lets a child change its root, but gives it no power over the machine.
+func userNamespace(t *testing.T) *syscall.SysProcAttr {
+	t.Helper()
+	attr := &syscall.SysProcAttr{
+		Cloneflags:  syscall.CLONE_NEWUSER,
+		UidMappings: []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}},
+		Chroot:      "/",
+	}
+	probe := exec.Command(testtool.Need(t, "true"))
+	probe.SysProcAttr = attr
+	if err := probe.Run(); err != nil {
+		testtool.Missing(t, "needs user namespaces: %v", err)
+	}
+	return attr
 }
 
 // report is the part of doctor's JSON that these tests read.

@@ -58,9 +58,14 @@ func TestDoctorKnowsNVIDIAsStub(t *testing.T) {
 }
 
 func TestDoctorKnowsNVIDIAsDriverWithoutAGPU(t *testing.T) {
-	r := doctorWith(t, build(t, ""), "CUEVENT_LIBCUDA="+nvidiaDriver(t), "CUDA_VISIBLE_DEVICES=")
+	library := nvidiaDriver(t)
+	cmd := exec.Command(build(t, ""))
+	cmd.Env = []string{"CUEVENT_LIBCUDA=" + library, "CUDA_VISIBLE_DEVICES="}
+	// With root's powers, the library would create device files on this machine.
+	cmd.SysProcAttr = userNamespace(t)
+	r := doctor(t, cmd)
 	require.False(t, r.Usable)
-	if _, err := os.Stat("/dev/nvidiactl"); err == nil && r.Attempts[0].Cause == "mismatch" {
+	if _, err := os.Stat("/proc/driver/nvidia"); err == nil && r.Attempts[0].Cause == "mismatch" {
 		t.Skip("CUEVENT_TEST_DRIVER is not the library of this machine's kernel module")
 	}
 	assert.Equal(t, "no-device", r.Attempts[0].Cause)

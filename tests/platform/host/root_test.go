@@ -4,7 +4,6 @@ package host_test
 
 import (
 	"debug/elf"
-	"errors"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -18,32 +17,21 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cuevent/cuevent/internal/fakecuda"
-	"github.com/cuevent/cuevent/internal/testtool"
 )
 
 // root is a root file system that starts with nothing but /cuevent.
-type root string
+type root struct{ attr *syscall.SysProcAttr }
 
 func newRoot(t *testing.T, tags string) root {
 	t.Helper()
-	r := root(filepath.Dir(build(t, tags)))
-	// Only inside the root is this program missing.
-	probe := r.command()
-	probe.Path = "/bin/sh"
-	if err := probe.Run(); !errors.Is(err, fs.ErrNotExist) {
-		testtool.Missing(t, "needs to be root, or to have user namespaces: %v", err)
-	}
-	return r
+	attr := userNamespace(t)
+	attr.Chroot = filepath.Dir(build(t, tags))
+	return root{attr}
 }
 
 // command returns /cuevent, to be run inside r with only this environment.
 func (r root) command(env ...string) *exec.Cmd {
-	attr := &syscall.SysProcAttr{Chroot: string(r)}
-	if os.Geteuid() != 0 {
-		attr.Cloneflags = syscall.CLONE_NEWUSER
-		attr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
-	}
-	return &exec.Cmd{Path: "/cuevent", Args: []string{"cuevent"}, Dir: "/", Env: append([]string{}, env...), SysProcAttr: attr}
+	return &exec.Cmd{Path: "/cuevent", Args: []string{"cuevent"}, Dir: "/", Env: append([]string{}, env...), SysProcAttr: r.attr}
 }
 
 // addGlibc copies in the system loader and the libraries that /cuevent links.
@@ -57,7 +45,7 @@ func (r root) addGlibc(t *testing.T) {
 	}
 }
 
-func (r root) path(name string) string { return filepath.Join(string(r), name) }
+func (r root) path(name string) string { return filepath.Join(r.attr.Chroot, name) }
 
 func (r root) write(t *testing.T, name string, content []byte) {
 	t.Helper()
