@@ -44,7 +44,7 @@ type deviceReport struct {
 	UUID              string        `json:"uuid"`
 	ComputeCapability string        `json:"compute_capability"`
 	Usable            bool          `json:"usable"`
-	RoundTrip         time.Duration `json:"round_trip_ns,omitempty"`
+	RoundTrip         time.Duration `json:"round_trip_ns"`
 }
 
 // String lays the report out for people, with the verdict last.
