@@ -15,7 +15,8 @@ type Record struct {
 	// Device is the ordinal of the GPU, or -1 for a host span.
 	Device int
 	// Stream is the stream's name, or a description if it has none. Names need
-	// not be unique; StreamID is, within the process. A host span has "" and 0.
+	// not be unique; StreamID tells apart the streams that exist at one time. A
+	// host span has "" and 0.
 	Stream   string
 	StreamID uint64
 

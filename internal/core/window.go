@@ -14,7 +14,6 @@ type Window struct {
 	stream      *Stream // until End
 	first, last *event
 	queued      time.Time
-	place       poll.Place
 }
 
 // A Reading says when a window's work ran.
@@ -42,39 +41,26 @@ func (w *Window) Begin(op string, s *Stream, now time.Time) error {
 	}
 	if err != nil {
 		w.Release()
-		w.c = nil
 	}
 	return err
 }
 
-// End records the second event.
-func (w *Window) End(op string) error {
+// End records the second event, and returns its place.
+func (w *Window) End(op string) (poll.Place, error) {
 	s := w.stream
 	w.stream = nil
 	c, err := s.enterLive(op)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer s.exit()
 	err = c.calls.EventRecord(c.raw, w.last.raw, s.claim.raw, 0)
-	w.place = s.place()
-	return c.note(err)
+	return s.place(), c.note(err)
 }
 
-// Poller returns the poller of a window that has begun, or nil. It also tells
-// whether two windows share a context.
-func (w *Window) Poller() *poll.Poller {
-	if w.c == nil {
-		return nil
-	}
-	return &w.c.poller
-}
-
-// Place returns where the window ended.
-func (w *Window) Place() poll.Place { return w.place }
-
-// Read reports whether the work has ended, and when it ran. It never stalls.
-func (w *Window) Read() (r Reading, ended bool, err error) {
+// Read reports whether the work has ended, and when it ran. It never stalls. If
+// patient, it reports that the work goes on while a better anchor is on its way.
+func (w *Window) Read(patient bool) (r Reading, ended bool, err error) {
 	c := w.c
 	r.Duration, ended, err = c.elapsed(w.first, w.last)
 	now := time.Now()
@@ -89,7 +75,7 @@ func (w *Window) Read() (r Reading, ended bool, err error) {
 	switch {
 	case err != nil && errors.Is(err, ErrDeviceFault):
 		return Reading{}, false, c.knownFault()
-	case renewing && !near:
+	case patient && renewing && !near:
 		return Reading{}, false, nil
 	case err == nil:
 		offset := at.Sub(w.queued)

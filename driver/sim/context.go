@@ -1,0 +1,182 @@
+package sim
+
+import (
+	"fmt"
+	"runtime"
+
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/internal/cuda"
+)
+
+type context struct {
+	gpu      *GPU
+	handle   uintptr
+	id       uint64
+	device   int
+	retains  int // 0 unless it is a primary context
+	legacy   *stream
+	blocking map[*stream]struct{} // the streams that take turns with legacy
+}
+
+// lastContextID is guarded by world.
+var lastContextID uint64
+
+func (g *GPU) hasDevice(ordinal int) bool { return 0 <= ordinal && ordinal < g.devices }
+
+func (g *GPU) deviceGet(ordinal int) (driver.Device, driver.Result) {
+	if !g.hasDevice(ordinal) {
+		return driver.Device{}, cuda.ErrorInvalidDevice
+	}
+	return driver.Device{
+		Ordinal: ordinal, Name: "Simulated GPU", UUID: fmt.Sprintf("GPU-00000000-0000-0000-0000-%012x", ordinal), Major: 9,
+	}, cuda.Success
+}
+
+func (g *GPU) deviceGetAttribute(ordinal, attribute int) (int, driver.Result) {
+	device, r := g.deviceGet(ordinal)
+	switch attribute {
+	case cuda.DeviceAttributeComputeCapabilityMajor:
+		return device.Major, r
+	case cuda.DeviceAttributeComputeCapabilityMinor:
+		return device.Minor, r
+	case cuda.DeviceAttributeL2CacheSize:
+		return 50 << 20, r
+	case cuda.DeviceAttributeCanUse64BitStreamMemOps:
+		return 1, r
+	}
+	return 0, cuda.ErrorInvalidValue
+}
+
+func (g *GPU) newContext(ordinal int) (*context, driver.Result) {
+	if !g.hasDevice(ordinal) {
+		return nil, cuda.ErrorInvalidDevice
+	}
+	if g.fault != cuda.Success {
+		return nil, g.fault
+	}
+	lastContextID++
+	c := &context{gpu: g, id: lastContextID, device: ordinal, blocking: map[*stream]struct{}{}}
+	c.legacy = &stream{context: c}
+	c.handle = g.contexts.add(c)
+	return c, cuda.Success
+}
+
+func (g *GPU) primaryRetain(ordinal int) (driver.RawContext, driver.Result) {
+	defer g.lock()()
+	c := g.primaries[ordinal]
+	if c == nil {
+		var r driver.Result
+		if c, r = g.newContext(ordinal); r != cuda.Success {
+			return 0, r
+		}
+		g.primaries[ordinal] = c
+	}
+	c.retains++
+	return driver.RawContext(c.handle), cuda.Success
+}
+
+func (g *GPU) primaryRelease(ordinal int) driver.Result {
+	defer g.lock()()
+	c := g.primaries[ordinal]
+	if c == nil {
+		g.problems.add("misuse: release of device %d's primary context, which is not retained", ordinal)
+		return cuda.ErrorInvalidContext
+	}
+	if c.retains--; c.retains == 0 {
+		delete(g.primaries, ordinal)
+		g.destroyContext(c)
+	}
+	return cuda.Success
+}
+
+func (g *GPU) ctxCreate(ordinal int) (driver.RawContext, driver.Result) {
+	defer g.lock()()
+	c, r := g.newContext(ordinal)
+	if r != cuda.Success {
+		return 0, r
+	}
+	return driver.RawContext(c.handle), r
+}
+
+func (g *GPU) ctxDestroy(raw driver.RawContext) driver.Result {
+	defer g.lock()()
+	c, r := g.context("destroy", raw)
+	switch {
+	case r != cuda.Success:
+		return r
+	case c.retains > 0:
+		return cuda.ErrorInvalidContext
+	}
+	g.destroyContext(c)
+	return cuda.Success
+}
+
+// destroyContext takes everything in c with it. That still counts as leaked, as it
+// would be had another library kept the context alive.
+func (g *GPU) destroyContext(c *context) {
+	g.contexts.remove(c.handle)
+	dropChildren(g, c, "stream", &g.streams, func(s *stream) *context { return s.context })
+	dropChildren(g, c, "event", &g.events, func(e *event) *context { return e.context })
+	dropChildren(g, c, "allocation", &g.allocations, func(a *allocation) *context { return a.context })
+}
+
+func dropChildren[T any](g *GPU, c *context, kind string, r *registry[T], parent func(*T) *context) {
+	for handle, v := range r.live {
+		if parent(v) == c {
+			g.problems.add("leak: %s %#x was not released before its context", kind, handle)
+			r.remove(handle)
+		}
+	}
+}
+
+func (g *GPU) context(op string, raw driver.RawContext) (*context, driver.Result) {
+	return g.contexts.find(g, op, "context", uintptr(raw))
+}
+
+// working is context for a call that fails after a fault.
+func (g *GPU) working(op string, raw driver.RawContext) (*context, driver.Result) {
+	c, r := g.context(op, raw)
+	return c, g.orFault(r)
+}
+
+func (g *GPU) orFault(r driver.Result) driver.Result {
+	if r != cuda.Success {
+		return r
+	}
+	return g.fault
+}
+
+// inspect returns a copy of a context, or of a zero one.
+func (g *GPU) inspect(raw driver.RawContext) (context, driver.Result) {
+	defer g.lock()()
+	c, r := g.context("use", raw)
+	if r != cuda.Success {
+		return context{}, r
+	}
+	return *c, r
+}
+
+func (g *GPU) ctxDo(raw driver.RawContext, f func()) driver.Result {
+	_, r := g.inspect(raw)
+	if r == cuda.Success {
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		f()
+	}
+	return r
+}
+
+func (g *GPU) ctxGetDevice(raw driver.RawContext) (int, driver.Result) {
+	c, r := g.inspect(raw)
+	return c.device, r
+}
+
+func (g *GPU) ctxGetID(raw driver.RawContext) (uint64, driver.Result) {
+	c, r := g.inspect(raw)
+	return c.id, r
+}
+
+func (g *GPU) priorityRange(raw driver.RawContext) (least, greatest int, r driver.Result) {
+	_, r = g.inspect(raw)
+	return 0, -5, r
+}

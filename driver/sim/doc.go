@@ -1,0 +1,22 @@
+// Package sim is a simulated GPU behind the same table as the real driver, so that
+// code built on cuevent can be tested anywhere.
+//
+//	g := sim.New()
+//	c, _ := g.Driver().Primary(0)
+//	s, _ := c.NewStream()
+//	g.Run(s, 5*time.Millisecond) // in place of a kernel
+//	// ... the code under test; then close everything ...
+//	err := g.Check()
+//
+// It has in-order streams, waits between them, gates, the default stream's rules,
+// several devices and contexts, float32 elapsed time on a clock that can drift,
+// graph capture, sticky faults and interprocess events, for which each GPU stands
+// for a process. It reuses the values of destroyed handles, as the driver does.
+// Where the driver would crash, it gives an error and tells [GPU.Check].
+//
+// It runs no kernels, has no memory and no driver symbols, and its own calls take
+// no time. Streams never compete for the device. A graph runs as one chain.
+//
+// A GPU starts no goroutine. Made inside a testing/synctest bubble, it follows the
+// bubble's clock, so an hour of work takes a moment. Use it only in that bubble.
+package sim

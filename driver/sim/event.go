@@ -1,0 +1,177 @@
+package sim
+
+import (
+	"encoding/binary"
+	"time"
+
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/internal/cuda"
+)
+
+type event struct {
+	context *context
+	flags   uint32
+	*recording
+	exportedAs ipcHandle
+}
+
+// A recording is what an event stands for. Imported events share their exporter's.
+type recording struct {
+	point      *point
+	capturedBy *Graph // if it was last recorded as a dependency in a capture
+}
+
+type ipcHandle = [cuda.IPCHandleSize]byte
+
+// exports holds the live events that have been exported. It and lastExport are
+// guarded by world.
+var (
+	exports    = map[ipcHandle]*event{}
+	lastExport uint64
+)
+
+// event finds an event for a call that fails after a fault.
+func (g *GPU) event(op string, raw driver.RawEvent) (*event, driver.Result) {
+	e, r := g.events.find(g, op, "event", uintptr(raw))
+	return e, g.orFault(r)
+}
+
+func (g *GPU) eventCreate(c driver.RawContext, flags uint32) (driver.RawEvent, driver.Result) {
+	const known = cuda.EventBlockingSync | cuda.EventDisableTiming | cuda.EventInterprocess
+	defer g.lock()()
+	g.stall()
+	ctx, r := g.working("event create", c)
+	switch {
+	case r != cuda.Success:
+		return 0, r
+	case flags&^known != 0, flags&(cuda.EventInterprocess|cuda.EventDisableTiming) == cuda.EventInterprocess:
+		return 0, cuda.ErrorInvalidValue
+	}
+	return driver.RawEvent(g.events.add(&event{context: ctx, flags: flags, recording: new(recording)})), r
+}
+
+func (g *GPU) eventDestroy(_ driver.RawContext, raw driver.RawEvent) driver.Result {
+	defer g.lock()()
+	g.stall()
+	e, r := g.events.find(g, "destroy", "event", uintptr(raw))
+	if r == cuda.Success {
+		g.events.remove(uintptr(raw))
+		delete(exports, e.exportedAs)
+	}
+	return g.orFault(r)
+}
+
+func (g *GPU) eventRecord(c driver.RawContext, raw driver.RawEvent, rawStream driver.RawStream, flags uint32) driver.Result {
+	defer g.lock()()
+	e, r := g.event("record", raw)
+	if r != cuda.Success {
+		return r
+	}
+	s, r := g.stream("record", c, rawStream)
+	switch {
+	case r != cuda.Success:
+		return r
+	case flags&^cuda.EventRecordExternal != 0:
+		return cuda.ErrorInvalidValue
+	case s.context != e.context:
+		return cuda.ErrorInvalidHandle
+	case flags != 0 && s.capture == nil:
+		return cuda.ErrorIllegalState
+	case flags == 0 && s.capture != nil:
+		e.capturedBy = s.capture
+		return s.capture.add(step{})
+	}
+	return g.submit(s, step{record: e.recording})
+}
+
+// readable finds an event whose state the host is asking about.
+func (g *GPU) readable(op string, raw driver.RawEvent) (*event, driver.Result) {
+	e, r := g.event(op, raw)
+	switch {
+	case r != cuda.Success, e.capturedBy == nil:
+		return e, r
+	case e.capturedBy.ended:
+		return nil, cuda.ErrorInvalidValue
+	}
+	return nil, e.capturedBy.ruin(cuda.ErrorCapturedEvent)
+}
+
+func (g *GPU) eventQuery(_ driver.RawContext, raw driver.RawEvent) driver.Result {
+	return g.awaitEvent("query", raw, false)
+}
+
+func (g *GPU) eventSynchronize(_ driver.RawContext, raw driver.RawEvent) driver.Result {
+	return g.awaitEvent("synchronize", raw, true)
+}
+
+func (g *GPU) awaitEvent(op string, raw driver.RawEvent, wait bool) driver.Result {
+	defer g.lock()()
+	e, r := g.readable(op, raw)
+	if r != cuda.Success {
+		return r
+	}
+	r = g.await(wait, e.point)
+	if wait && g.events.live[uintptr(raw)] != e {
+		g.problems.add("misuse: event %#x was destroyed during a synchronize", uintptr(raw))
+	}
+	return r
+}
+
+func (g *GPU) eventElapsed(_ driver.RawContext, rawStart, rawEnd driver.RawEvent) (float32, driver.Result) {
+	defer g.lock()()
+	start, r := g.readable("elapsed time", rawStart)
+	if r != cuda.Success {
+		return 0, r
+	}
+	end, r := g.readable("elapsed time", rawEnd)
+	switch {
+	case r != cuda.Success:
+		return 0, r
+	case start.context != end.context, (start.flags|end.flags)&cuda.EventDisableTiming != 0,
+		start.point == nil, end.point == nil:
+		return 0, cuda.ErrorInvalidHandle
+	case !start.point.reached, !end.point.reached:
+		return 0, cuda.ErrorNotReady
+	}
+	return float32(g.rate * float64(end.point.at.Sub(start.point.at)) / float64(time.Millisecond)), r
+}
+
+func (g *GPU) eventExport(_ driver.RawContext, raw driver.RawEvent) (ipcHandle, driver.Result) {
+	defer g.lock()()
+	e, r := g.event("export", raw)
+	switch {
+	case r != cuda.Success:
+		return ipcHandle{}, r
+	case e.flags&cuda.EventInterprocess == 0:
+		return ipcHandle{}, cuda.ErrorInvalidHandle
+	case e.exportedAs == ipcHandle{}:
+		lastExport++
+		binary.LittleEndian.PutUint64(e.exportedAs[cuda.IPCHandleSize-8:], lastExport)
+		exports[e.exportedAs] = e
+	}
+	return e.exportedAs, r
+}
+
+func (g *GPU) eventImport(c driver.RawContext, h ipcHandle) (driver.RawEvent, driver.Result) {
+	defer g.lock()()
+	ctx, r := g.working("event import", c)
+	source := exports[h]
+	switch {
+	case r != cuda.Success:
+		return 0, r
+	case source == nil:
+		return 0, cuda.ErrorInvalidValue
+	case source.context.gpu == g:
+		return 0, cuda.ErrorInvalidContext
+	}
+	g.addPeer(source.context.gpu)
+	source.context.gpu.addPeer(g)
+	return driver.RawEvent(g.events.add(&event{context: ctx, flags: source.flags, recording: source.recording})), r
+}
+
+func (g *GPU) addPeer(peer *GPU) {
+	if g.peers == nil {
+		g.peers = map[*GPU]struct{}{}
+	}
+	g.peers[peer] = struct{}{}
+}

@@ -1,0 +1,117 @@
+package sim
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/internal/cuda"
+)
+
+// An allocation has contents only if it is of host words.
+type allocation struct {
+	context *context
+	words   []uint64
+	waits   map[int][]wordWait // by index, until satisfied
+	lastUse map[*stream]*point
+}
+
+type wordWait struct {
+	value uint64
+	point *point
+}
+
+// An allocation's device address is its handle shifted left by this much.
+const addressShift = 24
+
+func (g *GPU) hostAlloc(c driver.RawContext, n int) (driver.HostWords, driver.Result) {
+	defer g.lock()()
+	ctx, r := g.working("allocation", c)
+	switch {
+	case r != cuda.Success:
+		return driver.HostWords{}, r
+	case n <= 0 || n > 1<<addressShift/8:
+		return driver.HostWords{}, cuda.ErrorInvalidValue
+	}
+	a := &allocation{context: ctx, words: make([]uint64, n), waits: map[int][]wordWait{}, lastUse: map[*stream]*point{}}
+	handle := g.allocations.add(a)
+	store := func(index int, value uint64) {
+		defer g.lock()()
+		if g.allocations.live[handle] != a || index < 0 || index >= n {
+			g.problems.add("misuse: store to word %d of allocation %#x, which is freed or shorter", index, handle)
+			return
+		}
+		a.words[index] = value
+		a.waits[index] = slices.DeleteFunc(a.waits[index], func(w wordWait) bool {
+			if w.value <= value {
+				w.point.reach(g.now)
+			}
+			return w.point.reached
+		})
+	}
+	return driver.HostWords{Host: handle, Device: uint64(handle) << addressShift, Store: store}, r
+}
+
+func (g *GPU) streamWaitValue(c driver.RawContext, raw driver.RawStream, address, value uint64) driver.Result {
+	defer g.lock()()
+	s, r := g.stream("wait", c, raw)
+	if r != cuda.Success {
+		return r
+	}
+	a, index := g.allocations.live[uintptr(address>>addressShift)], int(address%(1<<addressShift)/8)
+	if a == nil || index >= len(a.words) {
+		return cuda.ErrorInvalidValue
+	}
+	var st step
+	if a.words[index] < value {
+		st.after = new(point)
+		a.waits[index] = append(a.waits[index], wordWait{value, st.after})
+	}
+	r = g.submit(s, st)
+	maps.DeleteFunc(a.lastUse, func(_ *stream, p *point) bool { return p.complete() })
+	a.lastUse[s] = s.tail()
+	return r
+}
+
+func (g *GPU) hostFree(_ driver.RawContext, handle uintptr) driver.Result {
+	defer g.lock()()
+	a, r := g.allocations.find(g, "free", "allocation", handle)
+	if r != cuda.Success {
+		return r
+	}
+	for _, p := range a.lastUse {
+		if !p.complete() && g.fault == cuda.Success {
+			g.problems.add("misuse: free of allocation %#x while a stream has yet to read it", handle)
+		}
+	}
+	g.allocations.remove(handle)
+	return g.fault
+}
+
+func (g *GPU) memAlloc(c driver.RawContext, size int) (uint64, driver.Result) {
+	defer g.lock()()
+	ctx, r := g.working("allocation", c)
+	switch {
+	case r != cuda.Success:
+		return 0, r
+	case size <= 0:
+		return 0, cuda.ErrorInvalidValue
+	}
+	return uint64(g.allocations.add(&allocation{context: ctx})) << addressShift, r
+}
+
+func (g *GPU) memFree(c driver.RawContext, address uint64) driver.Result {
+	return g.hostFree(c, uintptr(address>>addressShift))
+}
+
+func (g *GPU) memset(c driver.RawContext, raw driver.RawStream, address uint64, _ byte, _ int) driver.Result {
+	defer g.lock()()
+	s, r := g.stream("memset", c, raw)
+	switch {
+	case r != cuda.Success:
+		return r
+	case g.allocations.live[uintptr(address>>addressShift)] == nil:
+		return cuda.ErrorInvalidValue
+	}
+	return g.submit(s, step{})
+}

@@ -1,0 +1,191 @@
+package sim
+
+import (
+	"time"
+
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/internal/cuda"
+)
+
+type stream struct {
+	context *context
+	capture *Graph // being captured
+
+	first, last *operation
+	pending     int
+	until       time.Time // the end of the running, or else the last, operation
+	stalled     int       // goroutines blocked because it is full
+}
+
+// A step is work as it is submitted, before it is an operation or part of a graph.
+type step struct {
+	length time.Duration
+	effect func()
+	after  *point
+	await  *recording // as it is when the step is queued
+	record *recording
+}
+
+// stream finds a stream for a call that fails after a fault.
+func (g *GPU) stream(op string, c driver.RawContext, raw driver.RawStream) (*stream, driver.Result) {
+	if raw > cuda.StreamPerThread {
+		s, r := g.streams.find(g, op, "stream", uintptr(raw))
+		return s, g.orFault(r)
+	}
+	ctx, r := g.working(op, c)
+	if r != cuda.Success {
+		return nil, r
+	}
+	return ctx.legacy, r
+}
+
+// submit adds a step to s, or to its capture.
+func (g *GPU) submit(s *stream, st step) driver.Result {
+	if s.capture != nil {
+		return s.capture.add(st)
+	}
+	if r := s.ruinCaptures(); r != cuda.Success {
+		return r
+	}
+	if s.pending >= g.queueLimit {
+		g.stalled++
+		s.stalled++
+		g.block(func() bool { return s.pending < g.queueLimit })
+		g.stalled--
+		s.stalled--
+	}
+	if g.fault == cuda.Success {
+		g.enqueue(s, st)
+	}
+	return g.fault
+}
+
+func (g *GPU) enqueue(s *stream, st step) {
+	op := &operation{queued: g.now, length: st.length, effect: st.effect, after: s.implicitWaits()}
+	if st.await != nil {
+		st.after = st.await.point
+	}
+	if st.after != nil {
+		op.after = append(op.after, st.after)
+	}
+	if st.record != nil {
+		st.record.point, st.record.capturedBy = &op.end, nil
+	}
+	s.push(op)
+}
+
+// implicitWaits makes the default stream and the blocking streams take turns.
+func (s *stream) implicitWaits() (points []*point) {
+	c := s.context
+	if _, blocking := c.blocking[s]; blocking && c.legacy.pending > 0 {
+		return []*point{c.legacy.tail()}
+	}
+	if s == c.legacy {
+		for other := range c.blocking {
+			if other.pending > 0 {
+				points = append(points, other.tail())
+			}
+		}
+	}
+	return points
+}
+
+// stall blocks as creating and destroying do while a goroutine waits for room.
+func (g *GPU) stall() { g.block(func() bool { return g.stalled == 0 }) }
+
+func (g *GPU) streamCreate(c driver.RawContext, flags uint32, _ int) (driver.RawStream, driver.Result) {
+	defer g.lock()()
+	g.stall()
+	ctx, r := g.working("stream create", c)
+	switch {
+	case r != cuda.Success:
+		return 0, r
+	case flags&^cuda.StreamNonBlocking != 0:
+		return 0, cuda.ErrorInvalidValue
+	}
+	s := &stream{context: ctx}
+	if flags == 0 {
+		ctx.blocking[s] = struct{}{}
+	}
+	return driver.RawStream(g.streams.add(s)), r
+}
+
+func (g *GPU) streamDestroy(_ driver.RawContext, raw driver.RawStream) driver.Result {
+	defer g.lock()()
+	s, r := g.streams.find(g, "destroy", "stream", uintptr(raw))
+	if r == cuda.Success {
+		g.streams.remove(uintptr(raw))
+		delete(s.context.blocking, s)
+	}
+	return g.orFault(r)
+}
+
+func (g *GPU) streamGetCtx(raw driver.RawStream) (driver.RawContext, driver.Result) {
+	defer g.lock()()
+	s, r := g.stream("use", 0, raw)
+	if r != cuda.Success {
+		return 0, r
+	}
+	return driver.RawContext(s.context.handle), r
+}
+
+func (g *GPU) streamQuery(c driver.RawContext, raw driver.RawStream) driver.Result {
+	return g.awaitStream("query", c, raw, false)
+}
+
+func (g *GPU) streamSynchronize(c driver.RawContext, raw driver.RawStream) driver.Result {
+	return g.awaitStream("synchronize", c, raw, true)
+}
+
+func (g *GPU) awaitStream(op string, c driver.RawContext, raw driver.RawStream, wait bool) driver.Result {
+	defer g.lock()()
+	s, r := g.stream(op, c, raw)
+	switch {
+	case r != cuda.Success:
+		return r
+	case s.capture != nil:
+		return s.capture.ruin(cuda.ErrorStreamCaptureUnsupported)
+	}
+	if r := s.ruinCaptures(); r != cuda.Success {
+		return r
+	}
+	g.block(func() bool { return s.stalled == 0 })
+	points := []*point{s.tail()}
+	if s == s.context.legacy {
+		points = append(points, s.implicitWaits()...)
+	}
+	return g.await(wait, points...)
+}
+
+// await is a query of some points, or a wait for them.
+func (g *GPU) await(wait bool, points ...*point) driver.Result {
+	for _, p := range points {
+		if wait {
+			g.block(p.complete)
+		}
+		if g.fault == cuda.Success && !p.complete() {
+			return cuda.ErrorNotReady
+		}
+	}
+	return g.fault
+}
+
+func (g *GPU) streamWaitEvent(c driver.RawContext, raw driver.RawStream, rawEvent driver.RawEvent, flags uint32) driver.Result {
+	defer g.lock()()
+	s, r := g.stream("wait", c, raw)
+	if r != cuda.Success {
+		return r
+	}
+	e, r := g.event("wait", rawEvent)
+	switch {
+	case r != cuda.Success:
+		return r
+	case flags&^cuda.EventWaitExternal != 0:
+		return cuda.ErrorInvalidValue
+	case flags != 0 && s.capture == nil:
+		return cuda.ErrorIllegalState
+	case flags == 0 && (s.capture != nil || e.capturedBy != nil):
+		return s.waitInCapture(e.recording)
+	}
+	return g.submit(s, step{await: e.recording})
+}

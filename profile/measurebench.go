@@ -1,0 +1,127 @@
+package profile
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/event"
+	"github.com/cuevent/cuevent/internal/core"
+)
+
+// leastPatience is the shortest time that the watchdog gives enqueue.
+const leastPatience = 200 * time.Millisecond
+
+// A bench times work on a stream, one window at a time.
+type bench struct {
+	ctx         context.Context
+	stream      *driver.Stream
+	first, last *event.Event
+	scrubber    *core.Scrubber // nil unless the cache is to be cold
+
+	held     bool
+	patience time.Duration
+}
+
+func newBench(ctx context.Context, s *driver.Stream, cold bool) (*bench, error) {
+	// The stream's own Context wrapper may be closed.
+	c, err := (*core.Stream)(s).Reopen(measureOp)
+	if err != nil {
+		return nil, err
+	}
+	b := &bench{ctx: ctx, stream: s, held: true, patience: leastPatience}
+	if b.first, err = event.New((*driver.Context)(c)); err == nil {
+		b.last, err = event.New((*driver.Context)(c))
+	}
+	if err == nil && cold {
+		b.scrubber, err = (*core.Stream)(s).NewScrubber(measureOp)
+	}
+	if err = errors.Join(err, c.Close()); err != nil {
+		return nil, errors.Join(err, b.close(true))
+	}
+	return b, nil
+}
+
+// close must not wait for the device if the measurement was cut short.
+func (b *bench) close(wait bool) (err error) {
+	for _, e := range []*event.Event{b.first, b.last} {
+		if e != nil {
+			err = errors.Join(err, e.Close())
+		}
+	}
+	if b.scrubber != nil {
+		err = errors.Join(err, b.scrubber.Close(wait))
+	}
+	return err
+}
+
+// warmUp runs the work unheld, and learns how long the host takes to queue it.
+func (b *bench) warmUp(runs int, enqueue func() error) error {
+	b.held = false
+	defer func() { b.held = true }()
+	for run := range runs {
+		_, err := b.time(func() error {
+			start := time.Now()
+			err := enqueue()
+			if run > 0 { // the first may load a module
+				b.patience = max(b.patience, 3*time.Since(start))
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// time returns the device time of one run. If the stream cannot be held for it,
+// b.held becomes false.
+func (b *bench) time(enqueue func() error) (time.Duration, error) {
+	if err := b.ctx.Err(); err != nil {
+		return 0, err
+	}
+	// The scrub goes ahead of the gate, since its first run may load a kernel.
+	if b.scrubber != nil {
+		if err := b.scrubber.Scrub(measureOp, (*core.Stream)(b.stream)); err != nil {
+			return 0, err
+		}
+	}
+	if err := b.queue(enqueue); err != nil {
+		return 0, err
+	}
+	if err := b.last.Wait(b.ctx); err != nil {
+		return 0, err
+	}
+	return b.first.Elapsed(b.last)
+}
+
+func (b *bench) queue(enqueue func() error) error {
+	if b.held {
+		switch gate, err := event.NewGate(b.stream); {
+		case errors.Is(err, driver.ErrUnsupported):
+			b.held = false
+		case err != nil:
+			return err
+		default:
+			watchdog := time.AfterFunc(b.patience, gate.Open)
+			stop := context.AfterFunc(b.ctx, gate.Open)
+			defer func() {
+				// Open before looking, so that a late watchdog cannot go unseen.
+				gate.Open()
+				b.held = watchdog.Stop()
+				stop()
+			}()
+		}
+	}
+	return (*core.Stream)(b.stream).Do(measureOp, func() error {
+		if err := b.first.Record(b.stream); err != nil {
+			return err
+		}
+		if err := enqueue(); err != nil {
+			return err
+		}
+		return b.last.Record(b.stream)
+	})
+}

@@ -1,0 +1,167 @@
+package profile
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/internal/core"
+	"github.com/cuevent/cuevent/internal/life"
+	"github.com/cuevent/cuevent/internal/nap"
+	"github.com/cuevent/cuevent/internal/poll"
+)
+
+// A span is the part of a Span that the profiler holds on to. Keeping them apart
+// lets the garbage collector find a Span that will never be ended.
+type span struct {
+	p        *Profiler
+	ctx      context.Context
+	index    int // in p.open; guarded by p.mu
+	onDevice bool
+
+	ending  atomic.Bool // End has been called
+	ended   atomic.Bool // End has finished, so the window can be read
+	decided atomic.Bool // someone is writing, or has written, the result
+
+	// life is closed once the result is in record and with the sinks. Until then
+	// it guards the window's events.
+	life   life.Life
+	record Record
+	window core.Window
+	watch  poll.Watch
+	poller atomic.Pointer[poll.Poller] // of the window's context, once it has begun
+}
+
+// begin ends the call that start entered.
+func (sp *span) begin(s *core.Stream) *Span {
+	defer sp.exit()
+	handle := &Span{span: sp}
+	if sp.onDevice {
+		if err := sp.window.Begin("Profiler.Start", s, sp.record.Queued); err != nil {
+			sp.failBy(err, s.Poller())
+			return handle
+		}
+		sp.poller.Store(s.Poller())
+	}
+	// A cleanup runs outside any synctest bubble, and may not wake what is in one.
+	if !nap.Virtual(sp.record.Queued) {
+		t := tethers.Get().(*life.Tether[span])
+		t.Tie(sp)
+		handle.tether.Store(t)
+	}
+	return handle
+}
+
+func (sp *span) exit() {
+	if sp.life.Exit() {
+		sp.release()
+	}
+}
+
+func (sp *span) release() {
+	if poller := sp.poller.Load(); poller != nil {
+		poller.Remove(&sp.watch)
+		sp.window.Release()
+	}
+}
+
+func (sp *span) end() {
+	if sp.ending.Swap(true) || !sp.life.Enter() {
+		return
+	}
+	defer sp.exit()
+	if !sp.onDevice {
+		queued := sp.record.Queued
+		sp.finish(core.Reading{Start: queued, Duration: time.Since(queued)}, nil)
+		return
+	}
+	poller := sp.poller.Load()
+	place, err := sp.window.End("Span.End")
+	if err != nil {
+		sp.failBy(err, poller)
+		return
+	}
+	sp.watch = poll.Watch{Source: sp, Place: place, Lazy: true}
+	sp.ended.Store(true)
+	poller.Add(&sp.watch)
+}
+
+// Poll implements poll.Source.
+func (sp *span) Poll() bool { return sp.read(true) }
+
+// read finishes an ended span if its work has run, and reports whether the span
+// has its result. If patient, it may put that off for a better place on the clock.
+func (sp *span) read(patient bool) bool {
+	if !sp.life.Enter() {
+		return true
+	}
+	defer sp.exit()
+	if !sp.ended.Load() {
+		return false
+	}
+	switch r, ran, err := sp.window.Read(patient); {
+	case err != nil:
+		sp.failBy(err, sp.poller.Load())
+	case ran:
+		sp.finish(r, nil)
+	}
+	return sp.life.Closed()
+}
+
+// failBy fails sp with an error from the context that has this poller. A fault
+// takes that context's other spans with it, and the host's, which may be timing it.
+func (sp *span) failBy(err error, in *poll.Poller) {
+	if !sp.fail(err) || !errors.Is(err, driver.ErrDeviceFault) {
+		return
+	}
+	for _, other := range sp.p.inFlight() {
+		if !other.onDevice || other.poller.Load() == in {
+			other.fail(err)
+		}
+	}
+}
+
+func (sp *span) fail(err error) bool { return sp.finish(core.Reading{Start: sp.record.Queued}, err) }
+
+// finish gives sp its result, and reports whether it had none. It does not block.
+func (sp *span) finish(r core.Reading, err error) bool {
+	if sp.decided.Swap(true) {
+		return false
+	}
+	rec := &sp.record
+	rec.Start, rec.Uncertainty, rec.Duration, rec.Err = r.Start, r.Uncertainty, r.Duration, err
+	// Flush looks at the spans in flight and then at the queues, so this order
+	// lets it miss none.
+	for _, o := range sp.p.outlets {
+		o.send(sp)
+	}
+	sp.p.retire(sp)
+	if sp.life.Close() {
+		sp.release()
+	}
+	return true
+}
+
+// wait parks until sp has its result. Spans are polled lazily, so it adds a watch
+// of its own.
+func (sp *span) wait(ctx context.Context) error {
+	if sp.life.Closed() {
+		return nil
+	}
+	if poller := sp.poller.Load(); poller != nil && sp.ended.Load() {
+		if poller.Spin(ctx, sp.Poll) {
+			return nil
+		}
+		eager := &poll.Watch{Source: sp, Place: sp.watch.Place}
+		poller.Add(eager)
+		defer poller.Remove(eager)
+	}
+	select {
+	case <-sp.life.Done():
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
