@@ -72,6 +72,9 @@ func (f *Fake) Hook(name string, hook func()) {
 	f.Call("fakeHook", uintptr(cString(name)), callback)
 }
 
+// Slow makes a function block for long enough that Go gives its processor away.
+func (f *Fake) Slow(name string) { f.Call("fakeSlow", uintptr(cString(name))) }
+
 // Thread is the state of one OS thread.
 type Thread struct{ Context, Depth, Mode uint64 }
 

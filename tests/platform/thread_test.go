@@ -199,19 +199,33 @@ func TestDoHoldsItsContextAndRestoresTheThread(t *testing.T) {
 func TestGoroutinesThatYieldBetweenCallsOnTwoContexts(t *testing.T) {
 	eachDriver(t, func(t *testing.T, r *rig) {
 		contexts := []*driver.Context{r.context, keep(r.driver.NewContext(0))(t)}
+		// A goroutine that comes back from a slow call to find every processor busy
+		// resumes on another thread, unless it is locked to its own.
+		r.Slow("cuEventQuery")
+		r.Slow("cuEventCreate")
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
+		busy, stop := context.WithCancel(t.Context())
+		for range 2 {
+			go func() {
+				for busy.Err() == nil {
+					runtime.Gosched()
+				}
+			}()
+		}
 		var wg sync.WaitGroup
 		for i := range 64 {
 			wg.Go(func() {
-				for round := range 10 {
+				for round := range 2 {
 					timeOneTick(t, contexts[(i+round)%2])
 				}
 			})
 		}
 		wg.Wait()
+		stop()
 		assert.Eventually(t, func() bool { // destruction may go on in the background
 			state := r.State()
 			return state.PushedContexts == 0 && state.ChangedModes == 0
-		}, time.Minute, time.Millisecond)
+		}, 10*time.Second, time.Millisecond)
 	})
 }
 

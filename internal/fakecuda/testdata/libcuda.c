@@ -30,6 +30,7 @@ struct thread {
 #ifdef _WIN32
 #include <windows.h>
 #define EXPORT __declspec(dllexport)
+static void nap(void) { Sleep(25); }
 static SRWLOCK mutex = SRWLOCK_INIT;
 static void lock(void) { AcquireSRWLockExclusive(&mutex); }
 static void unlock(void) { ReleaseSRWLockExclusive(&mutex); }
@@ -41,7 +42,9 @@ static struct thread *self(void) { /* __thread would need libgcc's DLL */
 }
 #else
 #include <pthread.h>
+#include <unistd.h>
 #define EXPORT
+static void nap(void) { usleep(25000); }
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static void lock(void) { pthread_mutex_lock(&mutex); }
 static void unlock(void) { pthread_mutex_unlock(&mutex); }
@@ -335,6 +338,7 @@ EXPORT result cuMemHostGetDevicePointer_v2(uint64_t *address, void *host, unsign
 EXPORT void fakeSeen(const char *name, void *out) { lock(); memcpy(out, &call_named(name)->seen, sizeof calls->seen); unlock(); }
 EXPORT void fakeFail(const char *name, int32_t code) { lock(); call_named(name)->failure = code; unlock(); }
 EXPORT void fakeHook(const char *name, void (*hook)(void)) { lock(); call_named(name)->hook = hook; unlock(); }
+EXPORT void fakeSlow(const char *name) { lock(); call_named(name)->hook = nap; unlock(); }
 
 EXPORT void fakeState(uint64_t out[5 + DEVICES]) {
   lock();
