@@ -29,6 +29,7 @@ type command struct {
 }
 
 var commands = []command{
+	{"demo", "run a three-stream pipeline on the GPU, or else on the simulator", runDemo},
 	{"doctor", "check that CUDA is usable here, or say why not and what to do", runDoctor},
 	{"version", "print the version", runVersion},
 }

@@ -24,7 +24,6 @@ const (
 	StreamCaptureModeGlobal  = 0
 	StreamCaptureModeRelaxed = 2
 
-	MemHostAllocPortable  = 1
 	MemHostAllocDeviceMap = 2
 
 	DeviceAttributeL2CacheSize             = 38

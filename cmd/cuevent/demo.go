@@ -1,0 +1,131 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"time"
+
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/driver/sim"
+	"github.com/cuevent/cuevent/internal/kernels"
+	"github.com/cuevent/cuevent/internal/text"
+	"github.com/cuevent/cuevent/profile"
+)
+
+const demoUsage = `Usage: cuevent demo [-backend auto|cuda|sim] [-out DIR]
+
+Uploads, computes and downloads a buffer in chunks, first on one stream and then
+overlapped on three, checks the output, and prints the device times.
+
+`
+
+func runDemo(args []string, stdout, stderr io.Writer) int {
+	flags := flag.NewFlagSet("demo", flag.ContinueOnError)
+	backend := "auto"
+	flags.Func("backend", "run on `cuda`, on sim (the simulator), or by default auto: sim only if there is no GPU",
+		func(v string) error {
+			if backend = strings.ToLower(strings.TrimSpace(v)); backend != "auto" && backend != "cuda" && backend != "sim" {
+				return errors.New("it must be auto, cuda or sim")
+			}
+			return nil
+		})
+	out := flags.String("out", "", "write trace.json, gpu.pprof and timeline.html into `DIR`, creating it if need be")
+	if code, done := parseFlags(flags, demoUsage, args, stdout, stderr); done {
+		return code
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	report, err := demo(ctx, backend, *out)
+	code := emit(stdout, stderr, report)
+	if err != nil {
+		fmt.Fprintln(stderr, "cuevent demo:", text.Value(err))
+		return exitFailed
+	}
+	return code
+}
+
+// demo returns as much of its report as it has, even with an error.
+func demo(ctx context.Context, backend, out string) (_ string, err error) {
+	if out != "" {
+		if out, err = makeFolder(out); err != nil {
+			return "", err
+		}
+	}
+	m, err := openMachine(backend)
+	if err != nil {
+		return "", err
+	}
+	defer func() { err = errors.Join(err, m.kernels.Close(), m.context.Close()) }()
+	var report strings.Builder
+	fmt.Fprintln(&report, m.banner)
+
+	recorder := profile.NewRecorder(1000)
+	serial, overlapped, err := compare(ctx, m, recorder)
+	if err != nil {
+		return report.String(), err
+	}
+	fmt.Fprintf(&report, "%d chunks of %d KiB, each uploaded, computed and downloaded. Every word of the output is correct.\n\n",
+		chunks, 4*m.chunkWords>>10)
+	totals := map[string]time.Duration{}
+	for _, s := range recorder.Stats() {
+		totals[s.Name] = s.Total
+	}
+	for _, stage := range stageNames {
+		fmt.Fprintf(&report, "  %-20s%10s of device time\n", stage, text.Duration(totals[stage]))
+	}
+	fmt.Fprintf(&report, "\n  %-20s%10s\n  %-20s%10s, %.2f times as fast\n", "one after another", text.Duration(serial),
+		"on three streams", text.Duration(overlapped), float64(serial)/float64(overlapped))
+	if out != "" {
+		if err := writeOutputs(out, recorder); err != nil {
+			return report.String(), err
+		}
+		fmt.Fprintf(&report, "\nWrote trace.json, gpu.pprof and timeline.html in %s\n", text.Printable(out))
+	}
+	return report.String(), nil
+}
+
+// A machine is where the demo runs.
+type machine struct {
+	banner     string
+	context    *driver.Context
+	kernels    kernels.Backend
+	chunkWords int
+}
+
+func openMachine(backend string) (*machine, error) {
+	why := "as asked"
+	if backend != "sim" {
+		d, err := driver.Load()
+		if err == nil {
+			return openGPU(d)
+		}
+		if backend == "cuda" {
+			return nil, fmt.Errorf("%w; run \"cuevent doctor\" for advice", err)
+		}
+		why = "because there is no usable GPU (\"cuevent doctor\" says why)"
+	}
+	g := sim.New()
+	c, err := g.Driver().Primary(0)
+	if err != nil {
+		return nil, err
+	}
+	return &machine{"Running on the simulator, " + why + ". The times are made up.", c, kernels.Simulate(g), 64 << 10}, nil
+}
+
+func openGPU(d *driver.Driver) (*machine, error) {
+	c, err := d.Primary(0)
+	if err != nil {
+		return nil, err
+	}
+	k, err := kernels.Load(c)
+	if err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	return &machine{"Running on " + text.Printable(c.Device().Name) + ".", c, k, 2 << 20}, nil
+}

@@ -1,0 +1,211 @@
+package kernels
+
+import (
+	_ "embed"
+	"encoding/binary"
+	"errors"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+	"unsafe"
+
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/internal/ccall"
+	"github.com/cuevent/cuevent/internal/core"
+	"github.com/cuevent/cuevent/internal/cuda"
+)
+
+//go:embed kernels.ptx
+var ptx string
+
+type device struct {
+	context   *driver.Context // our own wrapper
+	raw       uintptr
+	thread    ccall.Thread
+	addresses map[*cuda.Symbol]uintptr
+
+	empty, spin, mix, crash uintptr
+
+	mu   sync.Mutex // guards undo
+	undo []func() error
+}
+
+// Load compiles the kernels for a real device. It runs the harmless ones once,
+// since a kernel's first launch waits for every stream.
+func Load(c *driver.Context) (Backend, error) {
+	own, err := c.Driver().BorrowContext(c.Raw())
+	if err != nil {
+		return nil, err
+	}
+	k := &device{context: own, raw: uintptr(own.Raw()), addresses: map[*cuda.Symbol]uintptr{}}
+	for _, sym := range cuda.Symbols {
+		k.addresses[sym], _ = c.Driver().Symbol(sym.Name) // call reports a missing one
+	}
+	k.thread.Push, k.thread.Pop = k.addresses[cuda.CtxPushCurrent], k.addresses[cuda.CtxPopCurrent]
+	if err := k.load(); err != nil {
+		return nil, errors.Join(err, k.Close())
+	}
+	return k, nil
+}
+
+func (k *device) load() error {
+	module, err := k.createFromText(cuda.ModuleLoadData, ptx)
+	if err != nil {
+		return err
+	}
+	k.later(cuda.ModuleUnload, module)
+	for name, fn := range map[string]*uintptr{"empty": &k.empty, "spin": &k.spin, "mix": &k.mix, "crash": &k.crash} {
+		if *fn, err = k.createFromText(cuda.ModuleGetFunction, name, module); err != nil {
+			return err
+		}
+	}
+	s, err := k.context.NewStream()
+	if err != nil {
+		return err
+	}
+	return errors.Join(k.Spin(s, 0), k.Spin(s, 1), k.Mix(s, Buffer{}, 0), s.Synchronize(), s.Close())
+}
+
+func (k *device) callIn(f *ccall.Frame, sym *cuda.Symbol, args ...uintptr) error {
+	fn := k.addresses[sym]
+	if fn == 0 {
+		_, err := k.context.Driver().Symbol(sym.Name)
+		return err
+	}
+	if r := f.CallWide(&k.thread, k.raw, false, fn, args...); r != cuda.Success {
+		return &driver.Error{Op: sym.Name, Code: driver.Result(r)}
+	}
+	return nil
+}
+
+func (k *device) call(sym *cuda.Symbol, args ...uintptr) error {
+	f := ccall.Acquire()
+	defer f.Release()
+	return k.callIn(f, sym, args...)
+}
+
+// create calls a function whose first parameter is its out-parameter.
+func (k *device) create(sym *cuda.Symbol, args ...uintptr) (uintptr, error) {
+	f := ccall.Acquire()
+	defer f.Release()
+	err := k.callIn(f, sym, append([]uintptr{f.Out(0)}, args...)...)
+	return uintptr(f.Word(0)), err
+}
+
+// createFromText is create for a function whose last parameter is a string.
+func (k *device) createFromText(sym *cuda.Symbol, text string, args ...uintptr) (uintptr, error) {
+	first := &append([]byte(text), 0)[0]
+	var pin runtime.Pinner
+	pin.Pin(first)
+	defer pin.Unpin()
+	return k.create(sym, append(args, uintptr(unsafe.Pointer(first)))...)
+}
+
+// later has Close release a handle.
+func (k *device) later(release *cuda.Symbol, handle uintptr) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.undo = append(k.undo, func() error { return k.call(release, handle) })
+}
+
+func (k *device) Close() (err error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for _, undo := range slices.Backward(k.undo) {
+		err = errors.Join(err, undo())
+	}
+	k.undo = nil
+	return errors.Join(err, k.context.Close())
+}
+
+// on calls f with a stream's handle.
+func on(s *driver.Stream, f func(stream uintptr) error) error {
+	return (*core.Stream)(s).Use("kernels", func(_, stream uintptr) error { return f(stream) })
+}
+
+func (k *device) launch(s *driver.Stream, fn uintptr, blocks, threads int, params ...uint64) error {
+	f := ccall.Acquire()
+	defer f.Release()
+	// The frame holds a pointer to each value, and then the values.
+	list := f.Out(0)
+	for i, v := range params {
+		j := len(params) + i
+		binary.LittleEndian.PutUint64(f.Bytes()[8*i:], uint64(f.Out(j)))
+		binary.LittleEndian.PutUint64(f.Bytes()[8*j:], v)
+	}
+	return on(s, func(stream uintptr) error {
+		return k.callIn(f, cuda.LaunchKernel, fn, uintptr(blocks), 1, 1, uintptr(threads), 1, 1, 0, stream, list, 0)
+	})
+}
+
+func (k *device) Spin(s *driver.Stream, d time.Duration) error {
+	if d == 0 {
+		return k.launch(s, k.empty, 1, 1)
+	}
+	return k.launch(s, k.spin, 1, 1, uint64(d))
+}
+
+func (k *device) Mix(s *driver.Stream, b Buffer, rounds int) error {
+	const threads = 256
+	return k.launch(s, k.mix, b.length/threads+1, threads, uint64(b.address), uint64(b.length), uint64(rounds))
+}
+
+func (k *device) Crash(s *driver.Stream) error { return k.launch(s, k.crash, 1, 1) }
+
+func (k *device) HostBuffer(words int) (Buffer, error) {
+	// With unified addressing, which every 64-bit device has, it has one address.
+	address, err := k.create(cuda.MemHostAlloc, uintptr(4*words), cuda.MemHostAllocDeviceMap)
+	if err != nil {
+		return Buffer{}, err
+	}
+	k.later(cuda.MemFreeHost, address)
+	b := Buffer{ccall.Slice[uint32](address, words), address, words}
+	clear(b.Words)
+	return b, nil
+}
+
+func (k *device) DeviceBuffer(words int) (Buffer, error) {
+	address, err := k.create(cuda.MemAlloc, uintptr(4*words))
+	if err != nil {
+		return Buffer{}, err
+	}
+	k.later(cuda.MemFree, address)
+	return Buffer{address: address, length: words}, nil
+}
+
+func (k *device) Copy(s *driver.Stream, to, from Buffer) error {
+	direction := cuda.MemcpyHtoDAsync
+	if to.Words != nil {
+		direction = cuda.MemcpyDtoHAsync
+	}
+	return on(s, func(stream uintptr) error {
+		return k.call(direction, to.address, from.address, uintptr(4*to.length), stream)
+	})
+}
+
+func (k *device) Capture(s *driver.Stream, f func() error) (func(*driver.Stream) error, error) {
+	runtime.LockOSThread() // a capture ends on the thread where it began
+	defer runtime.UnlockOSThread()
+	frame := ccall.Acquire()
+	defer frame.Release()
+	err := on(s, func(stream uintptr) error {
+		if err := k.call(cuda.StreamBeginCapture, stream, cuda.StreamCaptureModeGlobal); err != nil {
+			return err
+		}
+		return errors.Join(f(), k.callIn(frame, cuda.StreamEndCapture, stream, frame.Out(0)))
+	})
+	if err != nil {
+		return nil, err
+	}
+	graph := uintptr(frame.Word(0))
+	k.later(cuda.GraphDestroy, graph)
+	executable, err := k.create(cuda.GraphInstantiate, graph, 0)
+	if err != nil {
+		return nil, err
+	}
+	k.later(cuda.GraphExecDestroy, executable)
+	return func(s *driver.Stream) error {
+		return on(s, func(stream uintptr) error { return k.call(cuda.GraphLaunch, executable, stream) })
+	}, nil
+}

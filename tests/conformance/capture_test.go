@@ -1,0 +1,180 @@
+package conformance
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/event"
+	"github.com/cuevent/cuevent/internal/kernels"
+	"github.com/cuevent/cuevent/internal/rig"
+	"github.com/cuevent/cuevent/profile"
+)
+
+// survives runs f in the middle of a capture of s, and checks that the graph works.
+func survives(t *testing.T, r *rig.Rig, s *driver.Stream, f func()) {
+	b, err := r.HostBuffer(1)
+	require.NoError(t, err)
+	launch, err := r.Capture(s, func() error {
+		err := r.Mix(s, b, 1)
+		f()
+		return errors.Join(err, r.Mix(s, b, 1))
+	})
+	require.NoError(t, err)
+	require.NoError(t, launch(s))
+	require.NoError(t, s.Wait(r.Soon()))
+	assert.Equal(t, kernels.Mixed(2)(0), b.Words[0])
+}
+
+func TestACapturingStreamRefusesWhatWouldRuinIt(t *testing.T) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		s, held := r.Stream(driver.Blocking()), r.Stream()
+		e, p := r.Event(0), rig.Keep(profile.New(), nil)(r)
+		gate := r.Hold(held)
+		pending := r.Fence(held)
+		survives(t, r, s, func() {
+			defer gate.Open()
+			for _, s := range []*driver.Stream{s, r.Context.DefaultStream()} {
+				capturing, err := s.Capturing()
+				assert.NoError(t, err)
+				assert.True(t, capturing)
+
+				_, query := s.Query()
+				_, fence := event.NewFence(s)
+				_, gate := event.NewGate(s)
+				after := make(chan error)
+				event.AfterFunc(s, func(err error) { after <- err })
+				span := p.Start(t.Context(), s, "k")
+				span.End()
+				_, result := span.Result(r.Soon())
+				_, measure := profile.Measure(r.Soon(), s, func() error { return nil })
+				for i, err := range []error{
+					query, fence, gate, <-after, result, measure, s.Wait(r.Soon()), s.Synchronize(), pending.WaitAsync(s),
+				} {
+					assert.ErrorIs(t, err, driver.ErrCapturing, "call %d on %v", i, s)
+				}
+			}
+			assert.ErrorIs(t, e.Record(r.Context.DefaultStream()), driver.ErrCapturing)
+		})
+	})
+}
+
+func TestAGlobalCaptureSurvivesEverythingOnOtherStreams(t *testing.T) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		p := rig.Keep(profile.New(), nil)(r)
+		everything := func() error {
+			s, err := r.Context.NewStream()
+			if err != nil {
+				return err
+			}
+			e, createErr := event.New(r.Context)
+			gate, gateErr := event.NewGate(s)
+			span := p.Start(t.Context(), s, "k")
+			err = errors.Join(createErr, gateErr, e.Record(s))
+			span.End()
+			f, fenceErr := event.NewFence(s)
+			_, queryErr := e.Query()
+			_, streamErr := s.Query()
+			time.AfterFunc(time.Millisecond, gate.Open)
+			err = errors.Join(err, fenceErr, queryErr, streamErr,
+				f.Wait(r.Soon()), e.Wait(r.Soon()), s.Wait(r.Soon()), e.Synchronize(), s.Synchronize(), e.WaitAsync(s))
+			_, elapsedErr := e.Elapsed(e)
+			_, spanErr := span.Result(r.Soon())
+			return errors.Join(err, elapsedErr, spanErr, f.Close(), e.Close(), s.Close())
+		}
+		survives(t, r, r.Stream(), func() {
+			var results []func() error
+			for range 16 {
+				results = append(results, rig.Go(everything))
+			}
+			assert.NoError(t, everything(), "on the capturing thread")
+			for _, result := range results {
+				assert.NoError(t, result())
+			}
+		})
+	})
+}
+
+func TestQueryingACapturedEventRuinsItsCapture(t *testing.T) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		s, e := r.Stream(), r.Event(0)
+		_, err := r.Capture(s, func() error {
+			require.NoError(t, errors.Join(r.Spin(s, 0), e.Record(s)))
+			_, err := e.Query()
+			assert.ErrorIs(t, err, driver.ErrCapturing)
+			return nil
+		})
+		assert.ErrorIs(t, err, driver.ErrCapturing)
+
+		_, err = r.Capture(s, func() error { return errors.Join(r.Spin(s, 0), e.Record(s)) })
+		require.NoError(t, err)
+		_, err = e.Query()
+		assert.ErrorIs(t, err, driver.Result(1))
+		require.NoError(t, e.Record(s))
+		assert.NoError(t, e.Wait(r.Soon()))
+	})
+}
+
+func TestExternalRecordsTimeEachLaunchOfAGraph(t *testing.T) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		s, start, end := r.Stream(), r.Event(0), r.Event(0)
+		assert.ErrorIs(t, start.RecordWithFlags(s, event.RecordExternal), driver.Result(401))
+		launch, err := r.Capture(s, func() error {
+			return errors.Join(start.RecordWithFlags(s, event.RecordExternal), r.Spin(s, time.Millisecond),
+				end.RecordWithFlags(s, event.RecordExternal))
+		})
+		require.NoError(t, err)
+		for range 3 {
+			before := r.Recorded(s)
+			require.NoError(t, launch(s))
+			require.NoError(t, end.Wait(r.Soon()))
+			inside, err := start.Elapsed(end)
+			require.NoError(t, err)
+			assert.GreaterOrEqual(t, inside, 990*time.Microsecond)
+			since, err := before.Elapsed(start)
+			require.NoError(t, err)
+			assert.GreaterOrEqual(t, since, time.Duration(0), "this launch recorded it anew")
+		}
+	})
+}
+
+func TestAnExternalWaitHoldsEachLaunchOfAGraph(t *testing.T) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		s, other, e := r.Stream(), r.Stream(), r.Event(event.NoTiming)
+		assert.ErrorIs(t, e.WaitAsyncWithFlags(s, event.WaitExternal), driver.Result(401))
+		launch, err := r.Capture(s, func() error {
+			return errors.Join(e.WaitAsyncWithFlags(s, event.WaitExternal), r.Spin(s, 0))
+		})
+		require.NoError(t, err)
+		require.NoError(t, errors.Join(launch(s), s.Wait(r.Soon())))
+
+		gate := r.Hold(other)
+		require.NoError(t, errors.Join(e.Record(other), launch(s)))
+		assert.ErrorIs(t, s.Wait(r.Briefly()), context.DeadlineExceeded)
+		gate.Open()
+		assert.NoError(t, s.Wait(r.Soon()))
+	})
+}
+
+func TestEventsForkAndJoinACaptureButDoNotEnterIt(t *testing.T) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		s, branch, e := r.Stream(), r.Stream(), r.Event(event.NoTiming)
+		survives(t, r, s, func() {
+			require.NoError(t, errors.Join(e.Record(s), e.WaitAsync(branch)))
+			joined, err := branch.Capturing()
+			assert.NoError(t, err)
+			assert.True(t, joined)
+			require.NoError(t, errors.Join(r.Spin(branch, 0), e.Record(branch), e.WaitAsync(s)))
+		})
+
+		r.Work(branch, 0)
+		outside := r.Recorded(branch)
+		_, err := r.Capture(s, func() error { return outside.WaitAsync(s) })
+		assert.ErrorIs(t, err, driver.ErrCapturing)
+	})
+}

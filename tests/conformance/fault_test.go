@@ -1,0 +1,90 @@
+package conformance
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/event"
+	"github.com/cuevent/cuevent/internal/rig"
+	"github.com/cuevent/cuevent/pool"
+	"github.com/cuevent/cuevent/profile"
+	"github.com/cuevent/cuevent/tests/cudatest"
+)
+
+const inChild = "CUEVENT_TEST_FAULT_CHILD"
+
+func TestFaultReachesEveryWaiter(t *testing.T) {
+	t.Run("sim", func(t *testing.T) { fault(t, rig.Sim(t)) })
+	t.Run("gpu", func(t *testing.T) {
+		if os.Getenv(inChild) != "" {
+			fault(t, rig.GPU(t))
+			return
+		}
+		// A fault lasts for the life of its process.
+		cudatest.Require(t)
+		child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestFaultReachesEveryWaiter$/gpu", "-test.v", "-test.timeout=1m")
+		child.Env = append(os.Environ(), inChild+"=1")
+		out, err := child.CombinedOutput()
+		require.NoError(t, err, "%s", out)
+		assert.Contains(t, string(out), "--- PASS: TestFaultReachesEveryWaiter/gpu")
+	})
+}
+
+func fault(t *testing.T, r *rig.Rig) {
+	crashing, s := r.Stream(), r.Stream()
+	events, p := rig.Keep(pool.New(r.Context, pool.Prefill(2)))(r), rig.Keep(profile.New(), nil)(r)
+	old, reached := r.Recorded(s), r.Fence(s)
+	require.NoError(t, reached.Wait(r.Soon()))
+
+	gate := r.Hold(s)
+	ended, open, host := p.Start(t.Context(), s, "ended"), p.Start(t.Context(), s, "open"), p.StartHost(t.Context(), "host")
+	ended.End()
+	e, f, selected := r.Recorded(s), r.Fence(s), r.Fence(s)
+	done := selected.Done()
+	after := make(chan error, 1)
+	event.AfterFunc(s, func(err error) { after <- err })
+	result := func(span *profile.Span) func() error {
+		return func() error {
+			rec, err := span.Result(r.Soon())
+			assert.Zero(t, rec.Duration)
+			return err
+		}
+	}
+	var waiters []func() error
+	for _, wait := range []func() error{
+		func() error { return e.Wait(r.Soon()) },
+		func() error { return f.Wait(r.Soon()) },
+		func() error { return s.Wait(r.Soon()) },
+		func() error { <-done; return selected.Err() },
+		func() error { return <-after },
+		e.Synchronize, result(ended), result(open), result(host),
+	} {
+		waiters = append(waiters, rig.Go(wait))
+	}
+	time.Sleep(20 * time.Millisecond)
+	require.NoError(t, r.Crash(crashing))
+
+	for i, wait := range waiters {
+		err := wait()
+		assert.ErrorIs(t, err, driver.ErrDeviceFault, "waiter %d", i)
+		assert.ErrorIs(t, err, driver.Result(700), "waiter %d", i)
+	}
+	complete, err := old.Query()
+	assert.False(t, complete)
+	assert.ErrorIs(t, err, driver.ErrDeviceFault)
+	_, err = event.NewFence(s)
+	assert.ErrorIs(t, err, driver.ErrDeviceFault)
+	assert.NoError(t, reached.Err(), "it was seen reached before the fault")
+
+	gate.Open()
+	if err := errors.Join(p.Close(), events.Close(), e.Close(), f.Close(), s.Close(), r.Context.Close()); err != nil {
+		assert.ErrorIs(t, err, driver.ErrDeviceFault)
+	}
+}

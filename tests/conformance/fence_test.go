@@ -1,0 +1,101 @@
+package conformance
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/event"
+	"github.com/cuevent/cuevent/internal/rig"
+)
+
+func TestFenceCoversOnlyTheWorkBeforeIt(t *testing.T) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		s := r.Stream()
+		first := r.Hold(s)
+		f, blocking := r.Fence(s), r.Fence(s)
+		r.Hold(s)
+		done := f.Done()
+		assert.ErrorIs(t, f.Wait(r.Briefly()), context.DeadlineExceeded)
+		assert.ErrorIs(t, f.Err(), driver.ErrNotReady)
+		first.Open()
+		<-done
+		assert.NoError(t, f.Err())
+		assert.NoError(t, blocking.Synchronize())
+		assert.False(t, r.Complete(s))
+	})
+}
+
+func TestGatesOpenInAnyOrderAndReuseTheirWords(t *testing.T) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		s := r.Stream()
+		first, second := r.Hold(s), r.Hold(s)
+		between := r.Fence(s)
+		second.Open()
+		third := r.Hold(s) // on second's word, before the stream has come to second
+		after := r.Fence(s)
+		assert.ErrorIs(t, between.Wait(r.Briefly()), context.DeadlineExceeded)
+		first.Open()
+		second.Open()
+		assert.NoError(t, between.Wait(r.Soon()))
+		assert.ErrorIs(t, after.Wait(r.Briefly()), context.DeadlineExceeded)
+		third.Open()
+		assert.NoError(t, after.Wait(r.Soon()))
+	})
+}
+
+func TestAFirstGateCanBeMadeWhileAnotherLibraryHoldsAStream(t *testing.T) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		d, err := driver.New(r.Driver.API())
+		require.NoError(t, err)
+		s := rig.Keep(rig.Keep(d.Primary(0))(r).NewStream())(r)
+		theirs := r.Hold(r.Stream())
+		r.Hold(s).Open()
+		assert.NoError(t, s.Wait(r.Soon()))
+		theirs.Open()
+	})
+}
+
+func TestAfterFuncSeesTheWorksOutputEvenIfTheStreamIsClosed(t *testing.T) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		b, err := r.HostBuffer(1)
+		require.NoError(t, err)
+		s := r.Stream()
+		r.Work(s, 5*time.Millisecond)
+		require.NoError(t, r.Mix(s, b, 1))
+		seen := make(chan uint32)
+		event.AfterFunc(s, func(err error) {
+			assert.NoError(t, err)
+			seen <- b.Words[0]
+		})
+		require.NoError(t, s.Close())
+		assert.EqualValues(t, 1013904223, <-seen)
+	})
+}
+
+func TestManyGoroutinesWaitOnManyStreams(t *testing.T) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		var gates []*event.Gate
+		var fences []*event.Fence
+		for range 4 {
+			s := r.Stream()
+			gates = append(gates, r.Hold(s))
+			for range 200 {
+				fences = append(fences, r.Fence(s))
+			}
+		}
+		assert.ErrorIs(t, event.WaitAll(r.Briefly(), fences...), context.DeadlineExceeded)
+		gates[2].Open()
+		i, err := event.WaitAny(r.Soon(), fences...)
+		require.NoError(t, err)
+		assert.Equal(t, 2, i/200)
+		for _, g := range gates {
+			g.Open()
+		}
+		assert.NoError(t, event.WaitAll(r.Soon(), fences...))
+	})
+}

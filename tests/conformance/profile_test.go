@@ -1,0 +1,95 @@
+package conformance
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/internal/kernels"
+	"github.com/cuevent/cuevent/internal/rig"
+	"github.com/cuevent/cuevent/profile"
+)
+
+func TestSpansNestAndLieWhereTheWorkRan(t *testing.T) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		rec := profile.NewRecorder(10)
+		p := rig.Keep(profile.New(profile.To(rec)), nil)(r)
+		s := r.Stream(driver.Name("main"))
+		gate := r.Hold(s)
+		outer := p.Start(t.Context(), s, "outer")
+		r.Work(s, time.Millisecond)
+		inner := p.Start(t.Context(), s, "inner")
+		r.Work(s, time.Millisecond)
+		inner.End()
+		outer.End()
+		time.Sleep(20 * time.Millisecond)
+		opened := time.Now()
+		gate.Open()
+		require.NoError(t, p.Flush(r.Soon()))
+		flushed := time.Now()
+
+		require.Len(t, rec.Records(), 2)
+		a, err := outer.Result(r.Soon())
+		require.NoError(t, err)
+		b, err := inner.Result(r.Soon())
+		require.NoError(t, err)
+		t.Logf("uncertainty %v", a.Uncertainty)
+		assert.Equal(t, "main", a.Stream)
+		assert.GreaterOrEqual(t, b.Duration, 990*time.Microsecond)
+		assert.GreaterOrEqual(t, a.Duration, b.Duration+990*time.Microsecond)
+		assert.False(t, a.Start.Add(a.Uncertainty).Before(opened), "it ran after the gate opened")
+		assert.False(t, a.Start.Add(a.Duration-a.Uncertainty).After(flushed))
+		assert.GreaterOrEqual(t, b.Start.Sub(a.Start)+a.Uncertainty+b.Uncertainty, 990*time.Microsecond)
+	})
+}
+
+func TestMeasureLeavesOutTheHostsDelay(t *testing.T) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		const delay = 20 * time.Millisecond
+		s := r.Stream()
+		summary, err := profile.Measure(r.Soon(), s, func() error {
+			time.Sleep(delay)
+			return r.Spin(s, 100*time.Microsecond)
+		}, profile.Samples(5), profile.ColdCache())
+		require.NoError(t, err)
+		t.Log(summary)
+		assert.True(t, summary.Held)
+		assert.GreaterOrEqual(t, summary.Min, 99*time.Microsecond)
+		assert.Less(t, summary.Median, delay)
+		assert.Less(t, summary.Empty, summary.Median)
+	})
+}
+
+func TestMeasureDoesNotDeadlockOnWorkThatBlocks(t *testing.T) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		s := r.Stream()
+		work := map[string]func() error{
+			"synchronizes": func() error { return errors.Join(r.Spin(s, 0), s.Synchronize()) },
+			"overfills": func() (err error) {
+				for range 3000 {
+					err = errors.Join(err, r.Spin(s, 0))
+				}
+				return err
+			},
+		}
+		if r.Sim == nil {
+			work["loads a module"] = func() error {
+				k, err := kernels.Load(r.Context)
+				if err != nil {
+					return err
+				}
+				return k.Close()
+			}
+		}
+		for name, enqueue := range work {
+			summary, err := profile.Measure(r.Soon(), s, enqueue, profile.Samples(3))
+			require.NoError(t, err, name)
+			assert.False(t, summary.Held, name)
+			assert.Equal(t, 3, summary.Samples, name)
+		}
+	})
+}

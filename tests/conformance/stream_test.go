@@ -1,0 +1,132 @@
+package conformance
+
+import (
+	"context"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/event"
+	"github.com/cuevent/cuevent/internal/kernels"
+	"github.com/cuevent/cuevent/internal/rig"
+	"github.com/cuevent/cuevent/pool"
+)
+
+func TestStreamIsBusyUntilItsWorkEnds(t *testing.T) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		least, greatest, err := r.Context.Priorities()
+		require.NoError(t, err)
+		assert.Less(t, greatest, least)
+		for _, s := range []*driver.Stream{
+			r.Stream(), r.Stream(driver.Priority(greatest - 1)), r.Stream(driver.Blocking()), r.Context.DefaultStream(),
+		} {
+			require.NoError(t, s.Synchronize())
+			assert.True(t, r.Complete(s))
+			gate := r.Hold(s)
+			assert.False(t, r.Complete(s))
+			assert.ErrorIs(t, s.Wait(r.Briefly()), context.DeadlineExceeded)
+			gate.Open()
+			require.NoError(t, s.Wait(r.Soon()))
+			require.NoError(t, s.Synchronize())
+			assert.True(t, r.Complete(s))
+		}
+	})
+}
+
+func TestOnlyBlockingStreamsWaitForTheDefaultStream(t *testing.T) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		blocking, free := r.Stream(driver.Blocking()), r.Stream()
+		gate := r.Hold(r.Context.DefaultStream())
+		r.Work(blocking, 0)
+		r.Work(free, 0)
+		assert.NoError(t, free.Wait(r.Soon()))
+		assert.ErrorIs(t, blocking.Wait(r.Briefly()), context.DeadlineExceeded)
+		gate.Open()
+		assert.NoError(t, blocking.Wait(r.Soon()))
+	})
+}
+
+func TestWorkFollowsEventsAcrossStreams(t *testing.T) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		host, err := r.HostBuffer(1000)
+		require.NoError(t, err)
+		device, err := r.DeviceBuffer(1000)
+		require.NoError(t, err)
+		up, mix, down := r.Stream(), r.Stream(), r.Stream()
+		host.Words[999] = 7
+
+		r.Work(up, 3*time.Millisecond)
+		require.NoError(t, r.Copy(up, device, host))
+		require.NoError(t, r.Recorded(up).WaitAsync(mix))
+		r.Work(mix, 3*time.Millisecond)
+		require.NoError(t, r.Mix(mix, device, 5))
+		require.NoError(t, r.Fence(mix).WaitAsync(down))
+		require.NoError(t, r.Copy(down, host, device))
+		require.NoError(t, down.Wait(r.Soon()))
+		assert.Equal(t, kernels.Mixed(5)(7), host.Words[999])
+	})
+}
+
+func TestStreamChangesHands(t *testing.T) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		first := r.Stream()
+		_, err := r.Context.StreamFromRaw(first.Raw())
+		require.ErrorContains(t, err, "already has an owner")
+		borrowed := rig.Keep(r.Context.BorrowStream(first.Raw()))(r)
+		assert.False(t, borrowed.Owned())
+		require.NoError(t, borrowed.Close())
+		require.NoError(t, r.Context.DefaultStream().Close())
+
+		raw, err := first.Detach()
+		require.NoError(t, err)
+		second := rig.Keep(r.Context.StreamFromRaw(raw))(r)
+		assert.True(t, second.Owned())
+		assert.NoError(t, second.Wait(r.Soon()))
+		assert.NoError(t, r.Context.DefaultStream().Wait(r.Soon()))
+	})
+}
+
+func TestAFullStreamDelaysNoOtherWait(t *testing.T) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		full, other, idle := r.Stream(), r.Stream(), r.Stream()
+		require.NoError(t, r.Context.Prefill(4))
+		events := rig.Keep(pool.New(r.Context, pool.Prefill(1)))(r)
+		fullGate, otherGate := r.Hold(full), r.Hold(other)
+
+		const launches = 5000
+		var queued atomic.Int64
+		filler := rig.Go(func() (err error) {
+			for ; queued.Load() < launches && err == nil; queued.Add(1) {
+				err = r.Spin(full, 0)
+			}
+			return err
+		})
+		for seen := int64(-1); seen != queued.Load() || seen < 100; time.Sleep(50 * time.Millisecond) {
+			seen = queued.Load()
+		}
+		require.Less(t, queued.Load(), int64(launches), "the stream never filled")
+		t.Logf("the stream took %d launches", queued.Load())
+
+		e := rig.Keep(events.Acquire())(r)
+		require.NoError(t, e.Record(other))
+		first, second := r.Fence(other), r.Fence(other) // the last of the prefilled events
+		for _, w := range []event.Waiter{e, first, other} {
+			assert.ErrorIs(t, w.Wait(r.Briefly()), context.DeadlineExceeded)
+		}
+		assert.NoError(t, idle.Wait(r.Soon()))
+		withNoEvent := rig.Go(func() error { return other.Wait(r.Soon()) })
+		otherGate.Open()
+		assert.NoError(t, event.WaitAll[event.Waiter](r.Soon(), e, first, second, other))
+		assert.NoError(t, withNoEvent())
+		assert.NoError(t, e.Close())
+
+		assert.Less(t, queued.Load(), int64(launches))
+		fullGate.Open()
+		assert.NoError(t, filler())
+		assert.NoError(t, full.Wait(r.Soon()))
+	})
+}

@@ -1,0 +1,94 @@
+// Package cudatest helps with tests and benchmarks that need a real GPU, so that
+// "go test" still passes on a laptop:
+//
+//	func BenchmarkKernel(b *testing.B) {
+//		c := cudatest.Require(b)
+//		s, _ := c.NewStream()
+//		defer s.Close()
+//		cudatest.Benchmark(b, s, func() error { return launch(s) })
+//	}
+//
+// Set CUEVENT_REQUIRE_GPU=1 on a machine that should have a GPU. A broken driver
+// then fails the run, instead of letting it pass with nothing tested.
+package cudatest
+
+import (
+	"errors"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/profile"
+)
+
+const requireGPU = "CUEVENT_REQUIRE_GPU"
+
+// anchor keeps the primary context from one test to the next, since creating it
+// takes a good part of a second.
+var anchor = sync.OnceValues(func() (*driver.Context, error) {
+	d, err := driver.Load()
+	if err != nil {
+		return nil, err
+	}
+	return d.Primary(0)
+})
+
+// Require returns the primary context of device 0, which is closed when the test
+// ends. With no GPU it skips the test and gives the reason, or fails it if
+// CUEVENT_REQUIRE_GPU is 1 or true. A GPU that is there but does not work always
+// fails the test.
+func Require(t testing.TB) *driver.Context {
+	t.Helper()
+	required := false
+	if setting := strings.TrimSpace(os.Getenv(requireGPU)); setting != "" {
+		var err error
+		if required, err = strconv.ParseBool(setting); err != nil {
+			t.Fatalf("cudatest: %s is %q; set it to 1 or 0", requireGPU, setting)
+		}
+	}
+	c, err := anchor()
+	if err == nil {
+		c, err = c.Driver().Primary(0)
+	}
+	switch {
+	case errors.Is(err, driver.ErrUnavailable) && required:
+		t.Fatalf("cudatest: %s is set, but: %v", requireGPU, err)
+	case errors.Is(err, driver.ErrUnavailable):
+		t.Skipf("needs a GPU: %v", err)
+	case err != nil:
+		t.Fatalf("cudatest: the GPU does not work: %v", err)
+	}
+	t.Cleanup(func() {
+		if err := c.Close(); err != nil {
+			t.Errorf("cudatest: %v", err)
+		}
+	})
+	return c
+}
+
+// mostSamples is the limit of profile.Samples.
+const mostSamples = 1 << 20
+
+// Benchmark times the work that enqueue queues on s, with [profile.Measure] and b.N
+// samples. Call it once, in place of a b.Loop.
+//
+// It reports the median GPU time as ns/op, and p95 minus p5 as spread-ns/op, both of
+// which benchstat reads. If the stream could not be held it logs that. The MB/s of
+// b.SetBytes would still be by the host's clock, so do not use that.
+func Benchmark(b *testing.B, s *driver.Stream, enqueue func() error) {
+	b.Helper()
+	b.ResetTimer()
+	summary, err := profile.Measure(b.Context(), s, enqueue, profile.Samples(min(b.N, mostSamples)))
+	b.StopTimer()
+	if err != nil {
+		b.Fatalf("cudatest: %v", err)
+	}
+	b.ReportMetric(float64(summary.Median), "ns/op")
+	b.ReportMetric(float64(summary.Spread()), "spread-ns/op")
+	if !summary.Held {
+		b.Log("cudatest: the stream could not be held while the work was queued, so host delays are included")
+	}
+}
