@@ -1,0 +1,125 @@
+package bench
+
+import (
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/cuevent/cuevent/event"
+	"github.com/cuevent/cuevent/internal/rig"
+	"github.com/cuevent/cuevent/pool"
+)
+
+// check costs less than require, which would show in these times.
+func check(b *testing.B, err error) {
+	if err != nil {
+		b.Fatal(err)
+	}
+}
+
+// completePair returns two timing events that have been reached.
+func completePair(b *testing.B) (start, end *event.Event) {
+	r := rig.GPU(b)
+	s := r.Stream()
+	start, end = r.Recorded(s), r.Recorded(s)
+	require.NoError(b, end.Synchronize())
+	return start, end
+}
+
+func BenchmarkQuery(b *testing.B) {
+	_, e := completePair(b)
+	for b.Loop() {
+		if complete, err := e.Query(); !complete {
+			b.Fatal(err)
+		}
+	}
+}
+
+func BenchmarkElapsed(b *testing.B) {
+	start, end := completePair(b)
+	for b.Loop() {
+		_, err := start.Elapsed(end)
+		check(b, err)
+	}
+}
+
+func BenchmarkRecordNoTiming(b *testing.B) { record(b, event.NoTiming) }
+func BenchmarkRecordTiming(b *testing.B)   { record(b, 0) }
+
+func record(b *testing.B, flags event.Flags) {
+	r := rig.GPU(b)
+	s, e := r.Stream(), r.Event(flags)
+	for b.Loop() {
+		check(b, e.Record(s))
+	}
+	check(b, s.Synchronize())
+}
+
+func newPool(b *testing.B) *pool.Pool {
+	r := rig.GPU(b)
+	return rig.Keep(pool.New(r.Context))(r)
+}
+
+func BenchmarkAcquire(b *testing.B) {
+	p := newPool(b)
+	for b.Loop() {
+		e, err := p.Acquire()
+		check(b, err)
+		check(b, e.Close())
+	}
+}
+
+// Its time is the wall time over the operations of all 16 goroutines.
+func BenchmarkAcquire16(b *testing.B) {
+	const goroutines = 16
+	p := newPool(b)
+	b.ResetTimer()
+	var group sync.WaitGroup
+	for range goroutines {
+		group.Go(func() {
+			for range (b.N + goroutines - 1) / goroutines {
+				e, err := p.Acquire()
+				if err == nil {
+					err = e.Close()
+				}
+				if err != nil {
+					b.Error(err)
+					return
+				}
+			}
+		})
+	}
+	group.Wait()
+	b.StopTimer()
+}
+
+func BenchmarkFence(b *testing.B) {
+	s := rig.GPU(b).Stream()
+	for b.Loop() {
+		f, err := event.NewFence(s)
+		check(b, err)
+		check(b, f.Close())
+	}
+}
+
+func BenchmarkFenceSeen(b *testing.B) {
+	r := rig.GPU(b)
+	f := r.Fence(r.Stream())
+	check(b, f.Wait(r.Soon()))
+	for b.Loop() {
+		if reached, err := f.Query(); !reached {
+			b.Fatal(err)
+		}
+	}
+}
+
+func BenchmarkRoundTrip(b *testing.B) {
+	r := rig.GPU(b)
+	s, e := r.Stream(), r.Event(event.NoTiming)
+	for b.Loop() {
+		check(b, r.Spin(s, 0))
+		check(b, e.Record(s))
+		check(b, e.Wait(b.Context()))
+	}
+}

@@ -1,0 +1,147 @@
+package bench
+
+import (
+	"context"
+	"math/rand/v2"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/cuevent/cuevent/internal/rig"
+	"github.com/cuevent/cuevent/profile"
+)
+
+// recording returns a profiler with the default limits that feeds a Recorder. It
+// fails the benchmark unless every span was measured and delivered.
+func recording(b *testing.B, r *rig.Rig) *profile.Profiler {
+	rec := profile.NewRecorder(1000)
+	p := rig.Keep(profile.New(profile.To(rec)), nil)(r)
+	b.Cleanup(func() {
+		require.NoError(b, p.Flush(r.Soon()))
+		require.Zero(b, p.Losses())
+		for _, s := range rec.Stats() {
+			require.Zero(b, s.Failed)
+		}
+	})
+	return p
+}
+
+func BenchmarkSpan(b *testing.B) {
+	r := rig.GPU(b)
+	s, p := r.Stream(), recording(b, r)
+	for b.Loop() {
+		p.Start(context.Background(), s, "k").End()
+	}
+}
+
+func BenchmarkSpanNil(b *testing.B) {
+	var p *profile.Profiler
+	for b.Loop() {
+		p.Start(context.Background(), nil, "k").End()
+	}
+}
+
+func BenchmarkKernelsInSpans(b *testing.B) {
+	r := rig.GPU(b)
+	kernelStream(b, r, recording(b, r))
+}
+
+func BenchmarkKernelsBare(b *testing.B) { kernelStream(b, rig.GPU(b), nil) }
+
+func kernelStream(b *testing.B, r *rig.Rig, p *profile.Profiler) {
+	s := r.Stream()
+	b.ResetTimer()
+	for range b.N {
+		span := p.Start(context.Background(), s, "k")
+		check(b, r.Spin(s, 100*time.Microsecond))
+		span.End()
+	}
+	check(b, s.Synchronize())
+	b.StopTimer()
+}
+
+func BenchmarkMeasure(b *testing.B) {
+	r := rig.GPU(b)
+	s := r.Stream()
+	for b.Loop() {
+		summary, err := profile.Measure(b.Context(), s, func() error {
+			time.Sleep(time.Millisecond)
+			return r.Spin(s, 10*time.Microsecond)
+		})
+		check(b, err)
+		require.True(b, summary.Held)
+		b.ReportMetric(float64(summary.Median), "ns/op")
+		b.ReportMetric(float64(summary.Spread()), "spread-ns")
+		b.ReportMetric(float64(summary.Empty), "empty-ns")
+	}
+}
+
+// BenchmarkClock compares spans' starts with the truth, ten times a second, while
+// another stream is kept busy. Run it with -benchtime 60s.
+//
+// Each span begins just behind a gate, so it truly starts after the gate is opened
+// and before an event behind it is seen reached. The error is taken from the far
+// end of that bracket, so it is an upper bound. A bracket is discarded if it is
+// over 15 µs wide, and so could show nothing.
+func BenchmarkClock(b *testing.B) {
+	r := rig.GPU(b)
+	s, busy, p := r.Stream(), r.Stream(), recording(b, r)
+	behind := r.Event(0)
+	var worst, stated time.Duration
+	var outside, discarded float64
+	for b.Loop() {
+		pause := rand.N(200 * time.Millisecond)
+		check(b, r.Spin(busy, pause))
+		gate := r.Hold(s)
+		span := p.Start(b.Context(), s, "k")
+		check(b, behind.Record(s))
+		check(b, r.Spin(s, 10*time.Microsecond))
+		span.End()
+		time.Sleep(pause)
+
+		earliest := time.Now()
+		gate.Open()
+		for reached := false; !reached; {
+			reached, _ = behind.Query() // an error shows in the span's result
+			reached = reached || time.Since(earliest) > time.Second
+		}
+		latest := time.Now()
+		rec, err := span.Result(b.Context())
+		check(b, err)
+		if rec.Start.Add(rec.Uncertainty).Before(earliest) || rec.Start.Add(-rec.Uncertainty).After(latest) {
+			outside++
+		}
+		stated = max(stated, rec.Uncertainty)
+		if latest.Sub(earliest) > 15*time.Microsecond {
+			discarded++
+			continue
+		}
+		worst = max(worst, rec.Start.Sub(earliest).Abs(), rec.Start.Sub(latest).Abs())
+	}
+	require.Positive(b, worst, "every bracket was discarded")
+	b.ReportMetric(float64(worst), "error-ns")
+	b.ReportMetric(float64(stated), "stated-ns")
+	b.ReportMetric(outside, "outside")
+	b.ReportMetric(100*discarded/float64(b.N), "discarded-%")
+	b.ReportMetric(0, "ns/op")
+}
+
+// These report the peak memory of their process, so run each alone.
+func BenchmarkSpans1M(b *testing.B)  { peakAfter(b, 1e6) }
+func BenchmarkSpans10M(b *testing.B) { peakAfter(b, 1e7) }
+
+func peakAfter(b *testing.B, spans int) {
+	r := rig.GPU(b)
+	s, p := r.Stream(), recording(b, r)
+	for b.Loop() {
+		for range spans {
+			p.Start(context.Background(), s, "k").End()
+		}
+	}
+	check(b, p.Flush(r.Soon()))
+	var u syscall.Rusage
+	require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &u))
+	b.ReportMetric(float64(u.Maxrss)*1024, "peak-B")
+}

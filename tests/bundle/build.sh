@@ -1,0 +1,36 @@
+#!/usr/bin/env bash
+# Usage: tests/bundle/build.sh [FOLDER]
+# Builds the tests, the benchmarks, the examples and the command into FOLDER, by
+# default build/bundle. Copy that to a Linux GPU host, which needs no Go, and start
+# its run.sh.
+#
+# With a C compiler it adds the C baseline and a soak under the race detector. If
+# CUEVENT_TEST_CUDA is a folder with the CUDA runtime's include and lib, it adds the
+# cgo program too.
+set -euo pipefail
+root=$(cd "$(dirname "$0")/../.." && pwd)
+out=${1:-$root/build/bundle}
+mkdir -p "$out"
+out=$(cd "$out" && pwd)
+cd "$root"
+
+strip=(-trimpath '-ldflags=-s -w')
+export CGO_ENABLED=0
+go build "${strip[@]}" -o "$out/" ./cmd/cuevent ./tests/bundle/report ./examples/server
+go test -c "${strip[@]}" -o "$out/" ./tests/{conformance,interop,stress,bench} ./examples/kernelbench
+cp tests/bundle/run.sh tests/bench/rivals/rivals.py internal/kernels/kernels.ptx "$out/"
+
+rm -f "$out"/{baseline,race.test,cgo}
+cc=$(go env CC)
+if ! command -v "$cc" >/dev/null; then
+  echo "There is no C compiler, so the bundle has no baseline, race soak or cgo program." >&2
+else
+  export CGO_ENABLED=1
+  "$cc" -O2 -Wall -Wextra -Werror -o "$out/baseline" tests/bench/rivals/baseline.c -ldl -pthread
+  go test -c -race "${strip[@]}" -o "$out/race.test" ./tests/stress
+  if [[ -n ${CUEVENT_TEST_CUDA:-} ]]; then
+    CGO_CFLAGS="'-I$CUEVENT_TEST_CUDA/include'" CGO_LDFLAGS="'-L$CUEVENT_TEST_CUDA/lib' -Wl,-rpath,/usr/local/cuda/lib64" \
+      go build -tags cudart "${strip[@]}" -o "$out/" ./tests/interop/cgo
+  fi
+fi
+echo "Built $out"

@@ -1,0 +1,72 @@
+package main
+
+import "math"
+
+// A target limits a result, or its ratio to another.
+type target struct {
+	what          string
+	ours, against string // benchmarks
+	unit          string
+	most          float64
+}
+
+const (
+	perOp  = "ns/op"
+	allocs = "allocs/op"
+)
+
+// shown is the limit of a row that is only for information.
+var shown = math.NaN()
+
+var againstPython = []string{"Query", "RecordNoTiming", "RecordTiming", "Elapsed", "Acquire", "Fence"}
+
+var targets = []target{
+	{"Query, against C", "Query", "Query/c", perOp, 1.5},
+	{"Record without timing, against C", "RecordNoTiming", "RecordNoTiming/c", perOp, 1.6},
+	{"Record with timing, against C", "RecordTiming", "RecordTiming/c", perOp, 1.2},
+	{"Elapsed, against C", "Elapsed", "Elapsed/c", perOp, 2.3},
+	{"Acquire + Close, against C's create + destroy", "Acquire", "Acquire/c", perOp, 0.35},
+	{"the same on 16 goroutines, against 16 threads", "Acquire16", "Acquire16/c", perOp, 0.05},
+	{"NewFence + Close, against C's create + record + destroy", "Fence", "Fence/c", perOp, 1.5},
+	{"Query of a fence seen reached, against C's query", "FenceSeen", "Query/c", perOp, 0.1},
+	{"allocations: Query", "Query", "", allocs, 0},
+	{"allocations: Record without timing", "RecordNoTiming", "", allocs, 0},
+	{"allocations: Record with timing", "RecordTiming", "", allocs, 0},
+	{"allocations: Elapsed", "Elapsed", "", allocs, 0},
+	{"allocations: Acquire + Close", "Acquire", "", allocs, 1},
+	{"allocations: the same on 16 goroutines", "Acquire16", "", allocs, 1},
+	{"allocations: NewFence + Close", "Fence", "", allocs, 3},
+	{"allocations: Query of a fence", "FenceSeen", "", allocs, 0},
+
+	{"launch, Record, Wait, against C's spinning wait", "RoundTrip", "RoundTrip/c", perOp, 1.3},
+	{"2 ms wait: median lateness, against blocking sync", "Wait2ms", "Wait2ms/c-block", "p50-ns", 0.5},
+	{"2 ms wait: p99 lateness, against blocking sync", "Wait2ms", "Wait2ms/c-block", "p99-ns", 1},
+	{"2 ms wait: CPU, against blocking sync", "Wait2ms", "Wait2ms/c-block", "cpu-%", shown},
+	{"2 ms wait: median lateness, against spinning", "Wait2ms", "Wait2ms/c-spin", "p50-ns", shown},
+	{"2 ms wait at GOMAXPROCS=1: median, against blocking sync", "Wait2msOneProc", "Wait2ms/c-block", "p50-ns", shown},
+	{"2 ms wait at GOMAXPROCS=1: p99, against blocking sync", "Wait2msOneProc", "Wait2ms/c-block", "p99-ns", shown},
+	{"1 s wait: CPU", "Wait1s", "", "cpu-%", 3},
+	{"1 s wait: worst lateness", "Wait1s", "", "max-ns", 10e6},
+	{"10,000 waiters: threads beyond GOMAXPROCS", "Crowd", "", "extra-threads", 8},
+	{"10,000 waiters: CPU in the last second", "Crowd", "", "cpu-%", 10},
+	{"10,000 waiters: until all are awake", "Crowd", "", "awake-ns", 30e6},
+	{"cancelling a wait: p99", "Cancel", "", "p99-ns", 1e6},
+	{"100,000 simulated waiters, against 10,000: time", "Waiters100k", "Waiters10k", perOp, 12},
+	{"100,000 simulated waiters, against 10,000: memory", "Waiters100k", "Waiters10k", "live-B", 12},
+
+	{"Start + End, against C's two timing records", "Span", "Span/c", perOp, 1.5},
+	{"allocations: Start + End", "Span", "", allocs, 4},
+	{"allocations: the same with a nil profiler", "SpanNil", "", allocs, 0},
+	{"100 µs kernels in spans, against C making the same records", "KernelsInSpans", "KernelsInSpans/c", perOp, 1.01},
+	{"100 µs kernels in spans, against no spans", "KernelsInSpans", "KernelsBare", perOp, shown},
+	{"Measure of a 10 µs kernel launched 1 ms late, against do_bench launching on time", "Measure", "Measure/triton", perOp, 1},
+	{"the same, against do_bench launching 1 ms late", "Measure", "Measure/triton-late", perOp, shown},
+	{"Measure: p95 minus p5", "Measure", "", "spread-ns", 300},
+	{"Measure: an empty window", "Measure", "", "empty-ns", shown},
+	{"a span's place on the host clock: worst error", "Clock", "", "error-ns", 15e3},
+	{"a span's place on the host clock: largest stated uncertainty", "Clock", "", "stated-ns", shown},
+	{"spans outside their stated uncertainty", "Clock", "", "outside", 0},
+	{"peak memory after 10 million spans, against 1 million", "Spans10M", "Spans1M", "peak-B", 1.1},
+
+	{"Load, against C's dlopen + cuInit", "Load", "Load/c", perOp, 1.1},
+}

@@ -1,0 +1,119 @@
+#!/usr/bin/env bash
+# Usage: run.sh [STAGE...]
+# Runs these stages on the GPU, by default all of them, in about ten minutes:
+#   demo tests examples load calls python waits spans clock memory soak race fault
+# Prints a line for each, and then the targets. The logs are kept in ./results, or in
+# $RESULTS, and the report covers all that is there. $SOAK is the soak's length.
+# It exits 1 if a stage fails. A missed target is reported, and is no failure.
+set -uo pipefail
+here=$(cd "$(dirname "$0")" && pwd)
+results=${RESULTS:-results}
+export CUEVENT_REQUIRE_GPU=1
+
+all=(demo tests examples load calls python waits spans clock memory soak race fault)
+(($#)) || set -- "${all[@]}"
+for stage; do
+  if [[ " ${all[*]} " != *" $stage "* ]]; then
+    sed -n '2,/^[^#]/s/^# //p' "$0" >&2
+    exit 2
+  fi
+done
+
+# check PROGRAM FLAG... runs a test binary.
+check() { "$here/$1.test" -test.v -test.timeout=2m "${@:2}"; }
+
+# bench NAMES TIME runs benchmarks in a new process.
+bench() {
+  timeout 5m "$here/bench.test" -test.run='^$' -test.benchmem -test.bench="^Benchmark($1)\$" -test.benchtime="$2"
+}
+
+# optional PROGRAM ARGUMENT... runs a part that the bundle may have been built without.
+optional() {
+  if [[ -x $here/$1 ]]; then
+    timeout 5m "$here/$1" "${@:2}"
+  else
+    echo "result: skipped $1, which is not in this bundle"
+  fi
+}
+
+baseline() { optional baseline "$1" "$here/kernels.ptx"; }
+
+run_stage() {
+  case $1 in
+  demo)
+    "$here/cuevent" doctor
+    "$here/cuevent" demo -backend cuda -out "$results/demo"
+    ;;
+  tests)
+    check conformance -test.skip=Fault
+    check interop
+    optional cgo
+    ;;
+  examples)
+    timeout 1m "$here/server" -requests 2000
+    "$here/kernelbench.test" -test.timeout=1m -test.bench=. -test.benchtime=200ms
+    ;;
+  load)
+    for _ in {1..7}; do
+      optional baseline load
+      bench Load 1x
+    done
+    ;;
+  calls)
+    for _ in 1 2 3; do
+      baseline calls
+      bench 'Query|Elapsed|Record.*|Acquire.*|Fence.*|RoundTrip|Span|SpanNil' 500ms
+    done
+    ;;
+  python)
+    if command -v python3 >/dev/null; then
+      timeout 5m python3 "$here/rivals.py" "$here/kernels.ptx"
+    else
+      echo "result: skipped, since there is no python3"
+    fi
+    ;;
+  waits)
+    for _ in 1 2 3; do
+      baseline waits
+      bench 'Wait2ms.*|Cancel' 500x
+      bench Waiters10k 3x
+      bench Waiters100k 3x
+    done
+    bench Wait1s 6x
+    bench Crowd 3x
+    ;;
+  spans)
+    for _ in 1 2 3; do
+      baseline kernels
+      bench 'Kernels.*' 5000x
+      bench Measure 1x
+    done
+    ;;
+  clock) bench Clock 60s ;;
+  memory)
+    bench Spans1M 1x
+    bench Spans10M 1x
+    ;;
+  soak) check stress -test.run=Soak/gpu -test.timeout=0 -soak="${SOAK:-5m}" ;;
+  race) optional race.test -test.v -test.run=Soak/gpu -soak=20s ;;
+  fault) check conformance -test.run=Fault ;;
+  esac
+}
+
+mkdir -p "$results" || exit
+failed=0
+for stage; do
+  log=$results/$stage.log start=$SECONDS verdict=ok
+  # Not the condition of an if, where set -e would have no effect.
+  (
+    set -e
+    run_stage "$stage"
+  ) >"$log" 2>&1
+  status=$?
+  ((status == 0)) || verdict="FAILED, see $log" failed=1
+  printf '%-9s%4ds  %s\n' "$stage" $((SECONDS - start)) "$verdict"
+  sed -n 's/.*result: /               /p; s/^ *--- SKIP:/               skipped/p' "$log"
+done
+echo
+cat "$results"/*.log | "$here/report" || failed=1
+exit "$failed"
