@@ -2,7 +2,6 @@ package driver
 
 import (
 	"fmt"
-	"sync/atomic"
 
 	"github.com/cuevent/cuevent/internal/ccall"
 	"github.com/cuevent/cuevent/internal/cuda"
@@ -12,37 +11,29 @@ import (
 // native makes the calls of the table for a real library.
 type native struct {
 	lib    *loader.Library
-	thread ccall.Thread
-
-	// Drivers are seen to need no current context for calls on an existing handle,
-	// which saves a third of the cost, but do not promise it. This is set for good
-	// by the first call that proves otherwise.
-	needsContext atomic.Bool
+	caller ccall.Caller
 }
 
-// needs says what a call needs of its thread.
-type needs uint8
-
 const (
-	current needs = 1 << iota // its context
-	relaxed                   // a capture mode in which it cannot ruin another thread's capture
+	current = ccall.Current
+	relaxed = ccall.Relaxed
 )
 
-// on adds what a call on s needs: a default stream is the current context's.
-func (n needs) on(s RawStream) needs {
+// on is what a call on s needs: a default stream is the current context's.
+func on(s RawStream) ccall.How {
 	if cuda.IsDefaultStream(uintptr(s)) {
-		return n | current
+		return current
 	}
-	return n
+	return 0
 }
 
 // bind builds the table. An entry whose function is missing stays nil.
 func bind(lib *loader.Library) (API, error) {
 	n := &native{lib: lib}
 	for sym, address := range map[*cuda.Symbol]*uintptr{
-		cuda.CtxPushCurrent:                  &n.thread.Push,
-		cuda.CtxPopCurrent:                   &n.thread.Pop,
-		cuda.ThreadExchangeStreamCaptureMode: &n.thread.Exchange,
+		cuda.CtxPushCurrent:                  &n.caller.Push,
+		cuda.CtxPopCurrent:                   &n.caller.Pop,
+		cuda.ThreadExchangeStreamCaptureMode: &n.caller.Exchange,
 	} {
 		if *address = n.find(sym); *address == 0 {
 			return API{}, fmt.Errorf("%w: %q has no %s, so it is not a CUDA driver", ErrUnavailable, lib.Path(), sym.Name)
@@ -75,45 +66,27 @@ func (n *native) find(symbols ...*cuda.Symbol) uintptr {
 	return 0
 }
 
-// callIn calls fn with the frame that its out-parameters point into.
-func (n *native) callIn(f *ccall.Frame, fn uintptr, c RawContext, need needs, a0, a1, a2, a3 uintptr) Result {
-	relax := need&relaxed != 0
-	if need&current != 0 || n.needsContext.Load() {
-		return Result(f.Call(&n.thread, uintptr(c), relax, fn, a0, a1, a2, a3))
-	}
-	r := f.Call(&n.thread, 0, relax, fn, a0, a1, a2, a3)
-	if r == cuda.ErrorInvalidContext && c != 0 {
-		if r = f.Call(&n.thread, uintptr(c), relax, fn, a0, a1, a2, a3); r != cuda.ErrorInvalidContext {
-			n.needsContext.Store(true)
-		}
-	}
+// call calls a function that has no out-parameter.
+func (n *native) call(fn uintptr, c RawContext, how ccall.How, a0, a1, a2, a3 uintptr) Result {
+	_, r := n.caller.Call(fn, uintptr(c), how, a0, a1, a2, a3)
 	return Result(r)
 }
 
-// call calls a function that has no out-parameter.
-func (n *native) call(fn uintptr, c RawContext, need needs, a0, a1, a2, a3 uintptr) Result {
-	f := ccall.Acquire()
-	r := n.callIn(f, fn, c, need, a0, a1, a2, a3)
-	f.Release()
-	return r
-}
-
 // get calls a function whose first parameter is its one out-parameter.
-func (n *native) get(fn uintptr, c RawContext, need needs, a1, a2 uintptr) (uint64, Result) {
-	f := ccall.Acquire()
-	r := n.callIn(f, fn, c, need, f.Out(0), a1, a2, 0)
-	v := f.Word(0)
-	f.Release()
-	return v, r
+func (n *native) get(fn uintptr, c RawContext, how ccall.How, a1, a2 uintptr) (uint64, Result) {
+	v, r := n.caller.Call(fn, uintptr(c), how|ccall.OutFirst, 0, a1, a2, 0)
+	return v, Result(r)
 }
 
 // getOf calls a function whose parameters are a handle and an out-parameter.
-func (n *native) getOf(fn uintptr, c RawContext, need needs, handle uintptr) (uint64, Result) {
-	f := ccall.Acquire()
-	r := n.callIn(f, fn, c, need, handle, f.Out(0), 0, 0)
-	v := f.Word(0)
-	f.Release()
-	return v, r
+func (n *native) getOf(fn uintptr, c RawContext, how ccall.How, handle uintptr) (uint64, Result) {
+	v, r := n.caller.Call(fn, uintptr(c), how|ccall.OutSecond, handle, 0, 0, 0)
+	return v, Result(r)
+}
+
+// callIn calls a function whose arguments point into f.
+func (n *native) callIn(f *ccall.Frame, fn uintptr, c RawContext, args ...uintptr) Result {
+	return Result(n.caller.CallIn(f, fn, uintptr(c), relaxed, args...))
 }
 
 func asInt(v uint64, r Result) (int, Result) { return int(int32(v)), r }

@@ -81,12 +81,12 @@ func (n *native) describe(d *Device, device, getName, getUUID, getAttribute uint
 	defer f.Release()
 	out := f.Bytes()
 	clear(out)
-	if r := n.callIn(f, getName, 0, 0, f.Out(0), uintptr(len(out)-1), device, 0); r != cuda.Success {
+	if r := n.callIn(f, getName, 0, f.Out(0), uintptr(len(out)-1), device); r != cuda.Success {
 		return r
 	}
 	name, _, _ := bytes.Cut(out, []byte{0})
 	d.Name = string(name)
-	r := n.callIn(f, getUUID, 0, 0, f.Out(0), device, 0, 0)
+	r := n.callIn(f, getUUID, 0, f.Out(0), device)
 	d.UUID = fmt.Sprintf("GPU-%x-%x-%x-%x-%x", out[:4], out[4:6], out[6:8], out[8:10], out[10:16])
 	if r == cuda.Success {
 		d.Major, r = asInt(n.get(getAttribute, 0, 0, cuda.DeviceAttributeComputeCapabilityMajor, device))
@@ -113,7 +113,7 @@ func (n *native) bindContexts(api *API) {
 		api.CtxGetStreamPriorityRange = func(c RawContext) (least, greatest int, r Result) {
 			f := ccall.Acquire()
 			defer f.Release()
-			r = n.callIn(f, fn, c, current, f.Out(0), f.Out(1), 0, 0)
+			r = n.callIn(f, fn, c, f.Out(0), f.Out(1))
 			return int(int32(f.Word(0))), int(int32(f.Word(1))), r
 		}
 	}
@@ -122,7 +122,7 @@ func (n *native) bindContexts(api *API) {
 func (n *native) do(c RawContext, f func()) (r Result) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	if r = n.call(n.thread.Push, 0, 0, uintptr(c), 0, 0, 0); r != cuda.Success {
+	if r = n.call(n.caller.Push, 0, 0, uintptr(c), 0, 0, 0); r != cuda.Success {
 		return r
 	}
 	defer func() { r = n.pop() }()
@@ -131,6 +131,6 @@ func (n *native) do(c RawContext, f func()) (r Result) {
 }
 
 func (n *native) pop() Result {
-	_, r := n.get(n.thread.Pop, 0, 0, 0, 0)
+	_, r := n.get(n.caller.Pop, 0, 0, 0, 0)
 	return r
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/cuevent/cuevent/internal/cuda"
 )
 
+// bindEvents has the hottest entries use the caller directly, which saves a call.
 func (n *native) bindEvents(api *API) {
 	if fn := n.find(cuda.EventCreate); fn != 0 {
 		api.EventCreate = func(c RawContext, flags uint32) (RawEvent, Result) {
@@ -24,18 +25,19 @@ func (n *native) bindEvents(api *API) {
 	// Recording and elapsed time harm no capture in any mode.
 	if fn := n.find(cuda.EventRecord); fn != 0 {
 		api.EventRecord = func(c RawContext, e RawEvent, s RawStream) Result {
-			return n.call(fn, c, needs(0).on(s), uintptr(e), uintptr(s), 0, 0)
+			_, r := n.caller.Call(fn, uintptr(c), on(s), uintptr(e), uintptr(s), 0, 0)
+			return Result(r)
 		}
 	}
 	if fn := n.find(cuda.EventRecordWithFlags); fn != 0 {
 		api.EventRecordWithFlags = func(c RawContext, e RawEvent, s RawStream, flags uint32) Result {
-			return n.call(fn, c, needs(0).on(s), uintptr(e), uintptr(s), uintptr(flags), 0)
+			return n.call(fn, c, on(s), uintptr(e), uintptr(s), uintptr(flags), 0)
 		}
 	}
 	if fn := n.find(cuda.EventElapsedTimeV2, cuda.EventElapsedTime); fn != 0 {
 		api.EventElapsedTime = func(c RawContext, start, end RawEvent) (float32, Result) {
-			bits, r := n.get(fn, c, 0, uintptr(start), uintptr(end))
-			return math.Float32frombits(uint32(bits)), r
+			bits, r := n.caller.Call(fn, uintptr(c), ccall.OutFirst, 0, uintptr(start), uintptr(end), 0)
+			return math.Float32frombits(uint32(bits)), Result(r)
 		}
 	}
 
@@ -44,7 +46,7 @@ func (n *native) bindEvents(api *API) {
 			f := ccall.Acquire()
 			defer f.Release()
 			clear(f.Bytes())
-			r := n.callIn(f, fn, c, current|relaxed, f.Out(0), uintptr(e), 0, 0)
+			r := n.callIn(f, fn, c, f.Out(0), uintptr(e))
 			return [cuda.IPCHandleSize]byte(f.Bytes()), r
 		}
 	}
@@ -52,8 +54,8 @@ func (n *native) bindEvents(api *API) {
 		api.IpcOpenEventHandle = func(c RawContext, handle [cuda.IPCHandleSize]byte) (RawEvent, Result) {
 			f := ccall.Acquire()
 			defer f.Release()
-			r := f.CallWide(&n.thread, uintptr(c), true, fn, ipcOpenArguments(f, handle)...)
-			return RawEvent(f.Word(0)), Result(r)
+			r := n.callIn(f, fn, c, ipcOpenArguments(f, handle)...)
+			return RawEvent(f.Word(0)), r
 		}
 	}
 }
@@ -64,7 +66,10 @@ func (n *native) eventCall(sym *cuda.Symbol) func(RawContext, RawEvent) Result {
 	if fn == 0 {
 		return nil
 	}
-	return func(c RawContext, e RawEvent) Result { return n.call(fn, c, relaxed, uintptr(e), 0, 0, 0) }
+	return func(c RawContext, e RawEvent) Result {
+		_, r := n.caller.Call(fn, uintptr(c), relaxed, uintptr(e), 0, 0, 0)
+		return Result(r)
+	}
 }
 
 // ipcOpenArguments lays out a pointer to f's first word and a 64-byte struct that

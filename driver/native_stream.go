@@ -20,13 +20,13 @@ func (n *native) bindStreams(api *API) {
 	}
 	if fn := n.find(cuda.StreamIsCapturing); fn != 0 {
 		api.StreamIsCapturing = func(c RawContext, s RawStream) (bool, Result) {
-			status, r := n.getOf(fn, c, needs(0).on(s), uintptr(s))
+			status, r := n.getOf(fn, c, on(s), uintptr(s))
 			return status != cuda.StreamCaptureStatusNone, r
 		}
 	}
 	if fn := n.find(cuda.StreamWaitEvent); fn != 0 {
 		api.StreamWaitEvent = func(c RawContext, s RawStream, e RawEvent, flags uint32) Result {
-			return n.call(fn, c, relaxed.on(s), uintptr(s), uintptr(e), uintptr(flags), 0)
+			return n.call(fn, c, relaxed|on(s), uintptr(s), uintptr(e), uintptr(flags), 0)
 		}
 	}
 	if fn := n.find(cuda.StreamWaitValue64); fn != 0 {
@@ -42,5 +42,5 @@ func (n *native) streamCall(sym *cuda.Symbol) func(RawContext, RawStream) Result
 	if fn == 0 {
 		return nil
 	}
-	return func(c RawContext, s RawStream) Result { return n.call(fn, c, relaxed.on(s), uintptr(s), 0, 0, 0) }
+	return func(c RawContext, s RawStream) Result { return n.call(fn, c, relaxed|on(s), uintptr(s), 0, 0, 0) }
 }

@@ -18,8 +18,11 @@ import (
 type span struct {
 	p        *Profiler
 	ctx      context.Context
-	index    int // in p.open; guarded by p.mu
 	onDevice bool
+
+	// Guarded by p.mu.
+	index int // in p.open, or -1 once it has left
+	batch *batch
 
 	ending  atomic.Bool // End has been called
 	ended   atomic.Bool // End has finished, so the window can be read
@@ -30,7 +33,7 @@ type span struct {
 	life   life.Life
 	record Record
 	window core.Window
-	watch  poll.Watch
+	place  poll.Place
 	poller atomic.Pointer[poll.Poller] // of the window's context, once it has begun
 }
 
@@ -61,8 +64,7 @@ func (sp *span) exit() {
 }
 
 func (sp *span) release() {
-	if poller := sp.poller.Load(); poller != nil {
-		poller.Remove(&sp.watch)
+	if sp.poller.Load() != nil {
 		sp.window.Release()
 	}
 }
@@ -77,37 +79,36 @@ func (sp *span) end() {
 		sp.finish(core.Reading{Start: queued, Duration: time.Since(queued)}, nil)
 		return
 	}
-	poller := sp.poller.Load()
-	place, err := sp.window.End("Span.End")
+	s, place, err := sp.window.End("Span.End")
 	if err != nil {
-		sp.failBy(err, poller)
+		sp.failBy(err, sp.poller.Load())
 		return
 	}
-	sp.watch = poll.Watch{Source: sp, Place: place, Lazy: true}
+	sp.place = place
 	sp.ended.Store(true)
-	poller.Add(&sp.watch)
+	sp.p.readLater(sp, s)
 }
 
 // Poll implements poll.Source.
-func (sp *span) Poll() bool { return sp.read(true) }
-
-// read finishes an ended span if its work has run, and reports whether the span
-// has its result. If patient, it may put that off for a better place on the clock.
-func (sp *span) read(patient bool) bool {
-	if !sp.life.Enter() {
-		return true
-	}
-	defer sp.exit()
-	if !sp.ended.Load() {
-		return false
-	}
-	switch r, ran, err := sp.window.Read(patient); {
-	case err != nil:
-		sp.failBy(err, sp.poller.Load())
-	case ran:
-		sp.finish(r, nil)
+func (sp *span) Poll() bool {
+	if sp.read(true) {
+		sp.publish()
 	}
 	return sp.life.Closed()
+}
+
+// read decides an ended span if its work has run, and reports whether the caller
+// must then publish it. If patient, it may wait for a better place on the clock.
+func (sp *span) read(patient bool) bool {
+	if !sp.ended.Load() || !sp.life.Enter() {
+		return false
+	}
+	defer sp.exit()
+	r, ran, err := sp.window.Read(patient)
+	if err != nil {
+		sp.failBy(err, sp.poller.Load())
+	}
+	return ran && sp.decide(r, nil)
 }
 
 // failBy fails sp with an error from the context that has this poller. A fault
@@ -127,11 +128,24 @@ func (sp *span) fail(err error) bool { return sp.finish(core.Reading{Start: sp.r
 
 // finish gives sp its result, and reports whether it had none. It does not block.
 func (sp *span) finish(r core.Reading, err error) bool {
+	first := sp.decide(r, err)
+	if first {
+		sp.publish()
+	}
+	return first
+}
+
+// decide reports whether sp had no result. If so, the caller must publish it.
+func (sp *span) decide(r core.Reading, err error) bool {
 	if sp.decided.Swap(true) {
 		return false
 	}
 	rec := &sp.record
 	rec.Start, rec.Uncertainty, rec.Duration, rec.Err = r.Start, r.Uncertainty, r.Duration, err
+	return true
+}
+
+func (sp *span) publish() {
 	// Flush looks at the spans in flight and then at the queues, so this order
 	// lets it miss none.
 	for _, o := range sp.p.outlets {
@@ -141,7 +155,6 @@ func (sp *span) finish(r core.Reading, err error) bool {
 	if sp.life.Close() {
 		sp.release()
 	}
-	return true
 }
 
 // wait parks until sp has its result. Spans are polled lazily, so it adds a watch
@@ -154,7 +167,7 @@ func (sp *span) wait(ctx context.Context) error {
 		if poller.Spin(ctx, sp.Poll) {
 			return nil
 		}
-		eager := &poll.Watch{Source: sp, Place: sp.watch.Place}
+		eager := &poll.Watch{Source: sp, Place: sp.place}
 		poller.Add(eager)
 		defer poller.Remove(eager)
 	}

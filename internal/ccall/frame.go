@@ -13,24 +13,20 @@ import (
 	"github.com/cuevent/cuevent/internal/cuda"
 )
 
-// Thread holds the addresses of the functions that set a thread up.
-type Thread struct {
-	Push, Pop, Exchange uintptr
-}
-
 // A Frame holds the arguments and results of a call. It is always on the heap:
 // C may call back into Go and so move the goroutine's stack, after which a
 // result written to a frame on that stack would be lost.
 type Frame struct {
 	fn      uintptr
 	args    [4]uintptr
-	thread  *Thread
 	context uintptr // pushed around the call, unless 0
 	popped  uintptr
 	relax   bool  // whether the capture mode is relaxed around the call
 	mode    int32 // the mode to exchange with the thread's
 	result  int32 // of the call, or of the step before it that failed
 	restore int32 // of a step after the call that failed
+
+	push, pop, exchange uintptr
 
 	out [32]uint64
 }
@@ -58,24 +54,9 @@ func (f *Frame) Bytes() []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(&f.out)), unsafe.Sizeof(f.out))
 }
 
-// Call calls fn with context current, unless it is 0, and in relaxed capture
-// mode if relax is set. If the thread cannot be set up, fn is not called.
-func (f *Frame) Call(t *Thread, context uintptr, relax bool, fn, a0, a1, a2, a3 uintptr) int32 {
-	f.prepare(t, context, relax, fn)
-	f.args = [4]uintptr{a0, a1, a2, a3}
-	f.run()
-	return f.outcome()
-}
-
-// CallWide is Call for any number of arguments, at several times the cost.
-func (f *Frame) CallWide(t *Thread, context uintptr, relax bool, fn uintptr, args ...uintptr) int32 {
-	f.prepare(t, context, relax, fn)
-	f.runInSteps(args)
-	return f.outcome()
-}
-
-func (f *Frame) prepare(t *Thread, context uintptr, relax bool, fn uintptr) {
-	f.thread, f.context, f.relax, f.fn = t, context, relax, fn
+func (f *Frame) prepare(c *Caller, fn, context uintptr, how How) {
+	f.fn, f.context, f.relax = fn, context, how&Relaxed != 0
+	f.push, f.pop, f.exchange = c.Push, c.Pop, c.Exchange
 	f.mode = cuda.StreamCaptureModeRelaxed
 	f.result, f.restore = cuda.ErrorUnknown, cuda.Success
 }

@@ -14,8 +14,7 @@ TEXT sequence<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ  Frame_context(BX), DI
 	TESTQ DI, DI
 	JZ    relax
-	MOVQ  Frame_thread(BX), AX
-	MOVQ  Thread_Push(AX), AX
+	MOVQ  Frame_push(BX), AX
 	CALL  AX
 	TESTL AX, AX
 	JZ    relax
@@ -26,8 +25,7 @@ relax:
 	CMPB  Frame_relax(BX), $0
 	JEQ   call
 	LEAQ  Frame_mode(BX), DI
-	MOVQ  Frame_thread(BX), AX
-	MOVQ  Thread_Exchange(AX), AX
+	MOVQ  Frame_exchange(BX), AX
 	CALL  AX
 	TESTL AX, AX
 	JZ    call
@@ -46,8 +44,7 @@ call:
 	CMPB Frame_relax(BX), $0
 	JEQ  pop
 	LEAQ Frame_mode(BX), DI
-	MOVQ Frame_thread(BX), AX
-	MOVQ Thread_Exchange(AX), AX
+	MOVQ Frame_exchange(BX), AX
 	CALL AX
 	MOVL AX, Frame_restore(BX)
 
@@ -55,8 +52,7 @@ pop:
 	CMPQ  Frame_context(BX), $0
 	JEQ   done
 	LEAQ  Frame_popped(BX), DI
-	MOVQ  Frame_thread(BX), AX
-	MOVQ  Thread_Pop(AX), AX
+	MOVQ  Frame_pop(BX), AX
 	CALL  AX
 	TESTL AX, AX
 	JZ    done

@@ -14,8 +14,7 @@ TEXT sequence<>(SB), NOSPLIT|NOFRAME, $0
 
 	MOVD Frame_context(R19), R0
 	CBZ  R0, relax
-	MOVD Frame_thread(R19), R9
-	MOVD Thread_Push(R9), R9
+	MOVD Frame_push(R19), R9
 	CALL (R9)
 	CBZW R0, relax
 	MOVW R0, Frame_result(R19)
@@ -25,8 +24,7 @@ relax:
 	MOVBU Frame_relax(R19), R9
 	CBZ   R9, call
 	ADD   $Frame_mode, R19, R0
-	MOVD  Frame_thread(R19), R9
-	MOVD  Thread_Exchange(R9), R9
+	MOVD  Frame_exchange(R19), R9
 	CALL  (R9)
 	CBZW  R0, call
 	MOVW  R0, Frame_result(R19)
@@ -42,8 +40,7 @@ call:
 	MOVBU Frame_relax(R19), R9
 	CBZ   R9, pop
 	ADD   $Frame_mode, R19, R0
-	MOVD  Frame_thread(R19), R9
-	MOVD  Thread_Exchange(R9), R9
+	MOVD  Frame_exchange(R19), R9
 	CALL  (R9)
 	MOVW  R0, Frame_restore(R19)
 
@@ -51,8 +48,7 @@ pop:
 	MOVD Frame_context(R19), R9
 	CBZ  R9, done
 	ADD  $Frame_popped, R19, R0
-	MOVD Frame_thread(R19), R9
-	MOVD Thread_Pop(R9), R9
+	MOVD Frame_pop(R19), R9
 	CALL (R9)
 	CBZW R0, done
 	MOVW R0, Frame_restore(R19)

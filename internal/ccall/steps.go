@@ -14,19 +14,19 @@ func (f *Frame) runInSteps(args []uintptr) {
 		defer runtime.UnlockOSThread()
 	}
 	if f.context != 0 {
-		if r := Direct(f.thread.Push, f.context); r != cuda.Success {
+		if r := Direct(f.push, f.context); r != cuda.Success {
 			f.result = r
 			return
 		}
-		defer f.undo(f.thread.Pop, uintptr(unsafe.Pointer(&f.popped)))
+		defer f.undo(f.pop, uintptr(unsafe.Pointer(&f.popped)))
 	}
 	if f.relax {
 		mode := uintptr(unsafe.Pointer(&f.mode))
-		if r := Direct(f.thread.Exchange, mode); r != cuda.Success {
+		if r := Direct(f.exchange, mode); r != cuda.Success {
 			f.result = r
 			return
 		}
-		defer f.undo(f.thread.Exchange, mode)
+		defer f.undo(f.exchange, mode)
 	}
 	f.result = Direct(f.fn, args...)
 }

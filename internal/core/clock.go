@@ -4,6 +4,7 @@ import (
 	"errors"
 	"log/slog"
 	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,7 +20,7 @@ const (
 	// anchorTries bounds the attempts at an anchor as tight as the best so far,
 	// and anchorQueries the wait for each.
 	anchorTries   = 8
-	anchorQueries = 2000
+	anchorQueries = 5000
 
 	// leastDrift is how far apart the two clocks' rates are always allowed to be.
 	leastDrift = 200e-6
@@ -40,13 +41,13 @@ type clock struct {
 
 	// These belong to the reaper, and to close.
 	stream   uintptr
-	spare    *event
+	events   []uintptr // one for the anchor, one for the best try, one to try with
 	tightest time.Duration
 	logged   bool
 }
 
 type anchor struct {
-	ev    *event
+	event uintptr
 	at    time.Time
 	doubt time.Duration
 }
@@ -98,49 +99,73 @@ func (k *clock) prepare(c *shared) error {
 	return nil
 }
 
-func (k *clock) renew(c *shared) (err error) {
-	if k.stream == 0 {
-		if k.stream, err = c.calls.StreamCreate(c.raw, cuda.StreamNonBlocking, urgent); err != nil {
-			return err
-		}
+// renew replaces the anchor with the tightest of a few tries.
+func (k *clock) renew(c *shared) error {
+	if err := k.open(c); err != nil {
+		return err
 	}
-	if k.spare == nil {
-		if k.spare, err = c.timed.get(); err != nil {
-			return err
-		}
-	} else if reached, err := c.calls.EventQuery(c.raw, k.spare.raw); !reached {
+	if idle, err := c.calls.StreamQuery(c.raw, k.stream); !idle {
 		return err // the stream is stuck; more records would only fill it
 	}
-	var next anchor
-	for try := range anchorTries {
-		if next, err = k.bracket(c); next.ev == nil {
+	var best anchor
+	for range anchorTries {
+		i := slices.IndexFunc(k.events, func(e uintptr) bool { return e != k.anchor.event && e != best.event })
+		next, err := k.bracket(c, k.events[i])
+		if err != nil {
 			return err
 		}
-		seasoned := k.anchor.ev != nil || try >= anchorTries/2
-		if k.anchor.ev == nil && try == 0 || next.doubt < k.tightest {
-			k.tightest = next.doubt
+		if next.event == 0 {
+			break
 		}
-		if seasoned && next.doubt <= k.tightest+k.tightest/2 {
+		if best.event == 0 || next.doubt < best.doubt {
+			best = next
+		}
+		if k.anchor.event != 0 && best.doubt <= k.tightest+k.tightest/4 {
 			break
 		}
 	}
-	k.measureDrift(c, next)
+	if best.event == 0 {
+		return nil
+	}
+	if k.anchor.event == 0 || best.doubt < k.tightest {
+		k.tightest = best.doubt
+	}
+	k.measureDrift(c, best)
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.spare, k.anchor = k.anchor.ev, next
+	k.anchor = best
 	return nil
 }
 
-// bracket records the spare event and spins until it is reached. If that takes
-// too long it returns an anchor with no event.
-func (k *clock) bracket(c *shared) (anchor, error) {
+// open creates whatever is still missing.
+func (k *clock) open(c *shared) error {
+	if k.stream == 0 {
+		stream, err := c.calls.StreamCreate(c.raw, cuda.StreamNonBlocking, urgent)
+		if err != nil {
+			return err
+		}
+		k.stream = stream
+	}
+	for len(k.events) < 3 {
+		event, err := c.createEvent(0)
+		if err != nil {
+			return err
+		}
+		k.events = append(k.events, event)
+	}
+	return nil
+}
+
+// bracket records an event and spins until it is reached. If that takes too long
+// it returns the zero anchor.
+func (k *clock) bracket(c *shared, event uintptr) (anchor, error) {
 	before := time.Now()
-	err := c.calls.EventRecord(c.raw, k.spare.raw, k.stream, 0)
+	err := c.calls.EventRecord(c.raw, event, k.stream, 0)
 	for n := 0; err == nil && n < anchorQueries; n++ {
 		var reached bool
-		if reached, err = c.calls.EventQuery(c.raw, k.spare.raw); reached {
+		if reached, err = c.calls.EventQuery(c.raw, event); reached {
 			half := (time.Since(before) + 1) / 2
-			return anchor{k.spare, before.Add(half), half}, nil
+			return anchor{event, before.Add(half), half}, nil
 		}
 	}
 	return anchor{}, err
@@ -148,11 +173,11 @@ func (k *clock) bracket(c *shared) (anchor, error) {
 
 // measureDrift notes a difference in rates that the anchors' doubts cannot explain.
 func (k *clock) measureDrift(c *shared, next anchor) {
-	if k.anchor.ev == nil {
+	if k.anchor.event == 0 {
 		return
 	}
 	onHost := next.at.Sub(k.anchor.at)
-	if onDevice, ok, _ := c.elapsed(k.anchor.ev, next.ev); ok && onHost >= anchorAge/2 {
+	if onDevice, ok, _ := c.between(k.anchor.event, next.event); ok && onHost >= anchorAge/2 {
 		excess := max((onDevice-onHost).Abs()-next.doubt-k.anchor.doubt, 0)
 		k.drift.Store(math.Float64bits(2 * float64(excess) / float64(onHost)))
 	}
@@ -165,15 +190,15 @@ func (k *clock) slack(d time.Duration) time.Duration {
 	return time.Duration(drift*float64(d.Abs())) + eventResolution
 }
 
-// locate returns the host time at which ev was reached, give or take doubt, and
+// locate returns the host time at which event was reached, give or take doubt, and
 // whether the anchor is near enough to it that a new one would be no better.
-func (k *clock) locate(c *shared, ev *event) (at time.Time, doubt time.Duration, near bool, err error) {
+func (k *clock) locate(c *shared, event uintptr) (at time.Time, doubt time.Duration, near bool, err error) {
 	k.mu.RLock()
 	defer k.mu.RUnlock()
-	if k.anchor.ev == nil {
+	if k.anchor.event == 0 {
 		return at, 0, false, errNoAnchor
 	}
-	d, ok, err := c.elapsed(k.anchor.ev, ev)
+	d, ok, err := c.between(k.anchor.event, event)
 	if !ok {
 		return at, 0, false, join(err, errNoAnchor)
 	}
@@ -181,10 +206,8 @@ func (k *clock) locate(c *shared, ev *event) (at time.Time, doubt time.Duration,
 }
 
 func (k *clock) close(c *shared) (err error) {
-	for _, ev := range [...]*event{k.anchor.ev, k.spare} {
-		if ev != nil {
-			err = join(err, ev.destroy(inBackground))
-		}
+	for _, event := range k.events {
+		err = join(err, c.destroyEvent(event))
 	}
 	if k.stream != 0 {
 		err = join(err, c.calls.StreamDestroy(c.raw, k.stream))

@@ -26,15 +26,17 @@ func (m *Mark) wait(ctx context.Context, s *Stream) error {
 		streamClosed = s.life.Done()
 	}
 	m.addWatcher(+1)
-	defer m.addWatcher(-1)
+	var err error
 	select {
 	case <-m.life.Done():
-		return *m.outcome.Load()
+		return *m.outcome.Load() // release removes the watch
 	case <-ctx.Done():
-		return ctx.Err()
+		err = ctx.Err()
 	case <-streamClosed:
-		return s.unusable(streamWait)
+		err = s.unusable(streamWait)
 	}
+	m.addWatcher(-1)
+	return err
 }
 
 // Done returns a channel that is closed once m has an outcome.

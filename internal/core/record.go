@@ -1,29 +1,29 @@
 package core
 
-import (
-	"errors"
-	"math"
-	"time"
-
-	"github.com/cuevent/cuevent/internal/cuda"
-)
+const recordOp = "Event.Record"
 
 // Record records e on s.
+//
+// Like Elapsed, it leaves the work to another function. With more returns here the
+// compiler would stop inlining the defers, which costs 25 ns.
 func (e *Event) Record(s *Stream, flags uint32) error {
-	const op = "Event.Record"
 	if !e.enter() {
-		return e.unusable(op)
+		return e.unusable(recordOp)
 	}
 	defer e.exit()
 	if !s.enter() {
-		return s.unusable(op)
+		return s.unusable(recordOp)
 	}
 	defer s.exit()
-	ev, c := e.ev, e.ev.c
+	return e.ev.record(s, flags)
+}
+
+func (ev *event) record(s *Stream, flags uint32) error {
+	c := ev.c
 	if s.claim.c != c {
-		return Fail(op, "the event and the stream belong to different contexts", ErrWrongContext)
+		return Fail(recordOp, "the event and the stream belong to different contexts", ErrWrongContext)
 	}
-	if err := s.spareOtherCaptures(op); err != nil {
+	if err := s.spareOtherCaptures(recordOp); err != nil {
 		return err
 	}
 	history := ev.history.Load()
@@ -87,71 +87,4 @@ func (s *Stream) enterToWaitFor(op string, other *shared) error {
 func (s *Stream) waitFor(ev *event, flags uint32) error {
 	c := s.claim.c
 	return c.note(c.calls.StreamWaitEvent(c.raw, s.claim.raw, ev.raw, flags))
-}
-
-// Elapsed returns the device time from e to end.
-func (e *Event) Elapsed(end *Event) (time.Duration, error) {
-	const op = "Event.Elapsed"
-	if !e.enter() {
-		return 0, e.unusable(op)
-	}
-	defer e.exit()
-	if !end.enter() {
-		return 0, Unusable(op, "end event", end.opened())
-	}
-	defer end.exit()
-	a, b := e.ev, end.ev
-	switch {
-	case a.c != b.c:
-		return 0, Fail(op, "the events belong to different contexts", ErrWrongContext)
-	case (a.flags|b.flags)&cuda.EventDisableTiming != 0:
-		return 0, Fail(op, "an event was made without timing", ErrNoTiming)
-	case a.neverRecorded() || b.neverRecorded():
-		return 0, Fail(op, "an event has not been recorded", ErrNotRecorded)
-	}
-	d, ended, err := a.c.elapsed(a, b)
-	switch {
-	case ended:
-		return d, nil
-	case err == nil:
-		return 0, errElapsedNotReady
-	case errors.Is(err, cuda.Code(cuda.ErrorInvalidHandle)):
-		return 0, explainInvalid(op, a, b, err)
-	}
-	return 0, err
-}
-
-var errElapsedNotReady = Fail("Event.Elapsed", "an event has not been reached yet; wait for it first", ErrNotReady)
-
-func (ev *event) neverRecorded() bool {
-	h := ev.history.Load()
-	return h == stale || h == unrecorded && !ev.shared()
-}
-
-// shared reports whether someone else may record ev.
-func (ev *event) shared() bool { return ev.foreign || ev.exposed.Load() }
-
-// explainInvalid narrows down the one code that the driver gives both for an
-// unrecorded event and for one without timing.
-func explainInvalid(op string, a, b *event, err error) error {
-	unsure := a.history.Load() != recorded || b.history.Load() != recorded
-	switch foreign := a.foreign || b.foreign; {
-	case foreign && unsure:
-		return Fail(op, "an event has not been recorded, or was made without timing: "+err.Error(),
-			ErrNotRecorded, ErrNoTiming, err)
-	case foreign:
-		return Fail(op, "an event was made without timing: "+err.Error(), ErrNoTiming, err)
-	case unsure:
-		return Fail(op, "an event has not been recorded: "+err.Error(), ErrNotRecorded, err)
-	}
-	return err
-}
-
-func (c *shared) elapsed(start, end *event) (d time.Duration, ended bool, err error) {
-	ms, ended, err := c.calls.EventElapsed(c.raw, start.raw, end.raw)
-	if !ended {
-		return 0, false, c.note(err)
-	}
-	ns := float64(ms) * float64(time.Millisecond)
-	return time.Duration(ns + math.Copysign(0.5, ns)), true, nil
 }

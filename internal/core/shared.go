@@ -12,8 +12,8 @@ import (
 	"github.com/cuevent/cuevent/internal/worker"
 )
 
-// MaxIdle is the limit on each of a context's two lists of idle events.
-const MaxIdle = 16384
+// maxIdle is how many marks, and how many windows, a context keeps events for.
+const maxIdle = 16384
 
 // shared is what all the wrappers of one raw context have in common.
 //
@@ -49,8 +49,9 @@ func newShared(d *Driver, raw uintptr, device Device) *shared {
 	c := &shared{calls: d.calls, raw: raw, driver: d, device: device, virtual: nap.Virtual(time.Now())}
 	c.users.Store(1)
 	c.holds.Store(1)
-	c.untimed = newStock(c, nil, cuda.EventDisableTiming, MaxIdle)
-	c.timed = newStock(c, nil, 0, MaxIdle)
+	c.untimed = newStock(c, nil, cuda.EventDisableTiming, maxIdle)
+	c.timed = newStock(c, nil, 0, maxIdle)
+	c.timed.twins = true
 	return c
 }
 

@@ -14,6 +14,7 @@ type stock struct {
 	c     *shared
 	ctx   *Context // nil for the context's own stocks, whose events users never see
 	flags uint32
+	twins bool // each event has a twin
 	limit int
 	list  *freelist.List[event]
 
@@ -50,8 +51,14 @@ func (k *stock) create() (*event, error) {
 	if err != nil {
 		return nil, err
 	}
+	var twin uintptr
+	if k.twins {
+		if twin, err = k.c.createEvent(k.flags); err != nil {
+			return nil, join(err, k.c.destroyEvent(raw))
+		}
+	}
 	ev := newEvent(k.c, k.ctx, raw, true)
-	ev.flags, ev.stock = k.flags, k
+	ev.flags, ev.stock, ev.twin = k.flags, k, twin
 	k.created.Add(1)
 	return ev, nil
 }
@@ -67,7 +74,7 @@ func (k *stock) put(ev *event, at site) error {
 // fill makes events until n are idle.
 func (k *stock) fill(op string, n int) error {
 	if n < 0 || n > k.limit {
-		return Fail(op, fmt.Sprintf("cannot prefill %d events: the number must be from 0 to the limit of %d", n, k.limit))
+		return Fail(op, fmt.Sprintf("cannot prefill %d: the number must be from 0 to the limit of %d", n, k.limit))
 	}
 	return k.add(n - k.list.Len())
 }

@@ -10,10 +10,10 @@ import (
 // A Window is two timing events around some work: the device half of a span.
 // Its owner calls Begin, End, Read and Release in that order. Reads may overlap.
 type Window struct {
-	c           *shared
-	stream      *Stream // until End
-	first, last *event
-	queued      time.Time
+	c      *shared
+	stream *Stream // until End
+	events *event  // and its twin
+	queued time.Time
 }
 
 // A Reading says when a window's work ran.
@@ -33,11 +33,8 @@ func (w *Window) Begin(op string, s *Stream, now time.Time) error {
 	c.retain()
 	*w = Window{c: c, stream: s, queued: now}
 	c.clock.keepFresh(c, now)
-	if w.first, err = c.timed.get(); err == nil {
-		w.last, err = c.timed.get()
-	}
-	if err == nil {
-		err = c.note(c.calls.EventRecord(c.raw, w.first.raw, s.claim.raw, 0))
+	if w.events, err = c.timed.get(); err == nil {
+		err = c.note(c.calls.EventRecord(c.raw, w.events.raw, s.claim.raw, 0))
 	}
 	if err != nil {
 		w.Release()
@@ -45,24 +42,24 @@ func (w *Window) Begin(op string, s *Stream, now time.Time) error {
 	return err
 }
 
-// End records the second event, and returns its place.
-func (w *Window) End(op string) (poll.Place, error) {
+// End records the second event, and returns its stream and place.
+func (w *Window) End(op string) (*Stream, poll.Place, error) {
 	s := w.stream
 	w.stream = nil
 	c, err := s.enterLive(op)
 	if err != nil {
-		return 0, err
+		return s, 0, err
 	}
 	defer s.exit()
-	err = c.calls.EventRecord(c.raw, w.last.raw, s.claim.raw, 0)
-	return s.place(), c.note(err)
+	err = c.calls.EventRecord(c.raw, w.events.twin, s.claim.raw, 0)
+	return s, s.place(), c.note(err)
 }
 
 // Read reports whether the work has ended, and when it ran. It never stalls. If
 // patient, it reports that the work goes on while a better anchor is on its way.
 func (w *Window) Read(patient bool) (r Reading, ended bool, err error) {
 	c := w.c
-	r.Duration, ended, err = c.elapsed(w.first, w.last)
+	r.Duration, ended, err = c.between(w.events.raw, w.events.twin)
 	now := time.Now()
 	renewing := c.clock.keepFresh(c, now)
 	if !ended {
@@ -71,7 +68,7 @@ func (w *Window) Read(patient bool) (r Reading, ended bool, err error) {
 	// The work began after it was queued, and in time to have ended by now.
 	earliest := time.Duration(0)
 	latest := max(now.Sub(w.queued)-r.Duration+c.clock.slack(r.Duration), 0)
-	at, doubt, near, err := c.clock.locate(c, w.first)
+	at, doubt, near, err := c.clock.locate(c, w.events.raw)
 	switch {
 	case err != nil && errors.Is(err, ErrDeviceFault):
 		return Reading{}, false, c.knownFault()
@@ -93,10 +90,8 @@ func (w *Window) Read(patient bool) (r Reading, ended bool, err error) {
 // Release gives the events back. It never stalls.
 func (w *Window) Release() {
 	// The reaper logs any failure.
-	for _, ev := range [...]*event{w.first, w.last} {
-		if ev != nil {
-			_ = w.c.timed.put(ev, inCall)
-		}
+	if w.events != nil {
+		_ = w.c.timed.put(w.events, inCall)
 	}
 	_ = w.c.release(inCall)
 }

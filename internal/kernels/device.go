@@ -22,7 +22,7 @@ var ptx string
 type device struct {
 	context   *driver.Context // our own wrapper
 	raw       uintptr
-	thread    ccall.Thread
+	caller    ccall.Caller
 	addresses map[*cuda.Symbol]uintptr
 
 	empty, spin, mix, crash uintptr
@@ -42,7 +42,7 @@ func Load(c *driver.Context) (Backend, error) {
 	for _, sym := range cuda.Symbols {
 		k.addresses[sym], _ = c.Driver().Symbol(sym.Name) // call reports a missing one
 	}
-	k.thread.Push, k.thread.Pop = k.addresses[cuda.CtxPushCurrent], k.addresses[cuda.CtxPopCurrent]
+	k.caller.Push, k.caller.Pop = k.addresses[cuda.CtxPushCurrent], k.addresses[cuda.CtxPopCurrent]
 	if err := k.load(); err != nil {
 		return nil, errors.Join(err, k.Close())
 	}
@@ -73,7 +73,7 @@ func (k *device) callIn(f *ccall.Frame, sym *cuda.Symbol, args ...uintptr) error
 		_, err := k.context.Driver().Symbol(sym.Name)
 		return err
 	}
-	if r := f.CallWide(&k.thread, k.raw, false, fn, args...); r != cuda.Success {
+	if r := k.caller.CallIn(f, fn, k.raw, 0, args...); r != cuda.Success {
 		return &driver.Error{Op: sym.Name, Code: driver.Result(r)}
 	}
 	return nil

@@ -46,8 +46,8 @@ func (l *lane) nextDue(now time.Duration, lanes int) time.Duration {
 	return now.Truncate(s) + s
 }
 
-// spotChecks is how many watches behind the first to poll on a visit: two, and
-// one more for each millisecond since the last visit.
+// spotChecks is how many watches behind the first to poll on a visit: one, and
+// one more for each 2 ms since the last visit.
 func (l *lane) spotChecks(now time.Duration) int {
-	return min(len(l.watches)-1, 2+int(step(now-l.active, 1)/time.Millisecond))
+	return min(len(l.watches)-1, 1+int(step(now-l.active, 1)/(2*time.Millisecond)))
 }

@@ -130,47 +130,51 @@ func (p *Poller) remove(w *Watch) {
 func (p *Poller) run(napper *nap.Napper) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for len(p.agenda) > 0 {
+	for woke := false; len(p.agenda) > 0; {
 		now := time.Since(p.epoch)
 		l := p.agenda[0]
 		if l.due <= now {
-			p.visit(l, now)
+			woke = p.visit(l, now) || woke
 			continue
 		}
 		p.wakesAt = l.due
 		pause := l.due - now
 		p.mu.Unlock()
-		napper.Sleep(pause)
+		napper.Sleep(pause, woke)
 		p.mu.Lock()
-		p.wakesAt = 0
+		p.wakesAt, woke = 0, false
 	}
 	p.napper = nil
 }
 
 // visit polls from the front of a lane until a watch is unfinished, and then a
-// few of the others in turn, in case their places are wrong.
-func (p *Poller) visit(l *lane, now time.Duration) {
+// few of the others in turn, in case their places are wrong. It reports whether any
+// has finished.
+func (p *Poller) visit(l *lane, now time.Duration) bool {
 	finished := 0
 	for len(l.watches) > 0 && finished < longestTurn && p.poll(l.watches[0]) {
 		finished++
 	}
-	for n := l.spotChecks(now); finished == 0 && n > 0 && len(l.watches) > 1; n-- {
-		l.cursor = l.cursor%(len(l.watches)-1) + 1
-		if p.poll(l.watches[l.cursor]) {
-			l.active = now
+	if finished > 0 {
+		l.cursor = 0
+	} else {
+		for n := l.spotChecks(now); n > 0 && len(l.watches) > 1; n-- {
+			l.cursor = l.cursor%(len(l.watches)-1) + 1
+			if p.poll(l.watches[l.cursor]) {
+				finished++
+			}
 		}
 	}
-	if len(l.watches) == 0 {
-		return
+	if len(l.watches) > 0 {
+		if l.due = time.Since(p.epoch); finished > 0 {
+			l.active = l.due
+		}
+		if finished < longestTurn {
+			l.due = l.nextDue(l.due, len(p.agenda))
+		}
+		heap.Fix(&p.agenda, l.index)
 	}
-	if finished > 0 {
-		l.active, l.cursor = now, 0
-	}
-	now = time.Since(p.epoch)
-	if l.due = now; finished < longestTurn {
-		l.due = l.nextDue(now, len(p.agenda))
-	}
-	heap.Fix(&p.agenda, l.index)
+	return finished > 0
 }
 
 // poll is called with p.mu held, and lets go of it meanwhile.

@@ -100,6 +100,9 @@ func BenchmarkClock(b *testing.B) {
 		check(b, r.Spin(s, 10*time.Microsecond))
 		span.End()
 		time.Sleep(pause)
+		for range 200 { // calls are slow just after a sleep, which would widen the bracket
+			require.False(b, r.Complete(behind))
+		}
 
 		earliest := time.Now()
 		gate.Open()

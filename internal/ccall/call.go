@@ -1,0 +1,65 @@
+package ccall
+
+import (
+	"sync/atomic"
+
+	"github.com/cuevent/cuevent/internal/cuda"
+)
+
+// A Caller calls the functions of one driver library.
+type Caller struct {
+	Push, Pop, Exchange uintptr // the functions that set a thread up
+
+	// Drivers are seen to need no current context for a call on an existing handle,
+	// which saves two calls, but do not promise it. This is set for good by the first
+	// call that proves otherwise.
+	needsContext atomic.Bool
+}
+
+// How says what a call needs.
+type How uint8
+
+// If the thread cannot be given what a call needs, the call is not made.
+const (
+	Current   How = 1 << iota // its context, without first trying to do without
+	Relaxed                   // a capture mode in which it cannot ruin a capture elsewhere
+	OutFirst                  // an out-parameter in place of the first argument
+	OutSecond                 // or of the second
+)
+
+// Call calls fn in a context, which is 0 if the function needs none. It returns the
+// out-parameter, if there is one, and the result.
+//
+// Every hot call comes through here, so it is one function with no defer.
+func (c *Caller) Call(fn, context uintptr, how How, a0, a1, a2, a3 uintptr) (out uint64, result int32) {
+	f := Acquire()
+	if how&OutFirst != 0 {
+		a0 = f.Out(0)
+	} else if how&OutSecond != 0 {
+		a1 = f.Out(0)
+	}
+	f.args[0], f.args[1], f.args[2], f.args[3] = a0, a1, a2, a3
+	if how&Current != 0 || c.needsContext.Load() {
+		f.prepare(c, fn, context, how)
+	} else {
+		f.prepare(c, fn, 0, how)
+	}
+	f.run()
+	if f.result == cuda.ErrorInvalidContext && f.context != context {
+		f.prepare(c, fn, context, how)
+		if f.run(); f.result != cuda.ErrorInvalidContext {
+			c.needsContext.Store(true)
+		}
+	}
+	out, result = f.out[0], f.outcome()
+	f.Release()
+	return out, result
+}
+
+// CallIn is Call for any number of arguments, which may point into f, at several
+// times the cost. It always makes its context current.
+func (c *Caller) CallIn(f *Frame, fn, context uintptr, how How, args ...uintptr) int32 {
+	f.prepare(c, fn, context, how)
+	f.runInSteps(args)
+	return f.outcome()
+}

@@ -1,0 +1,86 @@
+package core
+
+import (
+	"errors"
+	"time"
+
+	"github.com/cuevent/cuevent/internal/cuda"
+)
+
+const elapsedOp = "Event.Elapsed"
+
+// Elapsed returns the device time from e to end.
+func (e *Event) Elapsed(end *Event) (time.Duration, error) {
+	if !e.enter() {
+		return 0, e.unusable(elapsedOp)
+	}
+	defer e.exit()
+	if !end.enter() {
+		return 0, Unusable(elapsedOp, "end event", end.opened())
+	}
+	defer end.exit()
+	return elapsed(e.ev, end.ev)
+}
+
+func elapsed(a, b *event) (time.Duration, error) {
+	const op = elapsedOp
+	switch {
+	case a.c != b.c:
+		return 0, Fail(op, "the events belong to different contexts", ErrWrongContext)
+	case (a.flags|b.flags)&cuda.EventDisableTiming != 0:
+		return 0, Fail(op, "an event was made without timing", ErrNoTiming)
+	case a.neverRecorded() || b.neverRecorded():
+		return 0, Fail(op, "an event has not been recorded", ErrNotRecorded)
+	}
+	ms, ended, err := a.c.calls.EventElapsed(a.c.raw, a.raw, b.raw)
+	switch {
+	case ended:
+		return duration(ms), nil
+	case err == nil:
+		return 0, errElapsedNotReady
+	case errors.Is(err, cuda.Code(cuda.ErrorInvalidHandle)):
+		return 0, explainInvalid(op, a, b, err)
+	}
+	return 0, a.c.note(err)
+}
+
+var errElapsedNotReady = Fail(elapsedOp, "an event has not been reached yet; wait for it first", ErrNotReady)
+
+func (ev *event) neverRecorded() bool {
+	h := ev.history.Load()
+	return h == stale || h == unrecorded && !ev.shared()
+}
+
+// shared reports whether someone else may record ev.
+func (ev *event) shared() bool { return ev.foreign || ev.exposed.Load() }
+
+// explainInvalid narrows down the one code that the driver gives both for an
+// unrecorded event and for one without timing.
+func explainInvalid(op string, a, b *event, err error) error {
+	unsure := a.history.Load() != recorded || b.history.Load() != recorded
+	switch foreign := a.foreign || b.foreign; {
+	case foreign && unsure:
+		return Fail(op, "an event has not been recorded, or was made without timing: "+err.Error(),
+			ErrNotRecorded, ErrNoTiming, err)
+	case foreign:
+		return Fail(op, "an event was made without timing: "+err.Error(), ErrNoTiming, err)
+	case unsure:
+		return Fail(op, "an event has not been recorded: "+err.Error(), ErrNotRecorded, err)
+	}
+	return err
+}
+
+// between is elapsed for events that users never see.
+func (c *shared) between(start, end uintptr) (d time.Duration, ended bool, err error) {
+	ms, ended, err := c.calls.EventElapsed(c.raw, start, end)
+	return duration(ms), ended, c.note(err)
+}
+
+// duration rounds to the nearest nanosecond.
+func duration(ms float32) time.Duration {
+	ns := float64(ms) * float64(time.Millisecond)
+	if ns < 0 {
+		return time.Duration(ns - 0.5)
+	}
+	return time.Duration(ns + 0.5)
+}
