@@ -19,7 +19,7 @@ func (n *native) bindMemory(api *API) {
 			}
 			device, r := n.get(toDevice, c, need, uintptr(host), 0)
 			if r != cuda.Success {
-				n.call(free, c, need, uintptr(host), 0, 0, 0)
+				_ = n.call(free, c, need, uintptr(host), 0, 0, 0) // the first failure is the one to report
 				return HostWords{}, r
 			}
 			words := ccall.Slice[atomic.Uint64](uintptr(host), count)

@@ -16,12 +16,10 @@ type Mark struct {
 	c       *shared
 	ev      *event // for calls in flight only
 
-	mu       sync.Mutex // guards the fields below
-	watchers int32
-	pinned   bool // one of the watchers never leaves
+	mu       sync.Mutex // orders each change of watchers with its effect on the poller
+	watchers atomic.Int32
+	pinned   atomic.Bool // one of the watchers never leaves
 	watch    poll.Watch
-
-	prev, next *Mark // guarded by c.marks.mu
 }
 
 // Two outcomes that need no allocation.
@@ -51,7 +49,7 @@ func (c *shared) eventForMark(get func(*stock) (*event, error)) (*event, error) 
 	if ev, _ := c.untimed.idle(); ev != nil {
 		return ev, nil
 	}
-	c.marks.sweep()
+	c.untimed.roll.sweep()
 	return get(c.untimed)
 }
 
@@ -63,7 +61,7 @@ func (s *Stream) markWith(ev *event) (*Mark, error) {
 	}
 	m := &Mark{c: c, ev: ev}
 	m.watch = poll.Watch{Source: m, Place: s.place()}
-	c.marks.add(m)
+	ev.mark.Store(m)
 	return m, nil
 }
 
@@ -91,12 +89,11 @@ func (m *Mark) exit() {
 }
 
 func (m *Mark) release() {
-	m.mu.Lock()
-	if m.watchers > 0 {
+	if m.watchers.Load() > 0 {
+		m.mu.Lock()
 		m.c.poller.Remove(&m.watch)
+		m.mu.Unlock()
 	}
-	m.mu.Unlock()
-	m.c.marks.remove(m)
 	_ = m.c.untimed.put(m.ev, inCall) // the reaper logs any failure
 }
 

@@ -56,11 +56,7 @@ func (m *Mark) Done() <-chan struct{} {
 
 // pin has m polled until it has an outcome, whether or not anyone waits.
 func (m *Mark) pin() {
-	m.mu.Lock()
-	first := !m.pinned
-	m.pinned = true
-	m.mu.Unlock()
-	if first {
+	if !m.pinned.Swap(true) {
 		m.addWatcher(+1)
 	}
 }
@@ -69,10 +65,10 @@ func (m *Mark) pin() {
 func (m *Mark) addWatcher(change int32) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	switch m.watchers += change; {
-	case m.watchers == 0:
+	switch watchers := m.watchers.Add(change); {
+	case watchers == 0:
 		m.c.poller.Remove(&m.watch)
-	case m.watchers == 1 && !m.life.Closed():
+	case watchers == 1 && !m.life.Closed():
 		m.c.poller.Add(&m.watch)
 	}
 }

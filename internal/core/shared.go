@@ -40,7 +40,6 @@ type shared struct {
 	reaper worker.Queue[worker.Func] // has at most a job for each live handle
 
 	untimed, timed *stock // for marks and for windows
-	marks          markList
 	latches        latches
 	clock          clock
 }
@@ -51,7 +50,7 @@ func newShared(d *Driver, raw uintptr, device Device) *shared {
 	c.holds.Store(1)
 	c.untimed = newStock(c, nil, cuda.EventDisableTiming, maxIdle)
 	c.timed = newStock(c, nil, 0, maxIdle)
-	c.timed.twins = true
+	c.untimed.roll, c.timed.twins = new(roll), true
 	return c
 }
 
@@ -117,7 +116,7 @@ func (c *shared) retire(at site) error {
 	pending := true
 	// The collector is in no synctest bubble, and must not wake a goroutine in one.
 	if !c.virtual || nap.Virtual(time.Now()) {
-		marks := c.marks.pending()
+		marks := c.untimed.roll.pending()
 		pending = len(marks) > 0
 		if owned {
 			for _, m := range marks {
@@ -153,7 +152,7 @@ func (c *shared) revisit() {
 	if id, err := c.calls.ContextID(c.raw); err != nil || id != c.id {
 		return
 	}
-	if len(c.marks.pending()) > 0 {
+	if len(c.untimed.roll.pending()) > 0 {
 		c.abandon()
 	}
 	c.reaper.Flush(nil)

@@ -14,7 +14,8 @@ type stock struct {
 	c     *shared
 	ctx   *Context // nil for the context's own stocks, whose events users never see
 	flags uint32
-	twins bool // each event has a twin
+	twins bool  // each event has a twin
+	roll  *roll // nil unless the events are for marks
 	limit int
 	list  *freelist.List[event]
 
@@ -59,6 +60,9 @@ func (k *stock) create() (*event, error) {
 	}
 	ev := newEvent(k.c, k.ctx, raw, true)
 	ev.flags, ev.stock, ev.twin = k.flags, k, twin
+	if k.roll != nil {
+		k.roll.add(ev)
+	}
 	k.created.Add(1)
 	return ev, nil
 }

@@ -9,9 +9,8 @@ import "sync/atomic"
 // Exactly one call of Exit, Close or Seize reports true, and its caller releases
 // the handle.
 type Life struct {
-	word   atomic.Uint64
-	closed Signal
-	idle   Signal
+	word    atomic.Uint64
+	changed Signal // fires when l is closed, and when a seized l has drained
 }
 
 // The fields of Life.word.
@@ -38,12 +37,8 @@ func (l *Life) Enter() bool {
 // Exit ends a call, and reports whether the caller must release the handle.
 func (l *Life) Exit() bool {
 	w := uint32(l.word.Add(^uint64(oneCall - 1)))
-	return w&closedBit != 0 && l.exitClosed(w)
-}
-
-func (l *Life) exitClosed(w uint32) bool {
 	if w == closedBit|seizedBit {
-		l.idle.Fire()
+		l.changed.Fire()
 	}
 	return w == closedBit
 }
@@ -69,7 +64,7 @@ func (l *Life) shut(bits uint64) (before uint32, first bool) {
 			return uint32(w), false
 		}
 		if l.word.CompareAndSwap(w, w|bits) {
-			l.closed.Fire()
+			l.changed.Fire()
 			return uint32(w), true
 		}
 	}
@@ -77,7 +72,7 @@ func (l *Life) shut(bits uint64) (before uint32, first bool) {
 
 // Drain waits until a seized l has no calls in flight.
 func (l *Life) Drain() {
-	l.idle.Await(nil, func() bool { return uint32(l.word.Load()) < oneCall })
+	l.changed.Await(nil, func() bool { return uint32(l.word.Load()) < oneCall })
 }
 
 // Closed reports whether l refuses calls.
@@ -86,7 +81,7 @@ func (l *Life) Closed() bool { return l.word.Load()&closedBit != 0 }
 // Done returns a channel that is closed when l is.
 func (l *Life) Done() <-chan struct{} {
 	if !l.Closed() {
-		if next := l.closed.Next(); !l.Closed() {
+		if next := l.changed.Next(); !l.Closed() {
 			return next
 		}
 	}

@@ -1,5 +1,9 @@
-// Package nap is a sleep that is exact well below a millisecond, and that another
-// goroutine can cut short.
+// Package nap is the poller's sleep: exact when short, cheap when long, and cut
+// short by another goroutine at any time.
+//
+// Go's own timers serve in between, on systems other than Linux, and in a synctest
+// bubble. In an idle program they fire up to a millisecond late, and each firing
+// wakes several threads.
 package nap
 
 import (
@@ -7,22 +11,33 @@ import (
 	"time"
 )
 
-// longestUnyielded is how long short sleeps may keep a processor from other work.
-const longestUnyielded = 400 * time.Microsecond
+const (
+	shortBelow = time.Millisecond
+	longFrom   = 4 * time.Millisecond
+
+	// longestUnyielded is how long short sleeps may keep a processor from other work.
+	longestUnyielded = 400 * time.Microsecond
+)
 
 // A Napper is slept on by one goroutine and woken by any.
 type Napper struct {
-	woken     chan struct{}
-	timer     *time.Timer
-	virtual   bool
-	alone     bool // GOMAXPROCS is 1
-	unyielded time.Duration
-	precise   precise
+	woken      chan struct{}
+	timersOnly bool
+	alone      bool // GOMAXPROCS is 1
+	unyielded  time.Duration
+
+	short short
+	timer *time.Timer
+	long  long
 }
 
 // New returns a Napper. One made in a synctest bubble must stay there.
 func New() *Napper {
-	return &Napper{woken: make(chan struct{}, 1), virtual: Virtual(time.Now()), alone: runtime.GOMAXPROCS(0) == 1}
+	return &Napper{
+		woken:      make(chan struct{}, 1),
+		timersOnly: runtime.GOOS != "linux" || Virtual(time.Now()),
+		alone:      runtime.GOMAXPROCS(0) == 1,
+	}
 }
 
 // Virtual reports whether a result of time.Now came from the fake clock of a
@@ -35,8 +50,8 @@ func Virtual(now time.Time) bool {
 // Sleep pauses for d, or until Wake. A Wake since the last Sleep ends it at once.
 // If the caller has just woken other goroutines, it must say so.
 func (n *Napper) Sleep(d time.Duration, wokeOthers bool) {
-	// An idle Go program's timers fire up to a millisecond late.
-	if d < time.Millisecond && hasPrecise && !n.virtual {
+	switch {
+	case !n.timersOnly && d < shortBelow:
 		// A system call keeps its processor until the runtime notices, which can
 		// take 10 ms, so first let others run. With more processors that wakes a
 		// thread and doubles the cost, so it is not done every time.
@@ -44,9 +59,19 @@ func (n *Napper) Sleep(d time.Duration, wokeOthers bool) {
 			n.unyielded = 0
 			runtime.Gosched()
 		}
-		n.precise.sleep(d, n.woken)
+		n.short.sleep(d, n.woken)
+	case !n.timersOnly && d >= longFrom && n.long.sleep(d, n.woken):
+	default:
+		n.sleepOnTimer(d)
 		return
 	}
+	select {
+	case <-n.woken:
+	default:
+	}
+}
+
+func (n *Napper) sleepOnTimer(d time.Duration) {
 	if n.timer == nil {
 		n.timer = time.NewTimer(d)
 	} else {
@@ -63,7 +88,11 @@ func (n *Napper) Sleep(d time.Duration, wokeOthers bool) {
 func (n *Napper) Wake() {
 	select {
 	case n.woken <- struct{}{}:
-		n.precise.wake()
+		n.short.wake()
+		n.long.wake()
 	default:
 	}
 }
+
+// Close releases what the sleeps have used. The sleeper calls it.
+func (n *Napper) Close() { n.long.close() }

@@ -18,10 +18,16 @@ type lane struct {
 }
 
 // watchHeap has the earliest place first.
-type watchHeap []*Watch
+type watchHeap []entry
+
+// An entry repeats its watch's place, so that sorting reads no cold memory.
+type entry struct {
+	*Watch
+	place Place
+}
 
 func (h watchHeap) Len() int           { return len(h) }
-func (h watchHeap) Less(i, j int) bool { return h[i].Place.before(h[j].Place) }
+func (h watchHeap) Less(i, j int) bool { return h[i].place.before(h[j].place) }
 
 func (h watchHeap) Swap(i, j int) {
 	h[i], h[j] = h[j], h[i]
@@ -30,10 +36,10 @@ func (h watchHeap) Swap(i, j int) {
 
 func (h *watchHeap) Push(x any) {
 	w := x.(*Watch)
-	w.index, *h = len(*h), append(*h, w)
+	w.index, *h = len(*h), append(*h, entry{w, w.Place})
 }
 
-func (h *watchHeap) Pop() any { return popLast((*[]*Watch)(h)) }
+func (h *watchHeap) Pop() any { return popLast((*[]entry)(h)).Watch }
 
 // An agenda is a heap of lanes with the earliest due first.
 type agenda []*lane
@@ -53,9 +59,10 @@ func (a *agenda) Push(x any) {
 
 func (a *agenda) Pop() any { return popLast((*[]*lane)(a)) }
 
-func popLast[T any](s *[]*T) *T {
+func popLast[T any](s *[]T) T {
 	n := len(*s) - 1
 	last := (*s)[n]
-	(*s)[n], *s = nil, (*s)[:n]
+	clear((*s)[n:])
+	*s = (*s)[:n]
 	return last
 }

@@ -48,6 +48,7 @@ type Watch struct {
 // The zero value is ready.
 type Poller struct {
 	checking, spinning atomic.Int32 // goroutines in Check and in Spin
+	parked             atomic.Int32 // watches that are not lazy
 
 	mu      sync.Mutex // guards the fields below, and every lane; never held during a Poll
 	lanes   map[laneKey]*lane
@@ -72,6 +73,9 @@ func (p *Poller) Add(w *Watch) {
 	now := time.Since(p.epoch)
 	l := p.laneFor(w)
 	w.lane = l
+	if !w.Lazy {
+		p.parked.Add(1)
+	}
 	heap.Push(&l.watches, w)
 	l.active = now
 	if due := l.nextDue(now, len(p.agenda)); due < l.due {
@@ -120,6 +124,9 @@ func (p *Poller) remove(w *Watch) {
 		return
 	}
 	w.lane = nil
+	if !w.Lazy {
+		p.parked.Add(-1)
+	}
 	heap.Remove(&l.watches, w.index)
 	if len(l.watches) == 0 {
 		heap.Remove(&p.agenda, l.index)
@@ -128,6 +135,7 @@ func (p *Poller) remove(w *Watch) {
 }
 
 func (p *Poller) run(napper *nap.Napper) {
+	defer napper.Close()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for woke := false; len(p.agenda) > 0; {
@@ -152,7 +160,7 @@ func (p *Poller) run(napper *nap.Napper) {
 // has finished.
 func (p *Poller) visit(l *lane, now time.Duration) bool {
 	finished := 0
-	for len(l.watches) > 0 && finished < longestTurn && p.poll(l.watches[0]) {
+	for len(l.watches) > 0 && finished < longestTurn && p.poll(l.watches[0].Watch) {
 		finished++
 	}
 	if finished > 0 {
@@ -160,7 +168,7 @@ func (p *Poller) visit(l *lane, now time.Duration) bool {
 	} else {
 		for n := l.spotChecks(now); n > 0 && len(l.watches) > 1; n-- {
 			l.cursor = l.cursor%(len(l.watches)-1) + 1
-			if p.poll(l.watches[l.cursor]) {
+			if p.poll(l.watches[l.cursor].Watch) {
 				finished++
 			}
 		}

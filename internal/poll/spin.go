@@ -11,6 +11,10 @@ const (
 	spinTime     = 50 * time.Microsecond
 	mostSpinning = 2
 
+	// crowd is the number of parked waits from which a new one does not spin. Its
+	// work is probably behind theirs, and its processor probably wanted.
+	crowd = 16
+
 	// The driver serialises its callers, and the Go runtime starts a thread for
 	// each one that is held up. So a crowd of new waiters is left to the poller.
 	mostChecking = 4
@@ -30,7 +34,7 @@ func (p *Poller) Spin(ctx context.Context, finished func() bool) bool {
 	}
 	defer p.spinning.Add(-1)
 	start := time.Now()
-	if p.spinning.Add(1) > mostSpinning || nap.Virtual(start) {
+	if p.spinning.Add(1) > mostSpinning || p.parked.Load() >= crowd || nap.Virtual(start) {
 		return false
 	}
 	for ctx.Err() == nil && time.Since(start) < spinTime {

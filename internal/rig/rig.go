@@ -20,8 +20,8 @@ import (
 	"github.com/cuevent/cuevent/tests/cudatest"
 )
 
-// A Rig's methods fail the test on any error, and close what they made when the
-// test ends.
+// A Rig is a context and its kernels. Its methods fail the test on any error, and
+// close what they made when the test ends.
 type Rig struct {
 	kernels.Backend
 	T       testing.TB

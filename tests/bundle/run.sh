@@ -76,8 +76,11 @@ run_stage() {
     for _ in 1 2 3; do
       baseline waits
       bench 'Wait2ms.*|Cancel' 500x
-      bench Waiters10k 3x
-      bench Waiters100k 3x
+    done
+    # Once in each process, or the smaller crowd would find its memory mapped already.
+    for _ in {1..5}; do
+      bench Waiters10k 1x
+      bench Waiters100k 1x
     done
     bench Wait1s 6x
     bench Crowd 3x

@@ -203,7 +203,7 @@ func (k *soak) waitOnEvent(ctx context.Context, random *rand.Rand, s *driver.Str
 		return err
 	}
 	if random.IntN(200) != 0 { // or else it is dropped
-		defer e.Close() //nolint:errcheck // a failure would show in later calls
+		defer e.Close()
 	}
 	if err := e.Record(s); err != nil {
 		return err

@@ -8,10 +8,8 @@ import (
 	"unsafe"
 )
 
-const hasPrecise = true
-
-// A precise sleep is a nanosleep that can be interrupted: a timed futex wait.
-type precise struct {
+// A short sleep is a nanosleep that can be interrupted: a timed futex wait.
+type short struct {
 	asleep atomic.Uint32
 }
 
@@ -20,20 +18,16 @@ const (
 	futexWakePrivate = 129
 )
 
-func (p *precise) sleep(d time.Duration, woken <-chan struct{}) {
-	p.asleep.Store(1)
+func (s *short) sleep(d time.Duration, woken <-chan struct{}) {
+	s.asleep.Store(1)
 	if len(woken) == 0 {
-		p.wait(d)
+		s.wait(d)
 	}
-	p.asleep.Store(0)
-	select {
-	case <-woken:
-	default:
-	}
+	s.asleep.Store(0)
 }
 
 // wait ignores errors, since each only means that the sleep has ended.
-func (p *precise) wait(d time.Duration) {
+func (s *short) wait(d time.Duration) {
 	// By default the kernel may add 50 µs to each of a thread's sleeps.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -43,15 +37,15 @@ func (p *precise) wait(d time.Duration) {
 	}
 	timeout := syscall.NsecToTimespec(int64(d))
 	_, _, _ = syscall.Syscall6(syscall.SYS_FUTEX,
-		uintptr(unsafe.Pointer(&p.asleep)), futexWaitPrivate, 1, uintptr(unsafe.Pointer(&timeout)), 0, 0)
+		uintptr(unsafe.Pointer(&s.asleep)), futexWaitPrivate, 1, uintptr(unsafe.Pointer(&timeout)), 0, 0)
 }
 
 func setSlack(ns uintptr) {
 	_, _, _ = syscall.RawSyscall(syscall.SYS_PRCTL, syscall.PR_SET_TIMERSLACK, ns, 0)
 }
 
-func (p *precise) wake() {
-	if p.asleep.Swap(0) == 1 {
-		_, _, _ = syscall.RawSyscall(syscall.SYS_FUTEX, uintptr(unsafe.Pointer(&p.asleep)), futexWakePrivate, 1)
+func (s *short) wake() {
+	if s.asleep.Swap(0) == 1 {
+		_, _, _ = syscall.RawSyscall(syscall.SYS_FUTEX, uintptr(unsafe.Pointer(&s.asleep)), futexWakePrivate, 1)
 	}
 }
