@@ -1,0 +1,64 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"sync"
+)
+
+// load sends n requests from more clients than there are slots, so that a slot
+// given back too early is taken at once and shows as a wrong answer.
+func load(ctx context.Context, out io.Writer, url string, n int) error {
+	const clients = slots + 2
+	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: clients}}
+	defer client.CloseIdleConnections()
+
+	statuses, errs := make([]int, n), make([]error, clients)
+	var wg sync.WaitGroup
+	for c := range clients {
+		wg.Go(func() {
+			for i := c; i < n && errs[c] == nil; i += clients {
+				statuses[i], errs[c] = ask(ctx, client, url, i)
+			}
+		})
+	}
+	wg.Wait()
+	if err := errors.Join(errs...); err != nil {
+		return err
+	}
+	count := map[int]int{}
+	for _, status := range statuses {
+		count[status]++
+	}
+	_, err := fmt.Fprintf(out, "%d succeeded, %d timed out on the GPU, %d timed out waiting for a buffer\n\n",
+		count[http.StatusOK], count[http.StatusGatewayTimeout], count[http.StatusServiceUnavailable])
+	return err
+}
+
+// ask sends one request with a random deadline. Anything but the right answer or
+// a timeout is an error.
+func ask(ctx context.Context, client *http.Client, url string, n int) (status int, err error) {
+	url = fmt.Sprintf("%s/sum?n=%d&timeout=%dns", url, n, rand.N(4*kernelTime))
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return 0, err
+	}
+	resp, err := client.Do(req)
+	if err != nil {
+		return 0, err
+	}
+	body, err := io.ReadAll(resp.Body)
+	if err := errors.Join(err, resp.Body.Close()); err != nil {
+		return 0, err
+	}
+	status = resp.StatusCode
+	timedOut := status == http.StatusGatewayTimeout || status == http.StatusServiceUnavailable
+	if want := fmt.Sprintln(words * (uint64(n) + 1)); !timedOut && string(body) != want {
+		return 0, fmt.Errorf("request %d: got %s with %q, want %q", n, resp.Status, body, want)
+	}
+	return status, nil
+}
