@@ -3,7 +3,6 @@ package profile_test
 import (
 	"context"
 	"errors"
-	"flag"
 	"io"
 	"math"
 	"slices"
@@ -17,18 +16,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/cuevent/cuevent/internal/seeded"
 	"github.com/cuevent/cuevent/internal/text/texttest"
 	"github.com/cuevent/cuevent/profile"
 )
-
-// checkSeeded tries the same cases on every run, unless -rapid.seed asks for others.
-func checkSeeded(t *testing.T, property func(*rapid.T)) {
-	t.Helper()
-	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
-		require.NoError(t, seed.Set("1"))
-	}
-	rapid.Check(t, property)
-}
 
 func recorderOf(limit int, records ...profile.Record) *profile.Recorder {
 	r := profile.NewRecorder(limit)
@@ -46,7 +37,7 @@ func tableOf(t *testing.T, r *profile.Recorder) string {
 }
 
 func TestRecorderKeepsTheLastRecordsAndCountsThemAll(t *testing.T) {
-	checkSeeded(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		limit := rapid.SampledFrom([]int{math.MinInt, -1, 0, 1, 3, 8, math.MaxInt}).Draw(t, "limit")
 		all := make([]profile.Record, rapid.IntRange(1, 30).Draw(t, "records"))
 		for i := range all {
@@ -95,7 +86,7 @@ func TestRecorderNeverMeasuresAFailedSpan(t *testing.T) {
 }
 
 func TestRecorderPercentilesAreWithinTheStatedError(t *testing.T) {
-	checkSeeded(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		durations := rapid.SliceOfN(rapid.Int64Min(0), 1, 300).Draw(t, "durations")
 		var r profile.Recorder
 		for _, d := range durations {

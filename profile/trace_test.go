@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/cuevent/cuevent/internal/seeded"
 	"github.com/cuevent/cuevent/internal/text/texttest"
 	"github.com/cuevent/cuevent/profile"
 )
@@ -96,7 +97,7 @@ func TestTraceAddsATrackOnlyForARealOverlap(t *testing.T) {
 }
 
 func TestTraceKeepsEverySpanInPlaceAndNoTwoCross(t *testing.T) {
-	checkSeeded(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		ns := func(label string, most int) time.Duration {
 			return time.Duration(rapid.IntRange(0, most).Draw(t, label))
 		}
