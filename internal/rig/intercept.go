@@ -1,15 +1,9 @@
 package rig
 
 import (
-	"bytes"
-	"log/slog"
 	"reflect"
-	"runtime"
 	"sync"
-	"testing"
-	"time"
-
-	"github.com/stretchr/testify/require"
+	"sync/atomic"
 
 	"github.com/cuevent/cuevent/driver"
 )
@@ -66,37 +60,43 @@ func (c *Calls) Of(entry string) int {
 	return c.counts[entry]
 }
 
-// A Log holds what has been written through log/slog.
-type Log struct {
-	mu   sync.Mutex
-	text bytes.Buffer
+// A Trap holds calls of one entry of a table, to put a test in the middle of one.
+type Trap struct {
+	armed    atomic.Bool
+	entered  chan struct{}
+	released chan struct{}
 }
 
-// CaptureLog collects the default logger's output until the test ends.
-func CaptureLog(t testing.TB) *Log {
-	l, previous := new(Log), slog.Default()
-	slog.SetDefault(slog.New(slog.NewTextHandler(l, nil)))
-	t.Cleanup(func() { slog.SetDefault(previous) })
-	return l
+// NewTrap returns a trap on an entry, and the Change that installs it.
+func NewTrap(entry string) (*Trap, Change) {
+	t := &Trap{entered: make(chan struct{}), released: make(chan struct{})}
+	return t, Intercept(func(called string) driver.Result {
+		if called == entry && t.armed.Swap(false) {
+			close(t.entered)
+			<-t.released
+		}
+		return 0
+	})
 }
 
-func (l *Log) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(p)
-}
-
-func (l *Log) String() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.String()
-}
-
-// CollectUntil runs the garbage collector until done is true.
-func CollectUntil(t testing.TB, done func() bool) {
-	t.Helper()
-	for start := time.Now(); !done(); time.Sleep(time.Millisecond) {
-		require.Less(t, time.Since(start), Patience, "garbage collection did not have its effect")
-		runtime.GC()
+// Catch calls f on a new goroutine, and returns once the entry is next called. The
+// function that it returns lets that call go on, and waits for f's result.
+func (t *Trap) Catch(f func() error) (release func() error) {
+	t.armed.Store(true)
+	result := Go(f)
+	<-t.entered
+	return func() error {
+		close(t.released)
+		return result()
 	}
+}
+
+// Failing returns a Change that makes an entry fail with code while on is set.
+func Failing(entry string, code driver.Result, on *atomic.Bool) Change {
+	return Intercept(func(called string) driver.Result {
+		if called == entry && on.Load() {
+			return code
+		}
+		return 0
+	})
 }

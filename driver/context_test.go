@@ -1,0 +1,170 @@
+package driver_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/driver/sim"
+	"github.com/cuevent/cuevent/event"
+	"github.com/cuevent/cuevent/internal/rig"
+)
+
+func TestUsingOnlyDevice1NeverTouchesDevice0(t *testing.T) {
+	g := sim.New(sim.Devices(2))
+	api, touched := g.API(), map[int]bool{}
+	inner := api
+	api.DeviceGet = func(i int) (driver.Device, driver.Result) { touched[i] = true; return inner.DeviceGet(i) }
+	api.DevicePrimaryCtxRetain = func(i int) (driver.RawContext, driver.Result) {
+		touched[i] = true
+		return inner.DevicePrimaryCtxRetain(i)
+	}
+	d, err := driver.New(api)
+	require.NoError(t, err)
+	c, err := d.Primary(1)
+	require.NoError(t, err)
+	s, err := c.NewStream()
+	require.NoError(t, err)
+	same, err := d.ContextOf(s.Raw())
+	require.NoError(t, err)
+
+	assert.Equal(t, 1, same.Device().Ordinal)
+	assert.NoError(t, errors.Join(s.Wait(t.Context()), c.DefaultStream().Wait(t.Context()), s.Close(), same.Close(), c.Close(), g.Check()))
+	assert.Equal(t, map[int]bool{1: true}, touched)
+}
+
+func TestAClosedContextRefusesCallsAndSoDoesItsDefaultStream(t *testing.T) {
+	var calls rig.Calls
+	r := rig.Sim(t, calls.Count)
+	s := r.Context.DefaultStream()
+	require.NoError(t, r.Context.Close())
+	assert.Equal(t, 1, calls.Of("DevicePrimaryCtxRelease"), "the default stream needs no Close")
+
+	before := calls.Of("")
+	rig.AssertUnusable(t, r.Context, "Close")
+	rig.AssertUnusable(t, s, "Close", "Detach")
+	assert.Zero(t, r.Context.Raw())
+	assert.Equal(t, before, calls.Of(""))
+}
+
+func TestClosingAContextInsideDoReleasesItAfterwards(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var calls rig.Calls
+		r := rig.Sim(t, calls.Count)
+		require.NoError(t, r.Context.Do(func() error {
+			err := r.Context.Close()
+			synctest.Wait()
+			assert.Zero(t, calls.Of("DevicePrimaryCtxRelease"))
+			return err
+		}))
+		synctest.Wait()
+		assert.Equal(t, 1, calls.Of("DevicePrimaryCtxRelease"))
+	})
+}
+
+// foreignContext returns a rig, and a context that it knows nothing of.
+func foreignContext(t *testing.T, changes ...rig.Change) (*rig.Rig, driver.RawContext) {
+	r := rig.Sim(t, changes...)
+	raw, result := r.Sim.API().CtxCreate(0)
+	require.Zero(t, result)
+	return r, raw
+}
+
+func TestABorrowedContextIsCleanAsSoonAsItIsClosed(t *testing.T) {
+	r, raw := foreignContext(t)
+	c := rig.Keep(r.Driver.BorrowContext(raw))(r)
+	assert.False(t, c.Owned())
+	s := rig.Keep(c.NewStream())(r)
+	r.Hold(s).Open()
+	r.Fence(s)
+	require.NoError(t, errors.Join(c.Prefill(5), s.Wait(r.Soon()), s.Close(), c.Close()))
+	assert.Zero(t, r.Sim.API().CtxDestroy(raw), "and the rig's check finds nothing left in it")
+}
+
+func TestFencesOutliveTheLastWrapperOfABorrowedContext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var calls rig.Calls
+		r, raw := foreignContext(t, calls.Count)
+		c := rig.Keep(r.Driver.BorrowContext(raw))(r)
+		s := rig.Keep(c.NewStream())(r)
+		r.Work(s, time.Second)
+		held := r.Fence(s)
+		_, err := event.NewFence(s)
+		require.NoError(t, errors.Join(err, s.Close(), c.Close()))
+
+		before := calls.Of("")
+		time.Sleep(time.Minute)
+		assert.Equal(t, before, calls.Of(""), "its owner may have destroyed it")
+		assert.NoError(t, held.Wait(r.Soon()))
+		synctest.Wait()
+		assert.Equal(t, 1, calls.Of("EventDestroy"))
+
+		require.NoError(t, rig.Keep(r.Driver.BorrowContext(raw))(r).Close())
+		assert.Equal(t, 2, calls.Of("EventDestroy"), "borrowing it again found the dropped fence")
+		assert.Zero(t, r.Sim.API().CtxDestroy(raw))
+	})
+}
+
+func TestANewContextAtAnOldAddressInheritsNothing(t *testing.T) {
+	g := sim.New()
+	d, api := g.Driver(), g.API()
+	raw, _ := api.CtxCreate(0)
+	c, err := d.BorrowContext(raw)
+	require.NoError(t, err)
+	require.NoError(t, g.Run(c.DefaultStream(), time.Hour))
+	_, err = event.NewFence(c.DefaultStream())
+	require.NoError(t, errors.Join(err, c.Close(), api.CtxDestroy(raw).Err()))
+
+	c, err = d.NewContext(0)
+	require.NoError(t, err)
+	require.Equal(t, raw, c.Raw())
+	require.NoError(t, errors.Join(c.DefaultStream().Wait(t.Context()), c.Close()))
+	assert.NotContains(t, g.Check().Error(), "misuse")
+}
+
+func TestDroppedOwnersAreReleasedUnlessTheirHandleIsOut(t *testing.T) {
+	log, g := rig.CaptureLog(t), sim.New()
+	var calls rig.Calls
+	api := g.API()
+	calls.Count(&api)
+	d, err := driver.New(api)
+	require.NoError(t, err)
+	drop := func(ordinal int, expose bool) {
+		c, err := d.NewContext(ordinal)
+		require.NoError(t, err)
+		s, err := c.NewStream()
+		require.NoError(t, err)
+		if expose {
+			s.Raw()
+		}
+	}
+
+	drop(0, false)
+	rig.CollectUntil(t, func() bool { return calls.Of("CtxDestroy") == 1 })
+	assert.NoError(t, g.Check())
+	assert.Empty(t, log.String())
+
+	drop(0, true)
+	rig.CollectUntil(t, func() bool { return strings.Contains(log.String(), "leaked a stream") })
+	assert.Equal(t, []int{1, 1}, []int{calls.Of("StreamDestroy"), calls.Of("CtxDestroy")})
+}
+
+func TestBadContextArgumentsAreNamed(t *testing.T) {
+	r := rig.Sim(t)
+	_, err := r.Driver.Primary(-1)
+	assert.ErrorContains(t, err, "no device -1")
+	_, err = r.Driver.BorrowContext(0)
+	assert.ErrorContains(t, err, "NULL")
+	for raw := range driver.RawStream(3) {
+		_, err = r.Driver.ContextOf(raw)
+		assert.ErrorContains(t, err, "default stream")
+	}
+	assert.ErrorContains(t, r.Context.Prefill(-1), "-1")
+	assert.ErrorContains(t, r.Context.Prefill(16385), "16384")
+}

@@ -1,0 +1,175 @@
+package event_test
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/event"
+	"github.com/cuevent/cuevent/internal/rig"
+)
+
+func TestAWaitIsNeverEarlyAndOnlySlightlyLate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := rig.Sim(t)
+		s := r.Stream()
+		for d := 7 * time.Microsecond; d < time.Hour; d = d * 7 / 3 {
+			start := time.Now()
+			r.Work(s, d)
+			require.NoError(t, r.Recorded(s).Wait(t.Context()))
+			allowed := max(25*time.Microsecond, d/16)
+			if d >= time.Second {
+				allowed = min(d/100, 52*time.Millisecond)
+			}
+			assert.WithinRange(t, time.Now(), start.Add(d), start.Add(d+allowed), d)
+		}
+	})
+}
+
+func TestAnEndedContextLosesToWorkThatIsAlreadyDone(t *testing.T) {
+	r := rig.Sim(t)
+	s := r.Stream()
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	assert.NoError(t, errors.Join(r.Recorded(s).Wait(ctx), r.Fence(s).Wait(ctx), s.Wait(ctx)))
+	r.Hold(s)
+	for _, w := range []event.Waiter{r.Recorded(s), r.Fence(s), s} {
+		assert.Equal(t, context.Canceled, w.Wait(ctx))
+	}
+}
+
+func TestACancelledWaitLeavesNothingRunning(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var calls rig.Calls
+		r := rig.Sim(t, calls.Count)
+		s, start := r.Stream(), time.Now()
+		r.Hold(s)
+		err := event.WaitAll[event.Waiter](r.After(time.Minute), r.Recorded(s), r.Fence(s), s)
+		assert.Equal(t, context.DeadlineExceeded, err)
+		assert.Equal(t, time.Minute, time.Since(start))
+		synctest.Wait()
+		before := calls.Of("")
+		time.Sleep(time.Hour)
+		assert.Equal(t, before, calls.Of(""))
+	})
+}
+
+func TestRecordingAgainEndsAWaitWithAnError(t *testing.T) {
+	for _, inQuery := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			trap, change := rig.NewTrap("EventQuery")
+			r := rig.Sim(t, change)
+			held, idle := r.Stream(), r.Stream()
+			r.Hold(held)
+			e := r.Recorded(held)
+			wait, start := func() error { return e.Wait(t.Context()) }, rig.Go
+			if inQuery { // which then answers for the new, complete recording
+				start = trap.Catch
+			}
+			result := start(wait)
+			synctest.Wait()
+			require.NoError(t, rig.Keep(e.Clone())(r).Record(idle))
+			assert.ErrorIs(t, result(), event.ErrRerecorded)
+			assert.NoError(t, wait())
+		})
+	}
+}
+
+func TestClosingAHolderWakesOnlyItsOwnWaiters(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := rig.Sim(t)
+		s := r.Stream()
+		r.Work(s, time.Minute)
+		e := r.Recorded(s)
+		clone := rig.Keep(e.Clone())(r)
+		first, second := rig.Go(func() error { return e.Wait(t.Context()) }), rig.Go(func() error { return clone.Wait(t.Context()) })
+		synctest.Wait()
+		require.NoError(t, e.Close())
+		assert.ErrorIs(t, first(), driver.ErrClosed)
+		assert.NoError(t, second())
+	})
+}
+
+func TestPollingCostsByTheStreamAndWakesWaitersInAnyOrderOfArrival(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var calls rig.Calls
+		r := rig.Sim(t, calls.Count)
+		s, start := r.Stream(), time.Now()
+		r.Work(s, time.Second)
+		waiters := make([]event.Waiter, 2000)
+		for i := range waiters {
+			r.Work(s, time.Millisecond)
+			if waiters[i] = r.Fence(s); i%2 == 0 {
+				waiters[i] = r.Recorded(s)
+			}
+		}
+		var group sync.WaitGroup
+		for _, i := range rand.New(rand.NewPCG(1, 2)).Perm(len(waiters)) {
+			group.Go(func() {
+				assert.NoError(t, waiters[i].Wait(t.Context()))
+				due := start.Add(time.Second + time.Duration(i+1)*time.Millisecond)
+				assert.WithinRange(t, time.Now(), due, due.Add(7*time.Millisecond))
+			})
+		}
+		synctest.Wait()
+		before := calls.Of("EventQuery")
+		time.Sleep(time.Second)
+		assert.Less(t, calls.Of("EventQuery")-before, len(waiters))
+		group.Wait()
+	})
+}
+
+func TestWaitAnyReturnsTheFirstToFinishOrFail(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := rig.Sim(t)
+		var fences []*event.Fence
+		for _, minutes := range []time.Duration{4, 2, 3} {
+			s := r.Stream()
+			r.Work(s, minutes*time.Minute)
+			fences = append(fences, r.Fence(s))
+		}
+		expect := func(ctx context.Context, index int, want error, fences ...*event.Fence) {
+			t.Helper()
+			i, err := event.WaitAny(ctx, fences...)
+			assert.Equal(t, index, i)
+			assert.ErrorIs(t, err, want)
+		}
+		expect(r.After(time.Minute), -1, context.DeadlineExceeded, fences...)
+		expect(t.Context(), 1, nil, fences...)
+		time.AfterFunc(time.Second, func() { assert.NoError(t, fences[2].Close()) })
+		expect(t.Context(), 1, driver.ErrClosed, fences[0], fences[2])
+		expect(t.Context(), 1, driver.ErrClosed, fences[0], nil)
+		time.Sleep(time.Hour)
+		expect(t.Context(), 0, nil, fences...)
+
+		i, err := event.WaitAny[*event.Fence](t.Context())
+		assert.Equal(t, -1, i)
+		assert.ErrorContains(t, err, "nothing to wait for")
+	})
+}
+
+func TestWaitAllWaitsForTheLastButReturnsAnErrorAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := rig.Sim(t)
+		slow, quick, start := r.Stream(), r.Stream(), time.Now()
+		r.Work(slow, time.Hour)
+		r.Work(quick, time.Minute)
+		doomed := r.Recorded(quick)
+		time.AfterFunc(time.Second, func() { assert.NoError(t, doomed.Close()) })
+		assert.ErrorIs(t, event.WaitAll[event.Waiter](t.Context(), slow, doomed), driver.ErrClosed)
+		assert.Equal(t, time.Second, time.Since(start))
+		assert.ErrorContains(t, event.WaitAll[event.Waiter](t.Context(), slow, nil), "waiter 1 is nil")
+
+		assert.NoError(t, event.WaitAll(t.Context(), quick, slow))
+		assert.GreaterOrEqual(t, time.Since(start), time.Hour)
+		assert.NoError(t, event.WaitAll[event.Waiter](t.Context()))
+	})
+}
