@@ -1,0 +1,123 @@
+package profile_test
+
+import (
+	"context"
+	"log/slog"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/driver/sim"
+	"github.com/cuevent/cuevent/internal/rig"
+	"github.com/cuevent/cuevent/profile"
+)
+
+func TestResultWaitsForEndAndOnlyTheFirstEndCounts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := rig.Sim(t)
+		p, rec := recording(r)
+		s := r.Stream()
+		span := p.Start(t.Context(), s, "k")
+		_, err := span.Result(r.After(time.Second))
+		assert.Equal(t, context.DeadlineExceeded, err)
+		early := rig.Go(func() error { return resultOf(r, span) })
+		synctest.Wait()
+		span.End()
+		r.Work(s, time.Hour)
+		span.End()
+		require.NoError(t, early())
+		require.NoError(t, p.Flush(t.Context()))
+		require.Len(t, rec.Records(), 1)
+		assert.Equal(t, time.Second, rec.Records()[0].Duration)
+	})
+}
+
+func TestASpanNeedsItsStreamOnlyUntilEnd(t *testing.T) {
+	r := rig.Sim(t)
+	p, _ := recording(r)
+	s := r.Stream()
+	ended, open := spanOf(r, p, s, 5*time.Millisecond), p.Start(t.Context(), s, "open")
+	captured := p.Start(t.Context(), s, "captured")
+	_, err := r.Capture(s, func() error { captured.End(); return nil })
+	require.NoError(t, err)
+	assert.ErrorIs(t, resultOf(r, captured), driver.ErrCapturing)
+
+	require.NoError(t, s.Close())
+	require.NoError(t, r.Context.Close())
+	open.End()
+	assert.NoError(t, resultOf(r, ended))
+	for _, span := range []*profile.Span{open, p.Start(t.Context(), s, "late"), p.Start(t.Context(), nil, "nil")} {
+		assert.ErrorIs(t, resultOf(r, span), driver.ErrClosed)
+	}
+	assert.NoError(t, r.Sim.Check(), "with the profiler still open")
+}
+
+func TestASpanThatIsNeverEndedFailsAndFreesItsPlace(t *testing.T) {
+	r := rig.Sim(t)
+	p, rec := recording(r, profile.MaxInFlight(1))
+	s := r.Stream()
+	p.Start(t.Context(), s, "forgotten")
+	rig.CollectUntil(t, func() bool { return len(rec.Records()) == 1 })
+	assert.ErrorContains(t, rec.Records()[0].Err, "dropped without End")
+	assert.NoError(t, resultOf(r, spanOf(r, p, s, 0)))
+}
+
+func TestASpanIsPlacedWithinItsUncertaintyWhateverTheDrift(t *testing.T) {
+	for _, ppm := range []float64{100, -100, 0} {
+		synctest.Test(t, func(t *testing.T) {
+			r := rig.On(t, sim.New(sim.Drift(ppm)))
+			p, _ := recording(r)
+			s := r.Stream()
+			check := func(queue, length, mostUncertain time.Duration) {
+				truth := time.Now().Add(queue)
+				r.Work(s, queue)
+				rec, err := spanOf(r, p, s, length).Result(t.Context())
+				require.NoError(t, err)
+				assert.InDelta(t, length, rec.Duration, 1+float64(length)*101e-6)
+				assert.WithinDuration(t, truth, rec.Start, rec.Uncertainty, "%v ppm, queued for %v", ppm, queue)
+				assert.LessOrEqual(t, rec.Uncertainty, mostUncertain)
+			}
+			for range 24 {
+				check(30*time.Millisecond, 5*time.Microsecond, 15*time.Microsecond)
+				time.Sleep(time.Hour)
+			}
+			check(0, 5*time.Microsecond, 15*time.Microsecond)
+			check(time.Minute, 5*time.Microsecond, 25*time.Microsecond)
+			check(time.Second, time.Minute, 13*time.Millisecond)
+		})
+	}
+}
+
+func TestWithNoAnchorASpanKeepsItsDurationAndAdmitsItsUncertainty(t *testing.T) {
+	log := rig.CaptureLog(t)
+	synctest.Test(t, func(t *testing.T) {
+		var failing atomic.Bool
+		r := rig.Sim(t, rig.Failing("StreamCreate", 2, &failing))
+		p, _ := recording(r)
+		s, truth := r.Stream(), time.Now().Add(time.Second)
+		failing.Store(true)
+		r.Work(s, time.Second)
+		rec, err := spanOf(r, p, s, time.Millisecond).Result(t.Context())
+		require.NoError(t, err)
+		assert.Equal(t, time.Millisecond, rec.Duration)
+		assert.WithinDuration(t, truth, rec.Start, rec.Uncertainty)
+		assert.Greater(t, rec.Uncertainty, 400*time.Millisecond)
+	})
+	assert.Contains(t, log.String(), "cuStreamCreateWithPriority")
+}
+
+func TestStartAndEndAllocateAtMostFourTimes(t *testing.T) {
+	r := rig.Sim(t, func(api *driver.API) { // the simulator's own record allocates
+		api.EventRecord = func(driver.RawContext, driver.RawEvent, driver.RawStream) driver.Result { return 0 }
+		api.EventElapsedTime = func(driver.RawContext, driver.RawEvent, driver.RawEvent) (float32, driver.Result) { return 0, 0 }
+	})
+	p, _ := recording(r, profile.Prefill(r.Context, 1001))
+	s := r.Stream()
+	assert.LessOrEqual(t, testing.AllocsPerRun(1000, func() { p.Start(t.Context(), s, "k", slog.Int("n", 1)).End() }), 4.0)
+	assert.Zero(t, p.Losses())
+}

@@ -1,0 +1,62 @@
+package cudatest_test
+
+import (
+	"flag"
+	"fmt"
+	"runtime"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/internal/rig"
+	"github.com/cuevent/cuevent/tests/cudatest"
+)
+
+// A witness notes how a test would have ended.
+type witness struct {
+	testing.TB
+	ending string
+}
+
+func (w *witness) Fatalf(format string, args ...any) { w.end("fail: "+format, args) }
+func (w *witness) Skipf(format string, args ...any)  { w.end("skip: "+format, args) }
+
+func (w *witness) end(format string, args []any) {
+	w.ending = fmt.Sprintf(format, args...)
+	runtime.Goexit()
+}
+
+func TestRequireSkipsWithTheReasonUnlessAGPUIsRequired(t *testing.T) {
+	skip, fail := `^skip: needs a GPU: CUDA is unavailable: .+`, `^fail: .*CUEVENT_REQUIRE_GPU is set.*CUDA is unavailable`
+	if _, err := driver.Load(); err == nil {
+		skip, fail = "^$", "^$"
+	}
+	for setting, want := range map[string]string{"": skip, "0": skip, "1": fail, " true ": fail, "yes": `^fail: .*"yes"; set it to 1 or 0`} {
+		t.Setenv("CUEVENT_REQUIRE_GPU", setting)
+		w := &witness{TB: t}
+		var group sync.WaitGroup
+		group.Go(func() { cudatest.Require(w) })
+		group.Wait()
+		assert.Regexp(t, want, w.ending, setting)
+	}
+}
+
+func TestBenchmarkReportsDeviceTimeInTheStandardFormat(t *testing.T) {
+	benchtime := flag.Lookup("test.benchtime").Value
+	defer func(old string) { require.NoError(t, benchtime.Set(old)) }(benchtime.String())
+	require.NoError(t, benchtime.Set("20x"))
+
+	r := rig.Sim(t)
+	s := r.Stream()
+	result := testing.Benchmark(func(b *testing.B) {
+		cudatest.Benchmark(b, s, func() error {
+			time.Sleep(time.Millisecond)
+			return r.Spin(s, 10*time.Microsecond)
+		})
+	})
+	assert.Regexp(t, `^\s*20\s+10000 ns/op\s+\d+ spread-ns/op$`, result.String())
+}
