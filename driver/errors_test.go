@@ -38,6 +38,7 @@ func TestResultsHaveNamesWithoutADriver(t *testing.T) {
 	assert.NoError(t, driver.Result(0).Err())
 	assert.EqualError(t, driver.Result(600).Err(), "CUDA_ERROR_NOT_READY (600)")
 	assert.EqualError(t, driver.Result(700), "CUDA_ERROR_ILLEGAL_ADDRESS (700): device fault")
+	assert.ErrorContains(t, driver.Result(0), "its Err method")
 	assert.Equal(t, "CUresult(12345)", driver.Result(12345).String())
 }
 
@@ -66,8 +67,9 @@ func TestAMissingEntryNamesTheVersionThatItNeeds(t *testing.T) {
 	assert.ErrorIs(t, err, driver.ErrUnsupported)
 	assert.ErrorContains(t, err, "CUDA 11.7")
 
-	_, err = r.Driver.Symbol("cuNothing")
+	_, err = r.Driver.Symbol("cuLaunchKernel")
 	assert.ErrorIs(t, err, driver.ErrUnsupported)
+	assert.ErrorContains(t, err, "simulator")
 	_, err = driver.New(driver.API{})
 	assert.ErrorIs(t, err, driver.ErrUnsupported)
 }

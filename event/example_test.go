@@ -71,7 +71,8 @@ func ExampleGate() {
 	ready, gate := must(event.NewFence(s)), must(event.NewGate(s))
 	go func() {
 		defer gate.Open()
-		if ready.Wait(ctx) == nil {
+		// No deadline: the work behind a gate runs once it opens, step or no step.
+		if ready.Wait(context.Background()) == nil {
 			fmt.Println("Go step")
 		}
 	}()

@@ -32,7 +32,7 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { name: lint, tools: linters, script: .ci/lint }
+          - { name: lint, tools: linters cuda, script: .ci/lint }
           - { name: test without cgo, tools: cuda, script: .ci/test nocgo }
           - { name: test with race, tools: cuda, script: .ci/test race }
           - { name: test with purego, tools: cuda, script: .ci/test purego }

@@ -15,6 +15,7 @@ import (
 	"github.com/cuevent/cuevent/driver/sim"
 	"github.com/cuevent/cuevent/internal/kernels"
 	"github.com/cuevent/cuevent/internal/text"
+	"github.com/cuevent/cuevent/loader"
 	"github.com/cuevent/cuevent/profile"
 )
 
@@ -28,7 +29,7 @@ overlapped on three, checks the output, and prints the device times.
 func runDemo(args []string, stdout, stderr io.Writer) int {
 	flags := flag.NewFlagSet("demo", flag.ContinueOnError)
 	backend := "auto"
-	flags.Func("backend", "run on `cuda`, on sim (the simulator), or by default auto: sim only if there is no GPU",
+	flags.Func("backend", "run on `WHICH`: cuda, sim (the simulator), or auto (the default), which is sim only if there is no GPU",
 		func(v string) error {
 			if backend = strings.ToLower(strings.TrimSpace(v)); backend != "auto" && backend != "cuda" && backend != "sim" {
 				return errors.New("it must be auto, cuda or sim")
@@ -105,7 +106,7 @@ func openMachine(backend string) (*machine, error) {
 		if err == nil {
 			return openGPU(d)
 		}
-		if backend == "cuda" {
+		if backend == "cuda" || wasNamed(err) {
 			return nil, fmt.Errorf("%w; run \"cuevent doctor\" for advice", err)
 		}
 		why = "because there is no usable GPU (\"cuevent doctor\" says why)"
@@ -116,6 +117,12 @@ func openMachine(backend string) (*machine, error) {
 		return nil, err
 	}
 	return &machine{"Running on the simulator, " + why + ". The times are made up.", c, kernels.Simulate(g), 64 << 10}, nil
+}
+
+// wasNamed reports whether the driver that failed to load was the user's choice.
+func wasNamed(err error) bool {
+	var search *loader.Error
+	return errors.As(err, &search) && search.Attempts[0].Source == "CUEVENT_LIBCUDA"
 }
 
 func openGPU(d *driver.Driver) (*machine, error) {

@@ -62,7 +62,11 @@ func diagnose(attempts []loader.Attempt, h host) (problems []problem) {
 		case a.Cause == cause.NotFound && a.Source == "CUEVENT_LIBCUDA":
 			problems = append(problems, newProblem(causeBadSetting, "CUEVENT_LIBCUDA leads to "+a.Path+", which does not exist"))
 		case a.Cause != cause.NotFound && a.Cause != cause.OK:
-			problems = append(problems, newProblem(a.Cause, strings.TrimPrefix(a.Path+": "+a.Reason, ": ")))
+			p := newProblem(a.Cause, strings.TrimPrefix(a.Path+": "+a.Reason, ": "))
+			if a.Cause == cause.NotADriver && a.Source == "CUEVENT_LIBCUDA" { // the file may be fine, and the user's
+				p.Remedy = remedies[causeBadSetting]
+			}
+			problems = append(problems, p)
 		}
 	}
 	met := func(causes ...string) bool {

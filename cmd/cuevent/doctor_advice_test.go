@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/cuevent/cuevent/internal/cause"
 	"github.com/cuevent/cuevent/loader"
 )
 
@@ -76,4 +77,10 @@ func TestTheKernelModulesVersionIsRead(t *testing.T) {
 		root := fstest.MapFS{"proc/driver/nvidia/version": {Data: []byte(banner)}}
 		assert.Equal(t, want, inspectHost("linux", root, os.LookupEnv).kernelModule)
 	}
+}
+
+func TestDoctorNeverAdvisesRemovingAFileThatTheUserNamed(t *testing.T) {
+	problems := diagnose([]loader.Attempt{{Path: "go.mod", Source: "CUEVENT_LIBCUDA", Cause: cause.NotADriver}}, linuxHost(""))
+	assert.Equal(t, []string{cause.NotADriver}, causesOf(problems))
+	assert.Contains(t, problems[0].Remedy, "Set CUEVENT_LIBCUDA")
 }

@@ -1,0 +1,84 @@
+package main
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/internal/rig"
+	"github.com/cuevent/cuevent/loader"
+	"github.com/cuevent/cuevent/profile"
+)
+
+func TestDemoSaysFirstThatItIsSimulatedAndWritesItsOutputs(t *testing.T) {
+	home := t.TempDir()
+	t.Setenv("HOME", home)
+	t.Setenv("USERPROFILE", home)
+	code, stdout, stderr := invoke("demo", "-backend", "SIM", "-out=~/new földer/")
+	require.Equal(t, 0, code, stderr)
+	assert.True(t, strings.HasPrefix(stdout, "Running on the simulator, as asked."), stdout)
+	assert.Regexp(t, `upload +\S+s of device time\n +compute +\S+s of device time\n +download +\S+s of device time`, stdout)
+	for name, start := range map[string]string{"trace.json": `{"`, "gpu.pprof": "\x1f\x8b", "timeline.html": "<!"} {
+		content, err := os.ReadFile(filepath.Join(home, "new földer", name))
+		require.NoError(t, err)
+		assert.Equal(t, start, string(content[:2]), name)
+	}
+}
+
+func TestDemoOverlapsItsStages(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		report, err := demo(t.Context(), "sim", "")
+		require.NoError(t, err)
+		gain, err := strconv.ParseFloat(regexp.MustCompile(`(\S+) times as fast`).FindStringSubmatch(report)[1], 64)
+		require.NoError(t, err)
+		assert.InDelta(t, float64(stages*chunks)/(chunks+stages-1), gain, 0.01)
+	})
+}
+
+func TestDemoNoticesStagesThatRunOutOfOrder(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := rig.Sim(t, func(api *driver.API) {
+			api.StreamWaitEvent = func(driver.RawContext, driver.RawStream, driver.RawEvent, uint32) driver.Result { return 0 }
+		})
+		_, _, err := compare(context.Background(), &machine{"", r.Context, r.Backend, 64}, profile.NewRecorder(0))
+		assert.ErrorContains(t, err, "of the output is")
+	})
+}
+
+func TestDemoNamesWhatIsWrong(t *testing.T) {
+	code, _, stderr := invoke("demo", "-backend", "metal")
+	assert.Equal(t, 2, code)
+	assert.Contains(t, stderr, "auto, cuda or sim")
+
+	file := filepath.Join(t.TempDir(), "file")
+	require.NoError(t, os.WriteFile(file, nil, 0o600))
+	code, _, stderr = invoke("demo", "-backend", "sim", "-out", file)
+	assert.Equal(t, 1, code)
+	assert.Contains(t, stderr, "-out")
+}
+
+func TestDemoFallsBackOnlyIfNothingNamesADriver(t *testing.T) {
+	if _, err := driver.Load(); err == nil || os.Getenv("CUEVENT_LIBCUDA") != "" {
+		t.Skip("needs a machine with no GPU, and CUEVENT_LIBCUDA unset")
+	}
+	code, stdout, _ := invoke("demo")
+	assert.Equal(t, 0, code)
+	assert.True(t, strings.HasPrefix(stdout, "Running on the simulator, because"), stdout)
+
+	code, stdout, stderr := invoke("demo", "-backend", "cuda")
+	assert.Equal(t, 1, code)
+	assert.Empty(t, stdout)
+	assert.Contains(t, stderr, "CUDA is unavailable")
+
+	named := &loader.Error{Attempts: []loader.Attempt{{Source: "CUEVENT_LIBCUDA"}}}
+	assert.True(t, wasNamed(named))
+}
