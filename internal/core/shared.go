@@ -127,7 +127,11 @@ func (c *shared) retire(at site) error {
 		}
 	}
 	err = join(err, c.unhold())
-	if at == inClose && !pending {
+	switch {
+	case at != inClose:
+	case pending:
+		c.reaper.Flush(nil) // it has the events of the marks that were not pending
+	default:
 		c.ending.Await(nil, c.released.Load)
 	}
 	return err

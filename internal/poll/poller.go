@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cuevent/cuevent/internal/life"
 	"github.com/cuevent/cuevent/internal/nap"
 )
 
@@ -56,6 +57,8 @@ type Poller struct {
 	napper  *nap.Napper // nil unless the goroutine is running
 	epoch   time.Time   // all times count from here
 	wakesAt time.Duration
+	polling bool
+	polled  life.Signal // fires after each Poll
 }
 
 // Add has w's source polled until it finishes or w is removed. A watch that is
@@ -95,6 +98,19 @@ func (p *Poller) Remove(w *Watch) {
 	if len(p.agenda) == 0 && p.wakesAt != 0 {
 		p.wake()
 	}
+}
+
+// Drain waits for the Poll in progress, if there is one. After that, a watch that
+// had been removed is not touched again. A Source must not call it.
+func (p *Poller) Drain() {
+	p.mu.Lock()
+	if !p.polling {
+		p.mu.Unlock()
+		return
+	}
+	polled := p.polled.Next()
+	p.mu.Unlock()
+	<-polled
 }
 
 func (p *Poller) wake() {
@@ -187,9 +203,12 @@ func (p *Poller) visit(l *lane, now time.Duration) bool {
 
 // poll is called with p.mu held, and lets go of it meanwhile.
 func (p *Poller) poll(w *Watch) bool {
+	p.polling = true
 	p.mu.Unlock()
 	finished := w.Source.Poll()
 	p.mu.Lock()
+	p.polling = false
+	p.polled.Fire()
 	if finished {
 		p.remove(w)
 	}

@@ -1,0 +1,109 @@
+package stress
+
+import (
+	"context"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/event"
+	"github.com/cuevent/cuevent/internal/rig"
+	"github.com/cuevent/cuevent/profile"
+)
+
+// A delay makes one call of a table late, as if its thread had been descheduled.
+type delay struct {
+	entry atomic.Pointer[string]
+}
+
+func (d *delay) next(entry string) { d.entry.Store(&entry) }
+
+func (d *delay) before(entry string) driver.Result {
+	if e := d.entry.Load(); e != nil && *e == entry && d.entry.CompareAndSwap(e, nil) {
+		time.Sleep(time.Second)
+	}
+	return 0
+}
+
+// giveUpDuringAPoll returns from a wait for a pending e while the poller is still
+// asking about it.
+func (d *delay) giveUpDuringAPoll(r *rig.Rig, e *event.Event) {
+	ctx := r.Briefly()
+	result := rig.Go(func() error { return e.Wait(ctx) })
+	synctest.Wait()
+	d.next("EventQuery")
+	require.ErrorIs(r.T, result(), context.DeadlineExceeded)
+}
+
+func TestNoCallFollowsTheCloseOfABorrowedContext(t *testing.T) {
+	for name, use := range map[string]func(*rig.Rig, *driver.Stream, *delay){
+		"a cancelled wait for an event": func(r *rig.Rig, s *driver.Stream, late *delay) {
+			r.Work(s, time.Minute)
+			e := r.Recorded(s)
+			late.giveUpDuringAPoll(r, e)
+			require.NoError(r.T, e.Close())
+		},
+		"a span that its profiler cut short": func(r *rig.Rig, s *driver.Stream, late *delay) {
+			p := profile.New()
+			span := p.Start(context.Background(), s, "work")
+			r.Work(s, time.Minute)
+			span.End()
+			synctest.Wait()
+			late.next("EventElapsedTime")
+			time.Sleep(10 * time.Millisecond)
+			require.NoError(r.T, p.Close())
+		},
+		"a finished and a pending fence": func(r *rig.Rig, s *driver.Stream, late *delay) {
+			require.NoError(r.T, r.Context.Prefill(2)) // so that making the second does not poll the first
+			r.Fence(s)
+			r.Work(s, time.Minute)
+			r.Fence(s)
+			late.next("EventDestroy")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				var (
+					late  delay
+					calls rig.Calls
+				)
+				r := rig.Sim(t, calls.Count, rig.Intercept(late.before))
+				owner := rig.Keep(r.Sim.Driver().Primary(0))(r) // through another Driver
+				require.NoError(t, r.Context.Close())
+				r.Context = rig.Keep(r.Driver.BorrowContext(owner.Raw()))(r)
+
+				s := r.Stream()
+				use(r, s, &late)
+				require.NoError(t, s.Close())
+				require.NoError(t, r.Context.Close())
+				before := calls.Of("")
+				time.Sleep(time.Hour)
+				assert.Equal(t, before, calls.Of(""))
+
+				rig.Keep(r.Driver.BorrowContext(owner.Raw()))(r) // takes back the event of a fence that was pending
+			})
+		})
+	}
+}
+
+func TestDetachFollowsTheCloseOfACloneThatIsBeingPolled(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var late delay
+		r := rig.Sim(t, rig.Intercept(late.before))
+		s := r.Stream()
+		r.Work(s, time.Minute)
+		e := r.Recorded(s)
+		clone := rig.Keep(e.Clone())(r)
+		late.giveUpDuringAPoll(r, clone)
+		require.NoError(t, clone.Close())
+
+		raw, err := e.Detach()
+		require.NoError(t, err)
+		rig.Keep(event.FromRaw(r.Context, raw))(r)
+	})
+}
