@@ -35,6 +35,8 @@ const (
 type clock struct {
 	renewal atomic.Pointer[renewal] // the last one asked for
 	drift   atomic.Uint64           // float64 bits: twice the last measured
+	failing atomic.Bool             // the last renewal gave no anchor
+	warned  atomic.Bool
 
 	mu     sync.RWMutex // guards anchor; held for reading while its event is used
 	anchor anchor
@@ -43,7 +45,6 @@ type clock struct {
 	stream   uintptr
 	events   []uintptr // one for the anchor, one for the best try, one to try with
 	tightest time.Duration
-	logged   bool
 }
 
 type anchor struct {
@@ -67,7 +68,7 @@ func (k *clock) keepFresh(c *shared, now time.Time) bool {
 	if last != nil {
 		age := now.Sub(last.asked)
 		if !last.done.Load() {
-			return age < anchorPatience
+			return age < anchorPatience && !k.failing.Load()
 		}
 		if age < anchorAge {
 			return false
@@ -76,16 +77,25 @@ func (k *clock) keepFresh(c *shared, now time.Time) bool {
 	if next := (&renewal{asked: now}); k.renewal.CompareAndSwap(last, next) {
 		c.retain()
 		c.reaper.Push(func() {
+			previous := k.anchor.event
 			next.err = c.note(k.renew(c))
-			if next.err != nil && !k.logged && !errors.Is(next.err, ErrDeviceFault) {
-				k.logged = true
-				slog.Warn("cuevent: cannot read the device's clock, so spans are placed less exactly", "error", next.err)
-			}
+			k.failing.Store(k.anchor.event == previous)
+			k.warn(c, next.err)
 			next.done.Store(true)
 			logFailure(c.release(inBackground))
 		})
 	}
-	return true
+	return !k.failing.Load()
+}
+
+// warn logs the clock's first failure, except a fault, which the spans report. The
+// reaper does it, since the caller may be the poller.
+func (k *clock) warn(c *shared, err error) {
+	if err != nil && !errors.Is(err, ErrDeviceFault) && !k.warned.Swap(true) {
+		c.reaper.Push(func() {
+			slog.Warn("cuevent: cannot read the device's clock, so spans are placed less exactly", "error", err)
+		})
+	}
 }
 
 // prepare makes the clock's stream and events now.
@@ -177,7 +187,9 @@ func (k *clock) measureDrift(c *shared, next anchor) {
 		return
 	}
 	onHost := next.at.Sub(k.anchor.at)
-	if onDevice, ok, _ := c.between(k.anchor.event, next.event); ok && onHost >= anchorAge/2 {
+	onDevice, ok, err := c.between(k.anchor.event, next.event)
+	k.warn(c, err)
+	if ok && onHost >= anchorAge/2 {
 		excess := max((onDevice-onHost).Abs()-next.doubt-k.anchor.doubt, 0)
 		k.drift.Store(math.Float64bits(2 * float64(excess) / float64(onHost)))
 	}
@@ -191,7 +203,7 @@ func (k *clock) slack(d time.Duration) time.Duration {
 }
 
 // locate returns the host time at which event was reached, give or take doubt, and
-// whether the anchor is near enough to it that a new one would be no better.
+// whether a new anchor would be no better: this one is near, or the driver failed.
 func (k *clock) locate(c *shared, event uintptr) (at time.Time, doubt time.Duration, near bool, err error) {
 	k.mu.RLock()
 	defer k.mu.RUnlock()
@@ -200,7 +212,8 @@ func (k *clock) locate(c *shared, event uintptr) (at time.Time, doubt time.Durat
 	}
 	d, ok, err := c.between(k.anchor.event, event)
 	if !ok {
-		return at, 0, false, join(err, errNoAnchor)
+		k.warn(c, err)
+		return at, 0, err != nil, join(err, errNoAnchor)
 	}
 	return k.anchor.at.Add(d), k.anchor.doubt + k.slack(d), d < 2*anchorAge, nil
 }

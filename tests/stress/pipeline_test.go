@@ -1,0 +1,199 @@
+package stress
+
+import (
+	"context"
+	"io"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/driver/sim"
+	"github.com/cuevent/cuevent/event"
+	"github.com/cuevent/cuevent/internal/rig"
+	"github.com/cuevent/cuevent/pool"
+	"github.com/cuevent/cuevent/profile"
+)
+
+const kernelTime = 40 * time.Microsecond
+
+// A pipeline uses every part of cuevent, inside a synctest bubble. It goes on after
+// an error, with whatever nil it was given, and checks each success against what
+// the GPU has really done.
+type pipeline struct {
+	t    *testing.T
+	ctx  context.Context
+	gpu  *sim.GPU
+	errs []error
+
+	queued, ran atomic.Int32 // kernels
+}
+
+// runPipeline returns every error that it was given.
+func runPipeline(t *testing.T, g *sim.GPU, d *driver.Driver) []error {
+	ctx, cancel := context.WithTimeout(context.Background(), rig.Patience)
+	defer cancel()
+	p := &pipeline{t: t, ctx: ctx, gpu: g}
+
+	c, err := d.Primary(0)
+	p.ok(err)
+	again, err := d.Primary(0)
+	p.ok(err)
+	borrowed, err := d.BorrowContext(again.Raw())
+	p.ok(err)
+	separate, err := d.NewContext(0)
+	p.ok(err)
+	s, err := c.NewStream()
+	p.ok(err)
+	other, err := separate.NewStream()
+	p.ok(err)
+	view, err := borrowed.BorrowStream(s.Raw())
+	p.ok(err)
+
+	p.waitForStreams(s)
+	p.recyclePooledEvents(c, s)
+	p.chainStreams(s, other)
+	p.profile(c, s)
+	p.measure(s)
+
+	// The contexts are closed with work pending, and are released in the background.
+	p.launch(s)
+	after := p.afterFunc(s)
+	p.close(view, borrowed, c, again, separate, other, s)
+	p.finished(<-after)
+	assert.NoError(t, ctx.Err(), "something hung")
+	return p.errs
+}
+
+func (p *pipeline) ok(err error) bool {
+	if err != nil {
+		p.errs = append(p.errs, err)
+	}
+	return err == nil
+}
+
+// finished takes the result of a wait for all the kernels so far.
+func (p *pipeline) finished(err error) {
+	p.t.Helper()
+	if p.ok(err) {
+		assert.Equal(p.t, p.queued.Load(), p.ran.Load(), "a wait succeeded before its work had run")
+	}
+}
+
+func (p *pipeline) launch(s *driver.Stream) bool {
+	launched := p.ok(p.gpu.RunFunc(s, kernelTime, func() { p.ran.Add(1) }))
+	if launched {
+		p.queued.Add(1)
+	}
+	return launched
+}
+
+func (p *pipeline) close(all ...io.Closer) {
+	for _, c := range all {
+		p.ok(c.Close())
+	}
+}
+
+func (p *pipeline) afterFunc(s *driver.Stream) <-chan error {
+	result := make(chan error, 1)
+	event.AfterFunc(s, func(err error) { result <- err })
+	return result
+}
+
+func (p *pipeline) waitForStreams(s *driver.Stream) {
+	p.launch(s)
+	p.finished(s.Wait(p.ctx))
+	p.launch(s)
+	p.finished(s.Synchronize())
+}
+
+func (p *pipeline) recyclePooledEvents(c *driver.Context, s *driver.Stream) {
+	events, err := pool.New(c, pool.Prefill(1), pool.MaxIdle(1))
+	p.ok(err)
+	start, err := events.Acquire()
+	p.ok(err)
+	end, err := events.Acquire()
+	p.ok(err)
+
+	timed := p.ok(start.Record(s)) && p.launch(s)
+	if p.ok(end.Record(s)) {
+		p.finished(end.Wait(p.ctx))
+		p.finished(end.Synchronize())
+	}
+	if d, err := start.Elapsed(end); p.ok(err) {
+		assert.True(p.t, timed, "an event that could not be recorded gave a time")
+		assert.Equal(p.t, kernelTime, d)
+	}
+	p.close(start, end)
+
+	recycled, err := events.Acquire()
+	p.ok(err)
+	recycled.Raw() // trades the handle for a new one
+	p.close(events, recycled)
+}
+
+// chainStreams has other wait for a kernel that is held behind a gate on s.
+func (p *pipeline) chainStreams(s, other *driver.Stream) {
+	gate, err := event.NewGate(s)
+	held := p.ok(err)
+	p.launch(s)
+	first, err := event.NewFence(s)
+	p.ok(err)
+	chained := p.ok(first.WaitAsync(other))
+	second, err := event.NewFence(other)
+	p.ok(err)
+	after := p.afterFunc(s)
+
+	time.Sleep(2 * kernelTime)
+	if reached, err := first.Query(); p.ok(err) {
+		assert.Equal(p.t, !held, reached)
+	}
+	gate.Open()
+	if err := second.Wait(p.ctx); p.ok(err) && chained {
+		p.finished(nil)
+	}
+	<-first.Done()
+	p.finished(first.Err())
+	p.finished(<-after)
+}
+
+func (p *pipeline) profile(c *driver.Context, s *driver.Stream) {
+	recorder := profile.NewRecorder(8)
+	profiler := profile.New(profile.To(recorder), profile.Prefill(c, 1))
+	for range 2 {
+		outer := profiler.Start(p.ctx, s, "outer")
+		inner := profiler.Start(p.ctx, s, "inner")
+		p.launch(s)
+		inner.End()
+		outer.End()
+		_, err := inner.Result(p.ctx)
+		p.finished(err)
+		p.ok(profiler.Flush(p.ctx))
+		time.Sleep(time.Second) // so that the next spans need a new anchor
+	}
+	p.close(profiler)
+
+	records := recorder.Records()
+	assert.Len(p.t, records, 4)
+	for _, record := range records {
+		if p.ok(record.Err) {
+			assert.Equal(p.t, kernelTime, record.Duration)
+		} else {
+			assert.Zero(p.t, record.Duration)
+		}
+	}
+}
+
+func (p *pipeline) measure(s *driver.Stream) {
+	summary, err := profile.Measure(p.ctx, s, func() error { return p.gpu.Run(s, kernelTime) },
+		profile.WarmUp(1), profile.Samples(2), profile.ColdCache())
+	if p.ok(err) {
+		assert.Equal(p.t, profile.Summary{
+			Median: kernelTime, Mean: kernelTime, Min: kernelTime, P5: kernelTime, P95: kernelTime, Max: kernelTime,
+			Samples: 2, Held: true,
+		}, summary)
+	}
+	time.Sleep(time.Millisecond) // a measurement that was cut short leaves its work running
+}
