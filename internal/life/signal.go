@@ -51,11 +51,12 @@ func (s *Signal) Reset() {
 }
 
 // Await waits until ready is true, testing it after each firing. It reports
-// false if cancel is closed first.
+// false if cancel is closed first. It may fire s itself.
 func (s *Signal) Await(cancel <-chan struct{}, ready func() bool) bool {
 	for !ready() {
 		next := s.Next()
 		if ready() {
+			s.Fire() // next must not outlive the synctest bubble that it may have been made in
 			break
 		}
 		select {
