@@ -128,7 +128,9 @@ func (e *Event) seize(op string) error {
 		return e.unusable(op)
 	}
 	ev := e.ev
-	ev.c.poller.Drain() // a clone that was closed during a poll counts until that ends
+	if ev.clones.Load() != 0 {
+		ev.c.poller.Drain() // a clone that was closed during a poll counts until that ends
+	}
 	ev.mu.Lock()
 	defer ev.mu.Unlock()
 	switch {
