@@ -202,3 +202,18 @@ func TestHotCallsAllocateLittle(t *testing.T) {
 		require.True(t, err == nil && f.Close() == nil)
 	}))
 }
+
+func TestAFaultIsLoggedOnceHoweverManyHandlesAreDropped(t *testing.T) {
+	var calls rig.Calls
+	log, r := rig.CaptureLog(t), rig.Sim(t, calls.Count)
+	events := make([]*event.Event, 10)
+	for i := range events {
+		var err error
+		events[i], err = event.New(r.Context)
+		require.NoError(t, err)
+	}
+	r.Sim.Fault(700)
+	clear(events)
+	rig.CollectUntil(t, func() bool { return calls.Of("EventDestroy") == 10 })
+	assert.Equal(t, 1, strings.Count(log.String(), "device fault"))
+}

@@ -40,6 +40,8 @@ func TestMeasureSummarisesTheSamplesAfterTheWarmUp(t *testing.T) {
 		}, got)
 		assert.Equal(t, 90*us, got.Spread())
 		assert.Contains(t, got.String(), "median 50µs (p5 5µs, p95 95µs) of 100 samples")
+		assert.NotContains(t, got.String(), "another stream")
+		assert.Contains(t, measure(rig.Sim(t), func(int) time.Duration { return 0 }).String(), "another stream")
 	})
 }
 

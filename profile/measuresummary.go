@@ -37,6 +37,9 @@ func (s Summary) String() string {
 	if !s.Held {
 		line += "; not held, so host delays are included"
 	}
+	if s.Median <= s.Empty {
+		line += "; the work took no time, so it may be on another stream"
+	}
 	return line
 }
 

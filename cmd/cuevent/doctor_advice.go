@@ -61,12 +61,10 @@ func diagnose(attempts []loader.Attempt, h host) (problems []problem) {
 		switch {
 		case a.Cause == cause.NotFound && a.Source == "CUEVENT_LIBCUDA":
 			problems = append(problems, newProblem(causeBadSetting, "CUEVENT_LIBCUDA leads to "+a.Path+", which does not exist"))
+		case a.Cause == cause.NotADriver && a.Source == "CUEVENT_LIBCUDA": // so nobody is told to remove a file of their own
+			problems = append(problems, newProblem(causeBadSetting, "CUEVENT_LIBCUDA leads to "+a.Path+": "+a.Reason))
 		case a.Cause != cause.NotFound && a.Cause != cause.OK:
-			p := newProblem(a.Cause, strings.TrimPrefix(a.Path+": "+a.Reason, ": "))
-			if a.Cause == cause.NotADriver && a.Source == "CUEVENT_LIBCUDA" { // the file may be fine, and the user's
-				p.Remedy = remedies[causeBadSetting]
-			}
-			problems = append(problems, p)
+			problems = append(problems, newProblem(a.Cause, strings.TrimPrefix(a.Path+": "+a.Reason, ": ")))
 		}
 	}
 	met := func(causes ...string) bool {

@@ -81,6 +81,6 @@ func TestTheKernelModulesVersionIsRead(t *testing.T) {
 
 func TestDoctorNeverAdvisesRemovingAFileThatTheUserNamed(t *testing.T) {
 	problems := diagnose([]loader.Attempt{{Path: "go.mod", Source: "CUEVENT_LIBCUDA", Cause: cause.NotADriver}}, linuxHost(""))
-	assert.Equal(t, []string{cause.NotADriver}, causesOf(problems))
+	assert.Equal(t, []string{causeBadSetting}, causesOf(problems))
 	assert.Contains(t, problems[0].Remedy, "Set CUEVENT_LIBCUDA")
 }

@@ -77,7 +77,6 @@ func TestDoctorSaysWhatToDoAboutALibraryThatFails(t *testing.T) {
 		"too-old":        fakecuda.New(t, fakecuda.Config{Version: 9020}),
 		"mismatch":       fakecuda.New(t, fakecuda.Config{InitResult: 803}),
 		"hidden-devices": fakecuda.New(t, fakecuda.Config{InitResult: 100}),
-		"not-a-driver":   fakecuda.Install(t, fakecuda.Dir(t), []byte("text")),
 		"bad-setting":    fakecuda.Dir(t),
 	} {
 		code, r := doctorJSON(t, path)

@@ -25,7 +25,7 @@ var collector worker.Queue[worker.Func]
 func (cl *claim) collect(release func(site) error) {
 	collector.Push(func() {
 		if !cl.owned || !cl.exposed.Load() {
-			logFailure(release(inBackground))
+			cl.c.logFailure(release(inBackground))
 			return
 		}
 		cl.c.driver.disown(cl.handle) // whoever has the handle may adopt it again
@@ -37,7 +37,7 @@ func (cl *claim) collect(release func(site) error) {
 // detach ends a claim on a stream or an event without destroying it.
 func (cl *claim) detach() {
 	cl.c.driver.disown(cl.handle)
-	logFailure(cl.c.release(inClose)) // the caller must get its handle regardless
+	cl.c.logFailure(cl.c.release(inClose)) // the caller must get its handle regardless
 }
 
 func (cl *claim) expose() uintptr {

@@ -82,7 +82,7 @@ func (k *clock) keepFresh(c *shared, now time.Time) bool {
 			k.failing.Store(k.anchor.event == previous)
 			k.warn(c, next.err)
 			next.done.Store(true)
-			logFailure(c.release(inBackground))
+			c.logFailure(c.release(inBackground))
 		})
 	}
 	return !k.failing.Load()
@@ -93,7 +93,7 @@ func (k *clock) keepFresh(c *shared, now time.Time) bool {
 func (k *clock) warn(c *shared, err error) {
 	if err != nil && !errors.Is(err, ErrDeviceFault) && !k.warned.Swap(true) {
 		c.reaper.Push(func() {
-			slog.Warn("cuevent: cannot read the device's clock, so spans are placed less exactly", "error", err)
+			slog.Warn("cuevent: cannot read the device's clock, so spans are placed less exactly", "error", err.Error())
 		})
 	}
 }

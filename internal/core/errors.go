@@ -1,9 +1,6 @@
 package core
 
-import (
-	"errors"
-	"log/slog"
-)
+import "errors"
 
 // The errors that packages driver and event export and document.
 var (
@@ -39,13 +36,6 @@ func Unusable(op, thing string, opened bool) error {
 
 // NilContext returns the error for a nil context.Context.
 func NilContext(op string) error { return Fail(op, "the context.Context is nil") }
-
-// logFailure reports an error that has no caller to go to.
-func logFailure(err error) {
-	if err != nil {
-		slog.Error("cuevent: releasing a handle failed", "error", err)
-	}
-}
 
 // join is errors.Join, except that a lone error keeps its type.
 func join(a, b error) error {

@@ -82,7 +82,7 @@ func (l *latch) openDropped() {
 	if l.open() {
 		collector.Push(func() {
 			slog.Warn("cuevent: opened a gate that was dropped without Open", "device", l.c.device.Ordinal)
-			logFailure(l.c.release(inBackground))
+			l.c.logFailure(l.c.release(inBackground))
 		})
 	}
 }

@@ -40,7 +40,7 @@ func (ctx *Context) NewPool(flags uint32, maxIdle, prefill int) (*Pool, error) {
 	c.retain()
 	p := &Pool{stock: newStock(c, ctx, flags, maxIdle)}
 	p.cleanup = runtime.AddCleanup(p, func(k *stock) {
-		collector.Push(func() { logFailure(join(k.close(inBackground), k.c.release(inBackground))) })
+		collector.Push(func() { k.c.logFailure(join(k.close(inBackground), k.c.release(inBackground))) })
 	}, p.stock)
 	if err := p.stock.fill(op, prefill); err != nil {
 		return nil, join(err, p.Close())

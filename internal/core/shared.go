@@ -1,7 +1,6 @@
 package core
 
 import (
-	"errors"
 	"sync/atomic"
 	"time"
 
@@ -34,7 +33,9 @@ type shared struct {
 	holds    atomic.Int64 // events of the two stocks below, and one for all the users
 	released atomic.Bool
 	ending   life.Signal // fires once released is set
-	fault    atomic.Pointer[error]
+
+	fault       atomic.Pointer[error]
+	faultLogged atomic.Bool
 
 	poller poll.Poller
 	reaper worker.Queue[worker.Func] // has at most a job for each live handle
@@ -68,7 +69,7 @@ func (c *shared) dispose(at site, f func(site) error) error {
 	if at != inCall {
 		return f(at)
 	}
-	c.reaper.Push(func() { logFailure(f(inBackground)) })
+	c.reaper.Push(func() { c.logFailure(f(inBackground)) })
 	return nil
 }
 
@@ -174,26 +175,4 @@ func (c *shared) unhold() error {
 	c.released.Store(true)
 	c.ending.Fire()
 	return err
-}
-
-// note returns err, and remembers it if it is a fault.
-func (c *shared) note(err error) error {
-	if err != nil {
-		c.noteFailure(err)
-	}
-	return err
-}
-
-func (c *shared) noteFailure(err error) {
-	if errors.Is(err, ErrDeviceFault) {
-		c.fault.CompareAndSwap(nil, &err)
-	}
-}
-
-// knownFault is the error for an answer that is given without asking the driver.
-func (c *shared) knownFault() error {
-	if err := c.fault.Load(); err != nil {
-		return *err
-	}
-	return nil
 }

@@ -137,5 +137,5 @@ func (k *stock) fillOrder() {
 	k.mu.Unlock()
 	o.err = k.add(min(int(o.members.Load()), k.limit))
 	close(o.filled)
-	logFailure(k.c.release(inBackground))
+	k.c.logFailure(k.c.release(inBackground))
 }

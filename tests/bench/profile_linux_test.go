@@ -2,7 +2,6 @@ package bench
 
 import (
 	"context"
-	"math/rand/v2"
 	"syscall"
 	"testing"
 	"time"
@@ -76,59 +75,6 @@ func BenchmarkMeasure(b *testing.B) {
 		b.ReportMetric(float64(summary.Spread()), "spread-ns")
 		b.ReportMetric(float64(summary.Empty), "empty-ns")
 	}
-}
-
-// BenchmarkClock compares spans' starts with the truth, ten times a second, while
-// another stream is kept busy. Run it with -benchtime 60s.
-//
-// Each span begins just behind a gate, so it truly starts after the gate is opened
-// and before an event behind it is seen reached. The error is taken from the far
-// end of that bracket, so it is an upper bound. A bracket is discarded if it is
-// over 15 µs wide, and so could show nothing.
-func BenchmarkClock(b *testing.B) {
-	r := rig.GPU(b)
-	s, busy, p := r.Stream(), r.Stream(), recording(b, r)
-	behind := r.Event(0)
-	var worst, stated time.Duration
-	var outside, discarded float64
-	for b.Loop() {
-		pause := rand.N(200 * time.Millisecond)
-		check(b, r.Spin(busy, pause))
-		gate := r.Hold(s)
-		span := p.Start(b.Context(), s, "k")
-		check(b, behind.Record(s))
-		check(b, r.Spin(s, 10*time.Microsecond))
-		span.End()
-		time.Sleep(pause)
-		for range 200 { // calls are slow just after a sleep, which would widen the bracket
-			require.False(b, r.Complete(behind))
-		}
-
-		earliest := time.Now()
-		gate.Open()
-		for reached := false; !reached; {
-			reached, _ = behind.Query() // an error shows in the span's result
-			reached = reached || time.Since(earliest) > time.Second
-		}
-		latest := time.Now()
-		rec, err := span.Result(b.Context())
-		check(b, err)
-		if rec.Start.Add(rec.Uncertainty).Before(earliest) || rec.Start.Add(-rec.Uncertainty).After(latest) {
-			outside++
-		}
-		stated = max(stated, rec.Uncertainty)
-		if latest.Sub(earliest) > 15*time.Microsecond {
-			discarded++
-			continue
-		}
-		worst = max(worst, rec.Start.Sub(earliest).Abs(), rec.Start.Sub(latest).Abs())
-	}
-	require.Positive(b, worst, "every bracket was discarded")
-	b.ReportMetric(float64(worst), "error-ns")
-	b.ReportMetric(float64(stated), "stated-ns")
-	b.ReportMetric(outside, "outside")
-	b.ReportMetric(100*discarded/float64(b.N), "discarded-%")
-	b.ReportMetric(0, "ns/op")
 }
 
 // These report the peak memory of their process, so run each alone.

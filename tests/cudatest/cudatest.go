@@ -76,8 +76,9 @@ const mostSamples = 1 << 20
 // samples. Call it once, in place of a b.Loop.
 //
 // It reports the median GPU time as ns/op, and p95 minus p5 as spread-ns/op, both of
-// which benchstat reads. If the stream could not be held it logs that. The MB/s of
-// b.SetBytes would still be by the host's clock, so do not use that.
+// which benchstat reads. It logs the summary if the stream could not be held, or the
+// work took no time. The MB/s of b.SetBytes would be by the host's clock, so do not
+// use that.
 func Benchmark(b *testing.B, s *driver.Stream, enqueue func() error) {
 	b.Helper()
 	b.ResetTimer()
@@ -88,7 +89,7 @@ func Benchmark(b *testing.B, s *driver.Stream, enqueue func() error) {
 	}
 	b.ReportMetric(float64(summary.Median), "ns/op")
 	b.ReportMetric(float64(summary.Spread()), "spread-ns/op")
-	if !summary.Held {
-		b.Log("cudatest: the stream could not be held while the work was queued, so host delays are included")
+	if !summary.Held || summary.Median <= summary.Empty {
+		b.Log("cudatest:", summary)
 	}
 }
