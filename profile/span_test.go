@@ -112,6 +112,9 @@ func TestWithNoAnchorASpanKeepsItsDurationAndAdmitsItsUncertainty(t *testing.T) 
 }
 
 func TestStartAndEndAllocateAtMostFourTimes(t *testing.T) {
+	if rig.Race {
+		t.Skip("the race detector adds allocations")
+	}
 	r := rig.Sim(t, func(api *driver.API) { // the simulator's own record allocates
 		api.EventRecord = func(driver.RawContext, driver.RawEvent, driver.RawStream) driver.Result { return 0 }
 		api.EventElapsedTime = func(driver.RawContext, driver.RawEvent, driver.RawEvent) (float32, driver.Result) { return 0, 0 }
