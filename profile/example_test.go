@@ -32,7 +32,7 @@ func ExampleProfiler() {
 	}
 
 	if err := p.Flush(ctx); err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	stats := rec.Stats()[0]
 	fmt.Println(stats.Name, stats.Count, stats.Total >= 3*time.Millisecond)

@@ -35,8 +35,8 @@ func TestRequireSkipsWithTheReasonUnlessAGPUIsRequired(t *testing.T) {
 	if _, err := driver.Load(); err == nil {
 		skip, fail = "^$", "^$"
 	}
-	for setting, want := range map[string]string{"": skip, "0": skip, "1": fail, " true ": fail, "yes": `^fail: .*"yes"; set it to 1 or 0`} {
-		t.Setenv("CUEVENT_REQUIRE_GPU", setting)
+	for setting, want := range map[string]string{"": skip, "0": skip, "1": fail, "true": fail, "yes": `^fail: .*"yes"; set it to 1 or 0`} {
+		t.Setenv("CUEVENT_REQUIRE_GPU", setting+" ") // as cmd.exe leaves it
 		w := &witness{TB: t}
 		var group sync.WaitGroup
 		group.Go(func() { cudatest.Require(w) })
