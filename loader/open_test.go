@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cuevent/cuevent/internal/fakecuda"
+	"github.com/cuevent/cuevent/internal/testtool"
 	"github.com/cuevent/cuevent/loader"
 )
 
@@ -76,7 +77,7 @@ func badFiles(t *testing.T) []badFile {
 func TestOpenExplainsABadFile(t *testing.T) {
 	for _, bad := range badFiles(t) {
 		t.Run(bad.name, func(t *testing.T) {
-			path := fakecuda.Install(t, fakecuda.Dir(t), bad.content)
+			path := fakecuda.Install(t, testtool.Dir(t), bad.content)
 			lib, err := loader.Open(path)
 			assert.Nil(t, lib)
 			assert.Equal(t, loader.Attempt{Path: path, Cause: bad.cause, Reason: bad.reason}, onlyAttempt(t, err))
@@ -85,7 +86,7 @@ func TestOpenExplainsABadFile(t *testing.T) {
 }
 
 func TestOpenExplainsABadPath(t *testing.T) {
-	dir := fakecuda.Dir(t)
+	dir := testtool.Dir(t)
 	file := fakecuda.Install(t, dir, nil)
 	for path, want := range map[string]string{
 		"":                            "not-found",
@@ -102,7 +103,7 @@ func TestOpenExplainsABadPath(t *testing.T) {
 func TestOpenSurvivesAFileCutShort(t *testing.T) {
 	image := fakecuda.Image(t, fakecuda.Config{})
 	for _, size := range []int{1, 4, 63, 64, 130, 1000} {
-		_, err := loader.Open(fakecuda.Install(t, fakecuda.Dir(t), image[:size]))
+		_, err := loader.Open(fakecuda.Install(t, testtool.Dir(t), image[:size]))
 		assert.Contains(t, []string{"not-a-driver", "unloadable"}, onlyAttempt(t, err).Cause, "%d bytes", size)
 	}
 }

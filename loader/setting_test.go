@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cuevent/cuevent/internal/fakecuda"
+	"github.com/cuevent/cuevent/internal/testtool"
 	"github.com/cuevent/cuevent/loader"
 )
 
@@ -22,7 +23,7 @@ func attemptsOf(lib *loader.Library, err error) []loader.Attempt {
 }
 
 func TestTheSettingIsReadAsPeopleTypeIt(t *testing.T) {
-	home := fakecuda.Dir(t)
+	home := testtool.Dir(t)
 	t.Setenv("HOME", home)
 	t.Setenv("USERPROFILE", home)
 	dir := filepath.Join(home, "GPU drivers", "größe 驱动")
@@ -50,7 +51,7 @@ func TestTheSettingIsReadAsPeopleTypeIt(t *testing.T) {
 }
 
 func TestAQuoteThatIsPartOfTheNameIsKept(t *testing.T) {
-	dir := filepath.Join(fakecuda.Dir(t), "drivers'")
+	dir := filepath.Join(testtool.Dir(t), "drivers'")
 	file := fakecuda.Install(t, dir, fakecuda.Image(t, fakecuda.Config{}))
 	t.Setenv("CUEVENT_LIBCUDA", dir)
 	lib, err := loader.Find()
@@ -68,7 +69,7 @@ func TestABlankSettingIsUnset(t *testing.T) {
 }
 
 func TestAWrongSettingEndsTheSearch(t *testing.T) {
-	dir := fakecuda.Dir(t)
+	dir := testtool.Dir(t)
 	t.Setenv("CUEVENT_LIBCUDA", dir)
 	_, err := loader.Find()
 	assert.Equal(t, loader.Attempt{

@@ -15,12 +15,13 @@ import (
 
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/internal/rig"
+	"github.com/cuevent/cuevent/internal/testtool"
 	"github.com/cuevent/cuevent/loader"
 	"github.com/cuevent/cuevent/profile"
 )
 
 func TestDemoSaysFirstThatItIsSimulatedAndWritesItsOutputs(t *testing.T) {
-	home := t.TempDir()
+	home := testtool.Dir(t)
 	t.Setenv("HOME", home)
 	t.Setenv("USERPROFILE", home)
 	code, stdout, stderr := invoke("demo", "-backend", "SIM", "-out=~/new földer/")
@@ -59,7 +60,7 @@ func TestDemoNamesWhatIsWrong(t *testing.T) {
 	assert.Equal(t, 2, code)
 	assert.Contains(t, stderr, "auto, cuda or sim")
 
-	file := filepath.Join(t.TempDir(), "file")
+	file := filepath.Join(testtool.Dir(t), "file")
 	require.NoError(t, os.WriteFile(file, nil, 0o600))
 	code, _, stderr = invoke("demo", "-backend", "sim", "-out", file)
 	assert.Equal(t, 1, code)

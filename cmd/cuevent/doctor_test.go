@@ -13,6 +13,7 @@ import (
 
 	"github.com/cuevent/cuevent/internal/cuda"
 	"github.com/cuevent/cuevent/internal/fakecuda"
+	"github.com/cuevent/cuevent/internal/testtool"
 )
 
 // doctorJSON runs doctor on the library at path.
@@ -77,7 +78,7 @@ func TestDoctorSaysWhatToDoAboutALibraryThatFails(t *testing.T) {
 		"too-old":        fakecuda.New(t, fakecuda.Config{Version: 9020}),
 		"mismatch":       fakecuda.New(t, fakecuda.Config{InitResult: 803}),
 		"hidden-devices": fakecuda.New(t, fakecuda.Config{InitResult: 100}),
-		"bad-setting":    fakecuda.Dir(t),
+		"bad-setting":    testtool.Dir(t),
 	} {
 		code, r := doctorJSON(t, path)
 		assert.Equal(t, 1, code, want)
@@ -118,7 +119,7 @@ func TestOneWorkingDeviceIsEnough(t *testing.T) {
 }
 
 func TestDoctorKeepsAPathAsText(t *testing.T) {
-	t.Setenv("CUEVENT_LIBCUDA", filepath.Join(fakecuda.Dir(t), "größe\x1b[2J\u202e\tx"))
+	t.Setenv("CUEVENT_LIBCUDA", filepath.Join(testtool.Dir(t), "größe\x1b[2J\u202e\tx"))
 	for _, args := range [][]string{{"doctor"}, {"doctor", "-json"}} {
 		_, stdout, _ := invoke(args...)
 		assert.NotRegexp(t, "[\x1b\u202e\t]", stdout)

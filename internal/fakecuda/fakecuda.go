@@ -43,20 +43,10 @@ func FileName() string {
 	return "libcuda.so.1"
 }
 
-// Dir is t.TempDir, but lets its removal fail: Windows cannot delete a loaded
-// library, and wine 8 lacks a call that os.RemoveAll makes.
-func Dir(t testing.TB) string {
-	t.Helper()
-	dir, err := os.MkdirTemp("", "fakecuda")
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	return dir
-}
-
 // New writes a library into a folder of its own and returns the file's path.
 func New(t testing.TB, c Config) string {
 	t.Helper()
-	return Install(t, Dir(t), Image(t, c))
+	return Install(t, testtool.Dir(t), Image(t, c))
 }
 
 // Install writes content under the driver's file name into dir, which it
