@@ -12,11 +12,12 @@ import (
 // becomes an error that names the function.
 type table struct{ api API }
 
-func check(op *cuda.Symbol, r Result) error {
-	if r == cuda.Success {
-		return nil
+// check, like answer, is worded to stay just within the budget for inlining.
+func check(op *cuda.Symbol, r Result) (err error) {
+	if r != cuda.Success {
+		return failed(op, r)
 	}
-	return failed(op, r)
+	return
 }
 
 func failed(op *cuda.Symbol, r Result) error {
@@ -25,8 +26,15 @@ func failed(op *cuda.Symbol, r Result) error {
 
 // answer is check for a query.
 func answer(op *cuda.Symbol, r Result) (bool, error) {
-	if r == cuda.Success || r == cuda.ErrorNotReady {
-		return r == cuda.Success, nil
+	if r == cuda.Success {
+		return true, nil
+	}
+	return answerNo(op, r)
+}
+
+func answerNo(op *cuda.Symbol, r Result) (bool, error) {
+	if r == cuda.ErrorNotReady {
+		return false, nil
 	}
 	return false, failed(op, r)
 }

@@ -36,7 +36,15 @@ func (l *Life) Enter() bool {
 
 // Exit ends a call, and reports whether the caller must release the handle.
 func (l *Life) Exit() bool {
-	w := uint32(l.word.Add(^uint64(oneCall - 1)))
+	w := l.word.Add(^uint64(oneCall - 1))
+	return w&closedBit != 0 && l.exitClosed(w)
+}
+
+// exitClosed is kept apart so that Exit is inlined.
+//
+//go:noinline
+func (l *Life) exitClosed(word uint64) bool {
+	w := uint32(word)
 	if w == closedBit|seizedBit {
 		l.changed.Fire()
 	}
