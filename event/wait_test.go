@@ -25,9 +25,9 @@ func TestAWaitIsNeverEarlyAndOnlySlightlyLate(t *testing.T) {
 			start := time.Now()
 			r.Work(s, d)
 			require.NoError(t, r.Recorded(s).Wait(t.Context()))
-			allowed := max(25*time.Microsecond, d/16)
+			allowed := max(32*time.Microsecond, d/16)
 			if d >= time.Second {
-				allowed = min(d/100, 52*time.Millisecond)
+				allowed = min(d/100, 66*time.Millisecond)
 			}
 			assert.WithinRange(t, time.Now(), start.Add(d), start.Add(d+allowed), d)
 		}
@@ -116,7 +116,7 @@ func TestPollingCostsByTheStreamAndWakesWaitersInAnyOrderOfArrival(t *testing.T)
 			group.Go(func() {
 				assert.NoError(t, waiters[i].Wait(t.Context()))
 				due := start.Add(time.Second + time.Duration(i+1)*time.Millisecond)
-				assert.WithinRange(t, time.Now(), due, due.Add(7*time.Millisecond))
+				assert.WithinRange(t, time.Now(), due, due.Add(9*time.Millisecond))
 			})
 		}
 		synctest.Wait()

@@ -13,7 +13,7 @@ import (
 
 const (
 	shortBelow = time.Millisecond
-	longFrom   = 4 * time.Millisecond
+	longFrom   = 3 * time.Millisecond
 
 	// longestUnyielded is how long short sleeps may keep a processor from other work.
 	longestUnyielded = 400 * time.Microsecond

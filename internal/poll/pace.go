@@ -7,10 +7,10 @@ import (
 
 // The pace of polling, which docs/waiting.md tabulates.
 const (
-	shortestStep = 25 * time.Microsecond
-	lazyStep     = shortestStep << 6  // 1.6 ms
-	steadyStep   = shortestStep << 8  // 6.4 ms
-	longestStep  = shortestStep << 11 // 51.2 ms
+	shortestStep = 32 * time.Microsecond
+	lazyStep     = shortestStep << 6  // 2 ms
+	steadyStep   = shortestStep << 8  // 8.2 ms
+	longestStep  = shortestStep << 11 // 66 ms
 
 	// laneCost is about ten times what visiting a lane takes. With very many
 	// lanes it holds the poller to a tenth of a core.

@@ -35,8 +35,8 @@ func watch(p *Poller, polls *atomic.Int64, place Place, d time.Duration) (*Watch
 
 func TestStepsAreAsDocumented(t *testing.T) {
 	for age, want := range map[time.Duration]time.Duration{
-		0: 25e3, 2e6: 50e3, 3.9e6: 100e3, 4e6: 200e3, 25e6: 800e3, 26e6: 1.6e6, 100e6: 3.2e6,
-		103e6: 6.4e6, 3.2e9: 6.4e6, 3.3e9: 12.8e6, 13.2e9: 51.2e6, time.Hour: 51.2e6,
+		0: 32e3, 3.9e6: 64e3, 4e6: 128e3, 32e6: 1024e3, 33e6: 2048e3, 65e6: 2048e3, 66e6: 4096e3,
+		132e6: 8192e3, 4.1e9: 8192e3, 4.2e9: 16384e3, 17e9: 65536e3, time.Hour: 65536e3,
 	} {
 		assert.Equal(t, want, step(age, 1), age)
 	}

@@ -98,7 +98,7 @@ run_stage() {
     bench Spans10M 1x
     ;;
   soak) check stress -test.run=Soak/gpu -test.timeout=0 -soak="${SOAK:-5m}" ;;
-  race) optional race.test -test.v -test.run=Soak/gpu -soak=20s ;;
+  race) optional race.test -test.v -test.run=Soak/gpu -test.timeout=1m -soak=20s ;;
   fault) check conformance -test.run=Fault ;;
   esac
 }

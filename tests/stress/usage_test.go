@@ -13,7 +13,7 @@ import (
 )
 
 // usage is the most that the process had in each quarter of a soak.
-type usage [4]struct{ residentKiB, threads int }
+type usage [4]struct{ residentKiB, goKiB, threads int }
 
 // watchUsage forces a collection four times a second until ctx ends.
 func watchUsage(ctx context.Context) (u usage) {
@@ -21,17 +21,21 @@ func watchUsage(ctx context.Context) (u usage) {
 		runtime.GC()
 		quarter := &u[min(4*time.Since(start)/(*soakTime+1), 3)]
 		quarter.residentKiB = max(quarter.residentKiB, rig.ProcessStatus("VmRSS"))
+		var m runtime.MemStats
+		runtime.ReadMemStats(&m)
+		quarter.goKiB = max(quarter.goKiB, int((m.Sys-m.HeapReleased)>>10))
 		quarter.threads = max(quarter.threads, rig.ProcessStatus("Threads"))
 	}
 	return u
 }
 
 func (u usage) String() string {
-	var memory, threads []int
+	var memory, ofGo, threads []int
 	for _, quarter := range u {
 		memory, threads = append(memory, quarter.residentKiB>>10), append(threads, quarter.threads)
+		ofGo = append(ofGo, quarter.goKiB>>10)
 	}
-	return fmt.Sprintf("by quarter, %v MiB resident and %v threads", memory, threads)
+	return fmt.Sprintf("by quarter, %v MiB resident, %v MiB held by Go, and %v threads", memory, ofGo, threads)
 }
 
 // assertFlat leaves the first quarter for warming up.
