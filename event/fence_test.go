@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/driver/sim"
 	"github.com/cuevent/cuevent/event"
 	"github.com/cuevent/cuevent/internal/rig"
 )
@@ -58,14 +59,11 @@ func TestAFenceWhoseRecordFailedIsNoFence(t *testing.T) {
 	failing.Store(true)
 	f, fence := event.NewFence(s)
 	assert.Nil(t, f)
-	g, gate := event.NewGate(s)
-	assert.Nil(t, g)
 	after := make(chan error)
 	event.AfterFunc(s, func(err error) { after <- err })
-	for _, err := range []error{fence, gate, <-after} {
+	for _, err := range []error{fence, <-after} {
 		assert.ErrorContains(t, err, "cuEventRecord: CUDA_ERROR_OUT_OF_MEMORY")
 	}
-	assert.True(t, r.Complete(s), "the gate that failed holds nothing")
 }
 
 func TestClosingAFenceWakesAllItsWaiters(t *testing.T) {
@@ -127,7 +125,7 @@ func TestPrefilledFencesCreateNoEvent(t *testing.T) {
 	require.NoError(t, errors.Join(r.Context.Prefill(10), r.Context.Prefill(10)))
 	assert.Equal(t, 10, calls.Of("EventCreate"))
 	r.Hold(s)
-	for range 9 {
+	for range 10 {
 		r.Fence(s)
 	}
 	assert.Equal(t, 10, calls.Of("EventCreate"))
@@ -140,6 +138,16 @@ func TestADroppedGateIsOpenedAndLogged(t *testing.T) {
 	require.NoError(t, err)
 	rig.CollectUntil(t, func() bool { return strings.Contains(log.String(), "dropped without Open") })
 	assert.True(t, r.Complete(s))
+}
+
+func TestNewGateNeverWaitsBehindItsOwnGate(t *testing.T) {
+	var last string
+	r := rig.On(t, sim.New(sim.QueueLimit(1)), rig.Intercept(func(entry string) driver.Result {
+		last = entry
+		return 0
+	}))
+	r.Hold(r.Stream())
+	assert.Equal(t, "StreamWaitValue64", last)
 }
 
 func TestGatesHaveALimitThatOpeningOneLifts(t *testing.T) {

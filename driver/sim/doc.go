@@ -16,6 +16,7 @@
 //
 // It runs no kernels, has no memory and no driver symbols, and its own calls take
 // no time. Streams never compete for the device. A graph runs as one chain.
+// Releasing a context does not wait for its work.
 //
 // A GPU starts no goroutine. Made inside a testing/synctest bubble, it follows the
 // bubble's clock, so an hour of work takes a moment. Use it only in that bubble.

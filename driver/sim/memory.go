@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/cuevent/cuevent/driver"
@@ -13,7 +12,6 @@ type allocation struct {
 	context *context
 	words   []uint64
 	waits   map[int][]wordWait // by index, until satisfied
-	lastUse map[*stream]*point
 }
 
 type wordWait struct {
@@ -33,7 +31,7 @@ func (g *GPU) hostAlloc(c driver.RawContext, n int) (driver.HostWords, driver.Re
 	case n <= 0 || n > 1<<addressShift/8:
 		return driver.HostWords{}, cuda.ErrorInvalidValue
 	}
-	a := &allocation{context: ctx, words: make([]uint64, n), waits: map[int][]wordWait{}, lastUse: map[*stream]*point{}}
+	a := &allocation{context: ctx, words: make([]uint64, n), waits: map[int][]wordWait{}}
 	handle := g.allocations.add(a)
 	store := func(index int, value uint64) {
 		defer g.lock()()
@@ -67,10 +65,7 @@ func (g *GPU) streamWaitValue(c driver.RawContext, raw driver.RawStream, address
 		st.after = new(point)
 		a.waits[index] = append(a.waits[index], wordWait{value, st.after})
 	}
-	r = g.submit(s, st)
-	maps.DeleteFunc(a.lastUse, func(_ *stream, p *point) bool { return p.complete() })
-	a.lastUse[s] = s.tail()
-	return r
+	return g.submit(s, st)
 }
 
 func (g *GPU) hostFree(_ driver.RawContext, handle uintptr) driver.Result {
@@ -79,9 +74,10 @@ func (g *GPU) hostFree(_ driver.RawContext, handle uintptr) driver.Result {
 	if r != cuda.Success {
 		return r
 	}
-	for _, p := range a.lastUse {
-		if !p.complete() && g.fault == cuda.Success {
-			g.problems.add("misuse: free of allocation %#x while a stream has yet to read it", handle)
+	// A real driver first waits for the device, which here would be for ever.
+	for _, waits := range a.waits {
+		if len(waits) > 0 && g.fault == cuda.Success {
+			g.problems.add("misuse: free of allocation %#x while a stream waits for a store to it", handle)
 		}
 	}
 	g.allocations.remove(handle)

@@ -44,26 +44,17 @@ func (s *Stream) NewGate(op string) (*Gate, error) {
 		return nil, err
 	}
 	defer s.exit()
-	// A mark behind the gate keeps the words mapped until the stream has passed.
-	// Its event comes first, so that nothing stalls while the gate is unreachable.
-	ev, err := c.eventForMark((*stock).get)
-	if err != nil {
-		return nil, err
-	}
 	l, err := c.latches.take(op, c)
 	if err != nil {
-		return nil, join(err, c.untimed.put(ev, inCall))
+		return nil, err
 	}
 	g := &Gate{latch: l}
+	// No driver call may follow this one. It could stall behind the gate, which
+	// nobody can open until it has been returned.
 	err = c.calls.StreamWaitValue(c.raw, s.claim.raw, c.latches.words.Device+8*uint64(l.index), l.value)
 	if err != nil {
-		err = join(c.note(err), c.untimed.put(ev, inCall))
-	} else {
-		_, err = s.markWith(ev)
-	}
-	if err != nil {
 		g.Open()
-		return nil, err
+		return nil, c.note(err)
 	}
 	g.cleanup = runtime.AddCleanup(g, (*latch).openDropped, l)
 	return g, nil
@@ -134,6 +125,8 @@ func (all *latches) allocate(c *shared) error {
 	return c.note(err)
 }
 
+// free may be called before a stream has passed an open gate, since the driver
+// first waits for the device.
 func (all *latches) free(c *shared) error {
 	if all.words.Store == nil {
 		return nil

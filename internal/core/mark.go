@@ -38,24 +38,13 @@ func (s *Stream) mark(op string, get func(*stock) (*event, error)) (*Mark, error
 		return nil, err
 	}
 	defer s.exit()
-	ev, err := c.eventForMark(get)
+	ev, _ := c.untimed.idle()
 	if ev == nil {
-		return nil, err
+		c.untimed.roll.sweep()
+		if ev, err = get(c.untimed); ev == nil {
+			return nil, err
+		}
 	}
-	return s.markWith(ev)
-}
-
-func (c *shared) eventForMark(get func(*stock) (*event, error)) (*event, error) {
-	if ev, _ := c.untimed.idle(); ev != nil {
-		return ev, nil
-	}
-	c.untimed.roll.sweep()
-	return get(c.untimed)
-}
-
-// markWith takes over ev, even if it fails.
-func (s *Stream) markWith(ev *event) (*Mark, error) {
-	c := s.claim.c
 	if err := c.calls.EventRecord(c.raw, ev.raw, s.claim.raw, 0); err != nil {
 		return nil, join(c.note(err), c.untimed.put(ev, inCall))
 	}

@@ -99,3 +99,19 @@ func TestManyGoroutinesWaitOnManyStreams(t *testing.T) {
 		assert.NoError(t, event.WaitAll(r.Soon(), fences...))
 	})
 }
+
+func TestAContextMayBeClosedBeforeItsStreamHasPassedAnOpenGate(t *testing.T) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		s := r.Stream()
+		d, err := driver.New(r.Driver.API())
+		require.NoError(t, err)
+		c := rig.Keep(d.Primary(0))(r)
+		borrowed := rig.Keep(c.BorrowStream(s.Raw()))(r)
+		r.Work(s, 50*time.Millisecond)
+		r.Hold(borrowed).Open()
+		require.NoError(t, borrowed.Close())
+		require.NoError(t, c.Close()) // frees the gate's word
+		r.Work(s, 0)
+		assert.NoError(t, s.Wait(r.Soon()))
+	})
+}

@@ -93,7 +93,7 @@ func TestStreamChangesHands(t *testing.T) {
 func TestAFullStreamDelaysNoOtherWait(t *testing.T) {
 	rig.Each(t, func(t *testing.T, r *rig.Rig) {
 		full, other, idle := r.Stream(), r.Stream(), r.Stream()
-		require.NoError(t, r.Context.Prefill(4))
+		require.NoError(t, r.Context.Prefill(2))
 		events := rig.Keep(pool.New(r.Context, pool.Prefill(1)))(r)
 		fullGate, otherGate := r.Hold(full), r.Hold(other)
 
