@@ -2,6 +2,7 @@ package event_test
 
 import (
 	"errors"
+	"math/rand/v2"
 	"runtime"
 	"strings"
 	"sync/atomic"
@@ -95,6 +96,28 @@ func TestDroppedFencesAreReusedWithoutTheGarbageCollector(t *testing.T) {
 			time.Sleep(time.Millisecond)
 		}
 		assert.LessOrEqual(t, calls.Of("EventCreate"), 30)
+	})
+}
+
+func TestEventsForDroppedFencesStopGrowing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var calls rig.Calls
+		r, random := rig.Sim(t, calls.Count), rand.New(rand.NewPCG(1, 2))
+		streams := make([]*driver.Stream, 40)
+		for i := range streams {
+			streams[i] = r.Stream()
+		}
+		for range 40_000 {
+			s := streams[random.IntN(len(streams))]
+			if r.Complete(s) { // so each stream has at most one fence pending
+				r.Work(s, time.Duration(1<<random.IntN(14))*time.Millisecond)
+				_, err := event.NewFence(s)
+				require.NoError(t, err)
+			}
+			time.Sleep(10 * time.Millisecond)
+		}
+		assert.LessOrEqual(t, calls.Of("EventCreate"), 2*len(streams))
+		time.Sleep(time.Minute) // for the work to end
 	})
 }
 

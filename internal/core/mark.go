@@ -40,7 +40,9 @@ func (s *Stream) mark(op string, get func(*stock) (*event, error)) (*Mark, error
 	defer s.exit()
 	ev, _ := c.untimed.idle()
 	if ev == nil {
-		c.untimed.roll.sweep()
+		ev = c.untimed.roll.sweep(c.untimed)
+	}
+	if ev == nil {
 		if ev, err = get(c.untimed); ev == nil {
 			return nil, err
 		}

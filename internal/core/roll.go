@@ -11,6 +11,7 @@ type roll struct {
 	mu     sync.Mutex
 	events []*event
 	cursor int
+	room   int // the size up to which it grows freely
 }
 
 func (r *roll) add(ev *event) {
@@ -28,21 +29,44 @@ func (r *roll) remove(ev *event) {
 	r.events[n], r.events = nil, r.events[:n]
 }
 
-// sweep polls the marks of the next two events in turn. It runs before each new
-// event is made, so the turn comes round before the roll can double.
-func (r *roll) sweep() {
-	var marks [2]*Mark
+// sweep polls marks in turn until one gives its event back to k, and returns that.
+// If it returns nil, a new event is needed.
+//
+// It usually gives up after two, which keeps a burst of new fences cheap. That alone
+// would let the roll creep up for ever, so before each doubling it looks harder.
+func (r *roll) sweep(k *stock) *event {
+	const glance, search = 2, 64
 	r.mu.Lock()
-	for i := range min(len(marks), len(r.events)) {
-		r.cursor = (r.cursor + 1) % len(r.events)
-		marks[i] = r.events[r.cursor].mark.Load()
-	}
+	size, tries := len(r.events), glance
+	full := size >= r.room
 	r.mu.Unlock()
-	for _, m := range marks {
-		if m != nil {
+	if full {
+		tries = search
+	}
+	for range min(tries, size) {
+		if m := r.next(); m != nil {
 			m.Poll()
 		}
+		if ev, _ := k.idle(); ev != nil {
+			return ev
+		}
 	}
+	if full {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.room = 2 * size
+	}
+	return nil
+}
+
+func (r *roll) next() *Mark {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.events) == 0 {
+		return nil
+	}
+	r.cursor = (r.cursor + 1) % len(r.events)
+	return r.events[r.cursor].mark.Load()
 }
 
 // pending polls every mark, and returns those that have no outcome.

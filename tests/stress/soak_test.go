@@ -47,9 +47,6 @@ type soak struct {
 // short, and a check of every word as soon as any wait says that it has run.
 func TestSoak(t *testing.T) {
 	rig.Each(t, func(t *testing.T, r *rig.Rig) {
-		if pprof.StartCPUProfile(io.Discard) == nil {
-			defer pprof.StopCPUProfile()
-		}
 		recorder := profile.NewRecorder(1000)
 		k := &soak{Rig: r, events: rig.Keep(pool.New(r.Context, pool.MaxIdle(64)))(r)}
 		k.profiler = rig.Keep(profile.New(profile.To(recorder)), nil)(r)
@@ -70,6 +67,7 @@ func TestSoak(t *testing.T) {
 				}
 			})
 		}
+		group.Go(func() { profileCPU(ctx) })
 		usage := watchUsage(ctx)
 		group.Wait()
 
@@ -84,6 +82,18 @@ func TestSoak(t *testing.T) {
 			assert.Zero(t, s.Failed)
 		}
 	})
+}
+
+// profileCPU keeps Go's profiler on. It takes one short profile after another, as a
+// service would, since a profile's own table of stacks grows for as long as it runs.
+func profileCPU(ctx context.Context) {
+	for ctx.Err() == nil && pprof.StartCPUProfile(io.Discard) == nil {
+		select {
+		case <-ctx.Done():
+		case <-time.After(5 * time.Second):
+		}
+		pprof.StopCPUProfile()
+	}
 }
 
 func (k *soak) work(ctx context.Context, random *rand.Rand, b kernels.Buffer) error {
