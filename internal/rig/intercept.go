@@ -2,6 +2,7 @@ package rig
 
 import (
 	"reflect"
+	"regexp"
 	"sync"
 	"sync/atomic"
 
@@ -11,6 +12,10 @@ import (
 // Intercept has before called ahead of every entry of a table, with the entry's
 // name. If before returns a failure, so does the entry, without being called.
 func Intercept(before func(entry string) driver.Result) Change {
+	return surround(before, func(string) {})
+}
+
+func surround(before func(entry string) driver.Result, after func(entry string)) Change {
 	return func(api *driver.API) {
 		table := reflect.ValueOf(api).Elem()
 		for i := range table.NumField() {
@@ -20,6 +25,7 @@ func Intercept(before func(entry string) driver.Result) Change {
 			}
 			inner := reflect.ValueOf(field.Interface())
 			field.Set(reflect.MakeFunc(inner.Type(), func(args []reflect.Value) []reflect.Value {
+				defer after(name)
 				r := before(name)
 				if r == 0 {
 					return inner.Call(args)
@@ -41,17 +47,25 @@ type Calls struct {
 	counts map[string]int
 }
 
-// Count is a Change.
+// Count is a Change. A call that releases something is counted once it has returned,
+// and any other as it begins, so nothing looks released too soon.
 func (c *Calls) Count(api *driver.API) {
 	c.counts = map[string]int{}
-	Intercept(func(entry string) driver.Result {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.counts[entry]++
-		c.counts[""]++
+	count := func(entry string, returned bool) {
+		if releases.MatchString(entry) == returned {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			c.counts[entry]++
+			c.counts[""]++
+		}
+	}
+	surround(func(entry string) driver.Result {
+		count(entry, false)
 		return 0
-	})(api)
+	}, func(entry string) { count(entry, true) })(api)
 }
+
+var releases = regexp.MustCompile(`Destroy|Free|Release`)
 
 // Of returns the count for an entry, or for "" the total.
 func (c *Calls) Of(entry string) int {

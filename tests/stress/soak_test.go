@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"runtime"
 	"runtime/pprof"
 	"sync"
 	"sync/atomic"
@@ -70,6 +71,7 @@ func TestSoak(t *testing.T) {
 		group.Go(func() { profileCPU(ctx) })
 		usage := watchUsage(ctx)
 		group.Wait()
+		runtime.GC() // for the events that were dropped last
 
 		t.Logf("result: %d operations in %v, %d of them cut short; %v", k.operations.Load(), *soakTime, k.interrupted.Load(), usage)
 		assert.Positive(t, k.operations.Load())

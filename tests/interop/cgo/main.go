@@ -32,8 +32,8 @@ func main() {
 	// From C to Go.
 	var theirStream C.cudaStream_t
 	var theirEvent C.cudaEvent_t
-	expect(C.cudaStreamCreate(&theirStream), C.cudaSuccess)
-	expect(C.cudaEventCreate(&theirEvent), C.cudaSuccess)
+	expect(C.cudaStreamCreate(&theirStream), C.cudaSuccess) //nolint:gocritic // it reads the code that cgo generates
+	expect(C.cudaEventCreate(&theirEvent), C.cudaSuccess)   //nolint:gocritic // it reads the code that cgo generates
 	borrowed := must(c.BorrowStream(driver.RawStream(unsafe.Pointer(theirStream))))
 	adopted := must(event.FromRaw(c, driver.RawEvent(unsafe.Pointer(theirEvent))))
 
