@@ -16,7 +16,7 @@ import (
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/driver/sim"
 	"github.com/cuevent/cuevent/event"
-	"github.com/cuevent/cuevent/internal/rig"
+	"github.com/cuevent/cuevent/internal/testutil/rig"
 )
 
 // answers returns what each way of asking a fence gives.

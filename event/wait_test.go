@@ -14,7 +14,7 @@ import (
 
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/event"
-	"github.com/cuevent/cuevent/internal/rig"
+	"github.com/cuevent/cuevent/internal/testutil/rig"
 )
 
 func TestAWaitIsNeverEarlyAndOnlySlightlyLate(t *testing.T) {

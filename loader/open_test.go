@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/cuevent/cuevent/internal/fakecuda"
-	"github.com/cuevent/cuevent/internal/testtool"
+	"github.com/cuevent/cuevent/internal/testutil/fakecuda"
+	"github.com/cuevent/cuevent/internal/testutil/testtool"
 	"github.com/cuevent/cuevent/loader"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/cuevent/cuevent/internal/fakecuda"
+	"github.com/cuevent/cuevent/internal/testutil/fakecuda"
 	"github.com/cuevent/cuevent/loader"
 )
 

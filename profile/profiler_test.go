@@ -16,7 +16,7 @@ import (
 
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/driver/sim"
-	"github.com/cuevent/cuevent/internal/rig"
+	"github.com/cuevent/cuevent/internal/testutil/rig"
 	"github.com/cuevent/cuevent/profile"
 )
 

@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cuevent/cuevent/driver"
-	"github.com/cuevent/cuevent/internal/rig"
-	"github.com/cuevent/cuevent/internal/testtool"
+	"github.com/cuevent/cuevent/internal/testutil/rig"
+	"github.com/cuevent/cuevent/internal/testutil/testtool"
 	"github.com/cuevent/cuevent/loader"
 	"github.com/cuevent/cuevent/profile"
 )

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cuevent/cuevent/internal/cuda"
-	"github.com/cuevent/cuevent/internal/fakecuda"
-	"github.com/cuevent/cuevent/internal/testtool"
+	"github.com/cuevent/cuevent/internal/testutil/fakecuda"
+	"github.com/cuevent/cuevent/internal/testutil/testtool"
 )
 
 // doctorJSON runs doctor on the library at path.

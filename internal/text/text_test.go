@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/cuevent/cuevent/internal/testutil/texttest"
 	"github.com/cuevent/cuevent/internal/text"
-	"github.com/cuevent/cuevent/internal/text/texttest"
 )
 
 func TestPrintableEscapesOnlyWhatIsNotText(t *testing.T) {

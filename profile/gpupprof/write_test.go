@@ -16,8 +16,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/cuevent/cuevent/internal/testtool"
-	"github.com/cuevent/cuevent/internal/text/texttest"
+	"github.com/cuevent/cuevent/internal/testutil/testtool"
+	"github.com/cuevent/cuevent/internal/testutil/texttest"
 	"github.com/cuevent/cuevent/profile"
 	"github.com/cuevent/cuevent/profile/gpupprof"
 )

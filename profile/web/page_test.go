@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/cuevent/cuevent/internal/text/texttest"
+	"github.com/cuevent/cuevent/internal/testutil/texttest"
 	"github.com/cuevent/cuevent/profile"
 	"github.com/cuevent/cuevent/profile/web"
 )

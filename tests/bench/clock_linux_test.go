@@ -9,7 +9,7 @@ import (
 
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/event"
-	"github.com/cuevent/cuevent/internal/rig"
+	"github.com/cuevent/cuevent/internal/testutil/rig"
 )
 
 // BenchmarkClock compares spans' starts with the truth, ten times a second, while

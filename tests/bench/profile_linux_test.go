@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/cuevent/cuevent/internal/rig"
+	"github.com/cuevent/cuevent/internal/testutil/rig"
 	"github.com/cuevent/cuevent/profile"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cuevent/cuevent/driver"
-	"github.com/cuevent/cuevent/internal/rig"
+	"github.com/cuevent/cuevent/internal/testutil/rig"
 	"github.com/cuevent/cuevent/tests/cudatest"
 )
 

@@ -13,8 +13,8 @@ import (
 
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/event"
-	"github.com/cuevent/cuevent/internal/rig"
-	"github.com/cuevent/cuevent/internal/testtool"
+	"github.com/cuevent/cuevent/internal/testutil/rig"
+	"github.com/cuevent/cuevent/internal/testutil/testtool"
 )
 
 const notReady = 600

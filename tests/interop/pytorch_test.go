@@ -17,8 +17,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cuevent/cuevent/event"
-	"github.com/cuevent/cuevent/internal/rig"
-	"github.com/cuevent/cuevent/internal/testtool"
+	"github.com/cuevent/cuevent/internal/testutil/rig"
+	"github.com/cuevent/cuevent/internal/testutil/testtool"
 )
 
 //go:embed peer.py

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/cuevent/cuevent/internal/text/texttest"
+	"github.com/cuevent/cuevent/internal/testutil/texttest"
 	"github.com/cuevent/cuevent/profile"
 )
 

@@ -6,7 +6,7 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/cuevent/cuevent/internal/text/texttest"
+	"github.com/cuevent/cuevent/internal/testutil/texttest"
 	"github.com/cuevent/cuevent/profile"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/cuevent/cuevent/internal/testtool"
+	"github.com/cuevent/cuevent/internal/testutil/testtool"
 )
 
 // needNode ends the test unless the scripts of this folder can run.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/cuevent/cuevent/internal/text/texttest"
+	"github.com/cuevent/cuevent/internal/testutil/texttest"
 )
 
 // A reading is what a reader made of a trace. Each span of a track is written

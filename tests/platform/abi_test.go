@@ -14,7 +14,7 @@ import (
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/event"
 	"github.com/cuevent/cuevent/internal/cuda"
-	"github.com/cuevent/cuevent/internal/fakecuda"
+	"github.com/cuevent/cuevent/internal/testutil/fakecuda"
 )
 
 func TestArgumentsArriveWholeAndInOrder(t *testing.T) {

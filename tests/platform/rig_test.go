@@ -11,7 +11,7 @@ import (
 
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/event"
-	"github.com/cuevent/cuevent/internal/fakecuda"
+	"github.com/cuevent/cuevent/internal/testutil/fakecuda"
 )
 
 // rig is a fake driver with a stream and two timing events on device 1.

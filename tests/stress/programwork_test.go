@@ -11,7 +11,7 @@ import (
 
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/event"
-	"github.com/cuevent/cuevent/internal/rig"
+	"github.com/cuevent/cuevent/internal/testutil/rig"
 )
 
 // The steps of a program that queue work and ask about it.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/cuevent/cuevent/internal/rig"
+	"github.com/cuevent/cuevent/internal/testutil/rig"
 )
 
 // usage is the most that the process had in each quarter of a soak.

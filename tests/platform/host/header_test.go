@@ -20,7 +20,7 @@ import (
 
 	"github.com/cuevent/cuevent/event"
 	"github.com/cuevent/cuevent/internal/cuda"
-	"github.com/cuevent/cuevent/internal/testtool"
+	"github.com/cuevent/cuevent/internal/testutil/testtool"
 )
 
 // nvidiaFile returns the file that variable names, or one below that folder.

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cuevent/cuevent/internal/cuda"
-	"github.com/cuevent/cuevent/internal/fakecuda"
+	"github.com/cuevent/cuevent/internal/testutil/fakecuda"
 )
 
 func nvidiaStub(t *testing.T) string {

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/cuevent/cuevent/internal/fakecuda"
+	"github.com/cuevent/cuevent/internal/testutil/fakecuda"
 )
 
 // root is a root file system that starts with nothing but /cuevent.

@@ -23,7 +23,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/cuevent/cuevent/internal/testtool"
+	"github.com/cuevent/cuevent/internal/testutil/testtool"
 )
 
 // Config is how one copy behaves. The zero value is a working CUDA 13.0 driver.
