@@ -13,7 +13,7 @@ import (
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/driver/sim"
 	"github.com/cuevent/cuevent/event"
-	"github.com/cuevent/cuevent/internal/testutil/rig"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 )
 
 func TestUsingOnlyDevice1NeverTouchesDevice0(t *testing.T) {
@@ -40,23 +40,23 @@ func TestUsingOnlyDevice1NeverTouchesDevice0(t *testing.T) {
 }
 
 func TestAClosedContextRefusesCallsAndSoDoesItsDefaultStream(t *testing.T) {
-	var calls rig.Calls
-	r := rig.Sim(t, calls.Count)
+	var calls fixture.Calls
+	r := fixture.Sim(t, calls.Count)
 	s := r.Context.DefaultStream()
 	require.NoError(t, r.Context.Close())
 	assert.Equal(t, 1, calls.Of("DevicePrimaryCtxRelease"), "the default stream needs no Close")
 
 	before := calls.Of("")
-	rig.AssertUnusable(t, r.Context, "Close")
-	rig.AssertUnusable(t, s, "Close", "Detach")
+	fixture.AssertUnusable(t, r.Context, "Close")
+	fixture.AssertUnusable(t, s, "Close", "Detach")
 	assert.Zero(t, r.Context.Raw())
 	assert.Equal(t, before, calls.Of(""))
 }
 
 func TestClosingAContextInsideDoReleasesItAfterwards(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var calls rig.Calls
-		r := rig.Sim(t, calls.Count)
+		var calls fixture.Calls
+		r := fixture.Sim(t, calls.Count)
 		require.NoError(t, r.Context.Do(func() error {
 			err := r.Context.Close()
 			synctest.Wait()
@@ -68,9 +68,9 @@ func TestClosingAContextInsideDoReleasesItAfterwards(t *testing.T) {
 	})
 }
 
-// foreignContext returns a rig, and a context that it knows nothing of.
-func foreignContext(t *testing.T, changes ...rig.Change) (*rig.Rig, driver.RawContext) {
-	r := rig.Sim(t, changes...)
+// foreignContext returns a fixture, and a context that it knows nothing of.
+func foreignContext(t *testing.T, changes ...fixture.Change) (*fixture.Fixture, driver.RawContext) {
+	r := fixture.Sim(t, changes...)
 	raw, result := r.Sim.API().CtxCreate(0)
 	require.Zero(t, result)
 	return r, raw
@@ -78,21 +78,21 @@ func foreignContext(t *testing.T, changes ...rig.Change) (*rig.Rig, driver.RawCo
 
 func TestABorrowedContextIsCleanAsSoonAsItIsClosed(t *testing.T) {
 	r, raw := foreignContext(t)
-	c := rig.Keep(r.Driver.BorrowContext(raw))(r)
+	c := fixture.Keep(r.Driver.BorrowContext(raw))(r)
 	assert.False(t, c.Owned())
-	s := rig.Keep(c.NewStream())(r)
+	s := fixture.Keep(c.NewStream())(r)
 	r.Hold(s).Open()
 	r.Fence(s)
 	require.NoError(t, errors.Join(c.Prefill(5), s.Wait(r.Soon()), s.Close(), c.Close()))
-	assert.Zero(t, r.Sim.API().CtxDestroy(raw), "and the rig's check finds nothing left in it")
+	assert.Zero(t, r.Sim.API().CtxDestroy(raw), "and the fixture's check finds nothing left in it")
 }
 
 func TestFencesOutliveTheLastWrapperOfABorrowedContext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var calls rig.Calls
+		var calls fixture.Calls
 		r, raw := foreignContext(t, calls.Count)
-		c := rig.Keep(r.Driver.BorrowContext(raw))(r)
-		s := rig.Keep(c.NewStream())(r)
+		c := fixture.Keep(r.Driver.BorrowContext(raw))(r)
+		s := fixture.Keep(c.NewStream())(r)
 		r.Work(s, time.Second)
 		held := r.Fence(s)
 		_, err := event.NewFence(s)
@@ -105,7 +105,7 @@ func TestFencesOutliveTheLastWrapperOfABorrowedContext(t *testing.T) {
 		synctest.Wait()
 		assert.Equal(t, 1, calls.Of("EventDestroy"))
 
-		require.NoError(t, rig.Keep(r.Driver.BorrowContext(raw))(r).Close())
+		require.NoError(t, fixture.Keep(r.Driver.BorrowContext(raw))(r).Close())
 		assert.Equal(t, 2, calls.Of("EventDestroy"), "borrowing it again found the dropped fence")
 		assert.Zero(t, r.Sim.API().CtxDestroy(raw))
 	})
@@ -129,8 +129,8 @@ func TestANewContextAtAnOldAddressInheritsNothing(t *testing.T) {
 }
 
 func TestDroppedOwnersAreReleasedUnlessTheirHandleIsOut(t *testing.T) {
-	log, g := rig.CaptureLog(t), sim.New()
-	var calls rig.Calls
+	log, g := fixture.CaptureLog(t), sim.New()
+	var calls fixture.Calls
 	api := g.API()
 	calls.Count(&api)
 	d, err := driver.New(api)
@@ -146,17 +146,17 @@ func TestDroppedOwnersAreReleasedUnlessTheirHandleIsOut(t *testing.T) {
 	}
 
 	drop(0, false)
-	rig.CollectUntil(t, func() bool { return calls.Of("CtxDestroy") == 1 })
+	fixture.CollectUntil(t, func() bool { return calls.Of("CtxDestroy") == 1 })
 	assert.NoError(t, g.Check())
 	assert.Empty(t, log.String())
 
 	drop(0, true)
-	rig.CollectUntil(t, func() bool { return strings.Contains(log.String(), "leaked a stream") })
+	fixture.CollectUntil(t, func() bool { return strings.Contains(log.String(), "leaked a stream") })
 	assert.Equal(t, []int{1, 1}, []int{calls.Of("StreamDestroy"), calls.Of("CtxDestroy")})
 }
 
 func TestBadContextArgumentsAreNamed(t *testing.T) {
-	r := rig.Sim(t)
+	r := fixture.Sim(t)
 	_, err := r.Driver.Primary(-1)
 	assert.ErrorContains(t, err, "no device -1")
 	_, err = r.Driver.BorrowContext(0)

@@ -12,7 +12,7 @@ import (
 
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/event"
-	"github.com/cuevent/cuevent/internal/testutil/rig"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 )
 
 func TestResultsMatchTheirKindAndNoOther(t *testing.T) {
@@ -44,7 +44,7 @@ func TestResultsHaveNamesWithoutADriver(t *testing.T) {
 
 func TestAnErrorNamesItsCallAndCanPrintItsStack(t *testing.T) {
 	var failing atomic.Bool
-	r := rig.Sim(t, rig.Failing("StreamCreate", 2, &failing))
+	r := fixture.Sim(t, fixture.Failing("StreamCreate", 2, &failing))
 	failing.Store(true)
 	_, err := r.Context.NewStream()
 
@@ -57,7 +57,7 @@ func TestAnErrorNamesItsCallAndCanPrintItsStack(t *testing.T) {
 }
 
 func TestAMissingEntryNamesTheVersionThatItNeeds(t *testing.T) {
-	r := rig.Sim(t, func(api *driver.API) { api.EventRecordWithFlags, api.StreamWaitValue64 = nil, nil })
+	r := fixture.Sim(t, func(api *driver.API) { api.EventRecordWithFlags, api.StreamWaitValue64 = nil, nil })
 	s, e := r.Stream(), r.Event(0)
 	assert.NoError(t, e.RecordWithFlags(s, 0))
 	err := e.RecordWithFlags(s, event.RecordExternal)
@@ -78,9 +78,9 @@ func TestNilAndZeroValuesGiveErrors(t *testing.T) {
 	for _, v := range []any{
 		(*driver.Driver)(nil), new(driver.Driver), (*driver.Context)(nil), new(driver.Context), (*driver.Stream)(nil), new(driver.Stream),
 	} {
-		rig.AssertUnusable(t, v)
+		fixture.AssertUnusable(t, v)
 	}
-	r := rig.Sim(t)
+	r := fixture.Sim(t)
 	assert.ErrorContains(t, r.Context.Do(nil), "nil")
 	assert.ErrorContains(t, r.Stream(nil).Wait(nil), "nil") //nolint:staticcheck // the mistake under test
 }

@@ -14,12 +14,12 @@ import (
 
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/driver/sim"
-	"github.com/cuevent/cuevent/internal/testutil/rig"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 )
 
 func TestStreamOptionsReachTheDriver(t *testing.T) {
 	var got [][2]int
-	r := rig.Sim(t, func(api *driver.API) {
+	r := fixture.Sim(t, func(api *driver.API) {
 		inner := api.StreamCreate
 		api.StreamCreate = func(c driver.RawContext, flags uint32, priority int) (driver.RawStream, driver.Result) {
 			got = append(got, [2]int{int(flags), priority})
@@ -36,12 +36,12 @@ func TestStreamOptionsReachTheDriver(t *testing.T) {
 }
 
 func TestDefaultStreamsCanOnlyBeBorrowedAndNotThePerThreadOne(t *testing.T) {
-	var calls rig.Calls
-	r := rig.Sim(t, calls.Count)
+	var calls fixture.Calls
+	r := fixture.Sim(t, calls.Count)
 	for raw := range driver.RawStream(2) {
 		_, err := r.Context.StreamFromRaw(raw)
 		assert.ErrorContains(t, err, "cannot be owned")
-		s := rig.Keep(r.Context.BorrowStream(raw))(r)
+		s := fixture.Keep(r.Context.BorrowStream(raw))(r)
 		_, err = s.Detach()
 		assert.ErrorContains(t, err, "borrowed")
 		assert.NoError(t, errors.Join(s.Wait(r.Soon()), s.Close()))
@@ -52,31 +52,31 @@ func TestDefaultStreamsCanOnlyBeBorrowedAndNotThePerThreadOne(t *testing.T) {
 }
 
 func TestAClosedStreamNeverReachesTheOneThatTookItsAddress(t *testing.T) {
-	var calls rig.Calls
-	r := rig.Sim(t, calls.Count)
+	var calls fixture.Calls
+	r := fixture.Sim(t, calls.Count)
 	old := r.Stream()
 	raw := old.Raw()
 	require.NoError(t, old.Close())
 	require.Equal(t, raw, r.Stream().Raw())
 
 	before := calls.Of("")
-	rig.AssertUnusable(t, old, "Close")
+	fixture.AssertUnusable(t, old, "Close")
 	assert.NoError(t, old.Close())
 	assert.Equal(t, before, calls.Of(""))
 }
 
 func TestWaitCoversOnlyEarlierWorkAndEndsWithTheStream(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := rig.Sim(t)
+		r := fixture.Sim(t)
 		s, start := r.Stream(), time.Now()
 		r.Work(s, time.Second)
-		first := rig.Go(func() error { return s.Wait(t.Context()) })
+		first := fixture.Go(func() error { return s.Wait(t.Context()) })
 		synctest.Wait()
 		r.Work(s, time.Hour)
 		require.NoError(t, first())
 		assert.WithinRange(t, time.Now(), start.Add(time.Second), start.Add(1010*time.Millisecond))
 
-		second := rig.Go(func() error { return s.Wait(t.Context()) })
+		second := fixture.Go(func() error { return s.Wait(t.Context()) })
 		synctest.Wait()
 		require.NoError(t, s.Close())
 		assert.ErrorIs(t, second(), driver.ErrClosed)
@@ -86,14 +86,14 @@ func TestWaitCoversOnlyEarlierWorkAndEndsWithTheStream(t *testing.T) {
 func TestAStreamOutlivesItsCallsInFlight(t *testing.T) {
 	for _, how := range []string{"close", "close borrowed", "detach"} {
 		synctest.Test(t, func(t *testing.T) {
-			var calls rig.Calls
-			trap, change := rig.NewTrap("StreamSynchronize")
-			r := rig.Sim(t, calls.Count, change)
+			var calls fixture.Calls
+			trap, change := fixture.NewTrap("StreamSynchronize")
+			r := fixture.Sim(t, calls.Count, change)
 			s := r.Stream()
 			end, returned := s.Close, false
 			switch how {
 			case "close borrowed":
-				s = rig.Keep(r.Context.BorrowStream(s.Raw()))(r)
+				s = fixture.Keep(r.Context.BorrowStream(s.Raw()))(r)
 				end = s.Close
 			case "detach":
 				end = func() error {
@@ -102,7 +102,7 @@ func TestAStreamOutlivesItsCallsInFlight(t *testing.T) {
 				}
 			}
 			release := trap.Catch(s.Synchronize)
-			ended := rig.Go(func() error { defer func() { returned = true }(); return end() })
+			ended := fixture.Go(func() error { defer func() { returned = true }(); return end() })
 			synctest.Wait()
 			assert.Equal(t, how == "close", returned, how)
 			assert.Zero(t, calls.Of("StreamDestroy"), how)
@@ -113,11 +113,11 @@ func TestAStreamOutlivesItsCallsInFlight(t *testing.T) {
 
 func TestWaitKeepsItsDeadlineWhileEventsCannotBeMade(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := rig.On(t, sim.New(sim.QueueLimit(1)))
+		r := fixture.On(t, sim.New(sim.QueueLimit(1)))
 		full, s, start := r.Stream(), r.Stream(), time.Now()
 		r.Work(full, time.Hour)
 		r.Work(s, time.Minute)
-		blocked := rig.Go(func() error { return r.Spin(full, 0) })
+		blocked := fixture.Go(func() error { return r.Spin(full, 0) })
 		synctest.Wait()
 
 		assert.ErrorIs(t, s.Wait(r.After(time.Second)), context.DeadlineExceeded)

@@ -14,18 +14,18 @@ import (
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/driver/sim"
 	"github.com/cuevent/cuevent/event"
-	"github.com/cuevent/cuevent/internal/testutil/rig"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 )
 
 func TestNilAndZeroValuesGiveErrors(t *testing.T) {
 	for _, v := range []any{
 		(*event.Event)(nil), new(event.Event), (*event.Fence)(nil), new(event.Fence), (*event.Gate)(nil), new(event.Gate),
 	} {
-		rig.AssertUnusable(t, v)
+		fixture.AssertUnusable(t, v)
 	}
 	<-new(event.Fence).Done()
 
-	r := rig.Sim(t)
+	r := fixture.Sim(t)
 	e, f := r.Event(0), r.Fence(r.Stream())
 	_, create := event.New(nil)
 	_, adopt := event.FromRaw(nil, 1)
@@ -44,8 +44,8 @@ func TestNilAndZeroValuesGiveErrors(t *testing.T) {
 }
 
 func TestClosingTwiceAndAtOnceDestroysOnce(t *testing.T) {
-	var calls rig.Calls
-	r := rig.Sim(t, calls.Count)
+	var calls fixture.Calls
+	r := fixture.Sim(t, calls.Count)
 	s := r.Stream()
 	for range 100 {
 		e := r.Event(0)
@@ -65,15 +65,15 @@ func TestClosingTwiceAndAtOnceDestroysOnce(t *testing.T) {
 }
 
 func TestAClosedEventNeverReachesTheOneThatTookItsAddress(t *testing.T) {
-	var calls rig.Calls
-	r := rig.Sim(t, calls.Count)
+	var calls fixture.Calls
+	r := fixture.Sim(t, calls.Count)
 	old := r.Event(0)
 	raw := old.Raw()
 	require.NoError(t, old.Close())
 	require.Equal(t, raw, r.Event(0).Raw())
 
 	before := calls.Of("")
-	rig.AssertUnusable(t, old, "Close")
+	fixture.AssertUnusable(t, old, "Close")
 	assert.NoError(t, old.Close())
 	assert.Zero(t, old.Raw())
 	assert.Contains(t, old.String(), "closed")
@@ -81,11 +81,11 @@ func TestAClosedEventNeverReachesTheOneThatTookItsAddress(t *testing.T) {
 }
 
 func TestOnlyTheLastOwnerDestroys(t *testing.T) {
-	var calls rig.Calls
-	r := rig.Sim(t, calls.Count)
+	var calls fixture.Calls
+	r := fixture.Sim(t, calls.Count)
 	e := r.Event(0)
-	clone := rig.Keep(e.Clone())(r)
-	borrowed := rig.Keep(event.BorrowRaw(r.Context, e.Raw()))(r)
+	clone := fixture.Keep(e.Clone())(r)
+	borrowed := fixture.Keep(event.BorrowRaw(r.Context, e.Raw()))(r)
 	assert.Equal(t, []bool{true, true, false}, []bool{e.Owned(), clone.Owned(), borrowed.Owned()})
 	assert.Same(t, r.Context, clone.Context())
 
@@ -95,29 +95,29 @@ func TestOnlyTheLastOwnerDestroys(t *testing.T) {
 	assert.ErrorContains(t, err, "borrowed")
 	_, err = e.Detach()
 	assert.ErrorContains(t, err, "cloned")
-	require.NoError(t, errors.Join(rig.Keep(borrowed.Clone())(r).Close(), borrowed.Close(), e.Close()))
+	require.NoError(t, errors.Join(fixture.Keep(borrowed.Clone())(r).Close(), borrowed.Close(), e.Close()))
 	assert.True(t, r.Complete(clone))
 
 	raw, err := clone.Detach()
 	require.NoError(t, errors.Join(err, clone.Close()))
 	assert.Zero(t, calls.Of("EventDestroy"))
-	require.NoError(t, rig.Keep(event.FromRaw(r.Context, raw))(r).Close())
+	require.NoError(t, fixture.Keep(event.FromRaw(r.Context, raw))(r).Close())
 	assert.Equal(t, 1, calls.Of("EventDestroy"))
 }
 
 func TestAnEventOutlivesThePollersQuery(t *testing.T) {
 	for _, how := range []string{"close", "close borrowed", "detach"} {
 		synctest.Test(t, func(t *testing.T) {
-			var calls rig.Calls
-			trap, change := rig.NewTrap("EventQuery")
-			r := rig.Sim(t, calls.Count, change)
+			var calls fixture.Calls
+			trap, change := fixture.NewTrap("EventQuery")
+			r := fixture.Sim(t, calls.Count, change)
 			s := r.Stream()
 			r.Hold(s)
 			e := r.Recorded(s)
 			end, returned := e.Close, false
 			switch how {
 			case "close borrowed":
-				e = rig.Keep(event.BorrowRaw(r.Context, e.Raw()))(r)
+				e = fixture.Keep(event.BorrowRaw(r.Context, e.Raw()))(r)
 				end = e.Close
 			case "detach":
 				end = func() error {
@@ -125,11 +125,11 @@ func TestAnEventOutlivesThePollersQuery(t *testing.T) {
 					return errors.Join(err, r.Sim.API().EventDestroy(0, raw).Err())
 				}
 			}
-			waiter := rig.Go(func() error { return e.Wait(t.Context()) })
+			waiter := fixture.Go(func() error { return e.Wait(t.Context()) })
 			synctest.Wait()
 			release := trap.Catch(func() error { return nil })
 
-			ended := rig.Go(func() error { defer func() { returned = true }(); return end() })
+			ended := fixture.Go(func() error { defer func() { returned = true }(); return end() })
 			assert.ErrorIs(t, waiter(), driver.ErrClosed, how)
 			synctest.Wait()
 			assert.Equal(t, how == "close", returned, how)
@@ -140,10 +140,10 @@ func TestAnEventOutlivesThePollersQuery(t *testing.T) {
 }
 
 func TestADroppedEventIsDestroyedUnlessItsHandleIsOut(t *testing.T) {
-	var calls rig.Calls
+	var calls fixture.Calls
 	var failing atomic.Bool
-	log := rig.CaptureLog(t)
-	r := rig.Sim(t, calls.Count, func(api *driver.API) {
+	log := fixture.CaptureLog(t)
+	r := fixture.Sim(t, calls.Count, func(api *driver.API) {
 		inner := api.EventDestroy
 		api.EventDestroy = func(c driver.RawContext, e driver.RawEvent) driver.Result {
 			if r := inner(c, e); !failing.Load() {
@@ -159,17 +159,17 @@ func TestADroppedEventIsDestroyedUnlessItsHandleIsOut(t *testing.T) {
 	}
 	logged := func(text string) func() bool { return func() bool { return strings.Contains(log.String(), text) } }
 
-	kept := rig.Keep(create().Clone())(r)
+	kept := fixture.Keep(create().Clone())(r)
 	create()
-	rig.CollectUntil(t, func() bool { return calls.Of("EventDestroy") == 1 })
+	fixture.CollectUntil(t, func() bool { return calls.Of("EventDestroy") == 1 })
 	assert.True(t, r.Complete(kept), "its first holder was dropped, but not the clone")
 	require.NoError(t, kept.Close())
-	rig.CollectUntil(t, func() bool { return calls.Of("EventDestroy") == 2 })
+	fixture.CollectUntil(t, func() bool { return calls.Of("EventDestroy") == 2 })
 	assert.Empty(t, log.String())
 
 	failing.Store(true)
 	create()
-	rig.CollectUntil(t, logged("cuEventDestroy_v2: CUDA_ERROR_UNKNOWN"))
+	fixture.CollectUntil(t, logged("cuEventDestroy_v2: CUDA_ERROR_UNKNOWN"))
 	failing.Store(false)
 
 	// On another GPU, since the leak keeps its context alive.
@@ -179,14 +179,14 @@ func TestADroppedEventIsDestroyedUnlessItsHandleIsOut(t *testing.T) {
 	e, err := event.New(c)
 	require.NoError(t, err)
 	raw := e.Raw()
-	rig.CollectUntil(t, logged("leaked"))
+	fixture.CollectUntil(t, logged("leaked"))
 	e, err = event.FromRaw(c, raw)
 	require.NoError(t, err)
 	assert.NoError(t, errors.Join(e.Synchronize(), e.Close(), c.Close()))
 }
 
 func TestHotCallsAllocateLittle(t *testing.T) {
-	r := rig.Sim(t, func(api *driver.API) { // the simulator's own record allocates
+	r := fixture.Sim(t, func(api *driver.API) { // the simulator's own record allocates
 		api.EventRecord = func(driver.RawContext, driver.RawEvent, driver.RawStream) driver.Result { return 0 }
 		api.EventElapsedTime = func(driver.RawContext, driver.RawEvent, driver.RawEvent) (float32, driver.Result) { return 1, 0 }
 	})
@@ -204,8 +204,8 @@ func TestHotCallsAllocateLittle(t *testing.T) {
 }
 
 func TestAFaultIsLoggedOnceHoweverManyHandlesAreDropped(t *testing.T) {
-	var calls rig.Calls
-	log, r := rig.CaptureLog(t), rig.Sim(t, calls.Count)
+	var calls fixture.Calls
+	log, r := fixture.CaptureLog(t), fixture.Sim(t, calls.Count)
 	events := make([]*event.Event, 10)
 	for i := range events {
 		var err error
@@ -214,6 +214,6 @@ func TestAFaultIsLoggedOnceHoweverManyHandlesAreDropped(t *testing.T) {
 	}
 	r.Sim.Fault(700)
 	clear(events)
-	rig.CollectUntil(t, func() bool { return calls.Of("EventDestroy") == 10 })
+	fixture.CollectUntil(t, func() bool { return calls.Of("EventDestroy") == 10 })
 	assert.Equal(t, 1, strings.Count(log.String(), "device fault"))
 }

@@ -16,11 +16,11 @@ import (
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/driver/sim"
 	"github.com/cuevent/cuevent/event"
-	"github.com/cuevent/cuevent/internal/testutil/rig"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 )
 
 // answers returns what each way of asking a fence gives.
-func answers(r *rig.Rig, f *event.Fence, s *driver.Stream) []error {
+func answers(r *fixture.Fixture, f *event.Fence, s *driver.Stream) []error {
 	<-f.Done()
 	reached, err := f.Query()
 	assert.Equal(r.T, err == nil, reached)
@@ -28,9 +28,9 @@ func answers(r *rig.Rig, f *event.Fence, s *driver.Stream) []error {
 }
 
 func TestAFinishedFenceAnswersFromMemoryAndItsEventIsReused(t *testing.T) {
-	var calls rig.Calls
+	var calls fixture.Calls
 	var failing atomic.Bool
-	r := rig.Sim(t, rig.Failing("EventQuery", 999, &failing), calls.Count)
+	r := fixture.Sim(t, fixture.Failing("EventQuery", 999, &failing), calls.Count)
 	s := r.Stream()
 	reached := r.Fence(s)
 	require.NoError(t, errors.Join(reached.Err(), reached.Close()))
@@ -55,7 +55,7 @@ func TestAFinishedFenceAnswersFromMemoryAndItsEventIsReused(t *testing.T) {
 
 func TestAFenceWhoseRecordFailedIsNoFence(t *testing.T) {
 	var failing atomic.Bool
-	r := rig.Sim(t, rig.Failing("EventRecord", 2, &failing))
+	r := fixture.Sim(t, fixture.Failing("EventRecord", 2, &failing))
 	s := r.Stream()
 	failing.Store(true)
 	f, fence := event.NewFence(s)
@@ -69,12 +69,12 @@ func TestAFenceWhoseRecordFailedIsNoFence(t *testing.T) {
 
 func TestClosingAFenceWakesAllItsWaiters(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := rig.Sim(t)
+		r := fixture.Sim(t)
 		s := r.Stream()
 		r.Work(s, time.Hour)
 		f := r.Fence(s)
 		wait := func() error { return f.Wait(t.Context()) }
-		first, second, done := rig.Go(wait), rig.Go(wait), f.Done()
+		first, second, done := fixture.Go(wait), fixture.Go(wait), f.Done()
 		assert.Error(t, f.Wait(r.After(time.Second)), "one that gives up takes nothing from the others")
 		require.NoError(t, f.Close())
 		<-done
@@ -85,8 +85,8 @@ func TestClosingAFenceWakesAllItsWaiters(t *testing.T) {
 
 func TestDroppedFencesAreReusedWithoutTheGarbageCollector(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var calls rig.Calls
-		r := rig.Sim(t, calls.Count)
+		var calls fixture.Calls
+		r := fixture.Sim(t, calls.Count)
 		s := r.Stream()
 		r.Work(s, 10*time.Millisecond) // so that ten are always pending
 		for range 5000 {
@@ -101,8 +101,8 @@ func TestDroppedFencesAreReusedWithoutTheGarbageCollector(t *testing.T) {
 
 func TestEventsForDroppedFencesStopGrowing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var calls rig.Calls
-		r, random := rig.Sim(t, calls.Count), rand.New(rand.NewPCG(1, 2))
+		var calls fixture.Calls
+		r, random := fixture.Sim(t, calls.Count), rand.New(rand.NewPCG(1, 2))
 		streams := make([]*driver.Stream, 40)
 		for i := range streams {
 			streams[i] = r.Stream()
@@ -123,7 +123,7 @@ func TestEventsForDroppedFencesStopGrowing(t *testing.T) {
 
 func TestDoneAndAfterFuncOutliveEverythingElse(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := rig.Sim(t)
+		r := fixture.Sim(t)
 		s, start := r.Stream(), time.Now()
 		r.Work(s, time.Minute)
 		f, err := event.NewFence(s)
@@ -142,8 +142,8 @@ func TestDoneAndAfterFuncOutliveEverythingElse(t *testing.T) {
 }
 
 func TestPrefilledFencesCreateNoEvent(t *testing.T) {
-	var calls rig.Calls
-	r := rig.Sim(t, calls.Count)
+	var calls fixture.Calls
+	r := fixture.Sim(t, calls.Count)
 	s := r.Stream()
 	require.NoError(t, errors.Join(r.Context.Prefill(10), r.Context.Prefill(10)))
 	assert.Equal(t, 10, calls.Of("EventCreate"))
@@ -155,17 +155,17 @@ func TestPrefilledFencesCreateNoEvent(t *testing.T) {
 }
 
 func TestADroppedGateIsOpenedAndLogged(t *testing.T) {
-	log, r := rig.CaptureLog(t), rig.Sim(t)
+	log, r := fixture.CaptureLog(t), fixture.Sim(t)
 	s := r.Stream()
 	_, err := event.NewGate(s)
 	require.NoError(t, err)
-	rig.CollectUntil(t, func() bool { return strings.Contains(log.String(), "dropped without Open") })
+	fixture.CollectUntil(t, func() bool { return strings.Contains(log.String(), "dropped without Open") })
 	assert.True(t, r.Complete(s))
 }
 
 func TestNewGateNeverWaitsBehindItsOwnGate(t *testing.T) {
 	var last string
-	r := rig.On(t, sim.New(sim.QueueLimit(1)), rig.Intercept(func(entry string) driver.Result {
+	r := fixture.On(t, sim.New(sim.QueueLimit(1)), fixture.Intercept(func(entry string) driver.Result {
 		last = entry
 		return 0
 	}))
@@ -174,7 +174,7 @@ func TestNewGateNeverWaitsBehindItsOwnGate(t *testing.T) {
 }
 
 func TestGatesHaveALimitThatOpeningOneLifts(t *testing.T) {
-	r := rig.Sim(t)
+	r := fixture.Sim(t)
 	s := r.Stream()
 	var last *event.Gate
 	for range 4096 {

@@ -14,12 +14,12 @@ import (
 
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/event"
-	"github.com/cuevent/cuevent/internal/testutil/rig"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 )
 
 func TestAWaitIsNeverEarlyAndOnlySlightlyLate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := rig.Sim(t)
+		r := fixture.Sim(t)
 		s := r.Stream()
 		for d := 7 * time.Microsecond; d < time.Hour; d = d * 7 / 3 {
 			start := time.Now()
@@ -35,7 +35,7 @@ func TestAWaitIsNeverEarlyAndOnlySlightlyLate(t *testing.T) {
 }
 
 func TestAnEndedContextLosesToWorkThatIsAlreadyDone(t *testing.T) {
-	r := rig.Sim(t)
+	r := fixture.Sim(t)
 	s := r.Stream()
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
@@ -48,8 +48,8 @@ func TestAnEndedContextLosesToWorkThatIsAlreadyDone(t *testing.T) {
 
 func TestACancelledWaitLeavesNothingRunning(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var calls rig.Calls
-		r := rig.Sim(t, calls.Count)
+		var calls fixture.Calls
+		r := fixture.Sim(t, calls.Count)
 		s, start := r.Stream(), time.Now()
 		r.Hold(s)
 		err := event.WaitAll[event.Waiter](r.After(time.Minute), r.Recorded(s), r.Fence(s), s)
@@ -65,18 +65,18 @@ func TestACancelledWaitLeavesNothingRunning(t *testing.T) {
 func TestRecordingAgainEndsAWaitWithAnError(t *testing.T) {
 	for _, inQuery := range []bool{false, true} {
 		synctest.Test(t, func(t *testing.T) {
-			trap, change := rig.NewTrap("EventQuery")
-			r := rig.Sim(t, change)
+			trap, change := fixture.NewTrap("EventQuery")
+			r := fixture.Sim(t, change)
 			held, idle := r.Stream(), r.Stream()
 			r.Hold(held)
 			e := r.Recorded(held)
-			wait, start := func() error { return e.Wait(t.Context()) }, rig.Go
+			wait, start := func() error { return e.Wait(t.Context()) }, fixture.Go
 			if inQuery { // which then answers for the new, complete recording
 				start = trap.Catch
 			}
 			result := start(wait)
 			synctest.Wait()
-			require.NoError(t, rig.Keep(e.Clone())(r).Record(idle))
+			require.NoError(t, fixture.Keep(e.Clone())(r).Record(idle))
 			assert.ErrorIs(t, result(), event.ErrRerecorded)
 			assert.NoError(t, wait())
 		})
@@ -85,12 +85,12 @@ func TestRecordingAgainEndsAWaitWithAnError(t *testing.T) {
 
 func TestClosingAHolderWakesOnlyItsOwnWaiters(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := rig.Sim(t)
+		r := fixture.Sim(t)
 		s := r.Stream()
 		r.Work(s, time.Minute)
 		e := r.Recorded(s)
-		clone := rig.Keep(e.Clone())(r)
-		first, second := rig.Go(func() error { return e.Wait(t.Context()) }), rig.Go(func() error { return clone.Wait(t.Context()) })
+		clone := fixture.Keep(e.Clone())(r)
+		first, second := fixture.Go(func() error { return e.Wait(t.Context()) }), fixture.Go(func() error { return clone.Wait(t.Context()) })
 		synctest.Wait()
 		require.NoError(t, e.Close())
 		assert.ErrorIs(t, first(), driver.ErrClosed)
@@ -100,8 +100,8 @@ func TestClosingAHolderWakesOnlyItsOwnWaiters(t *testing.T) {
 
 func TestPollingCostsByTheStreamAndWakesWaitersInAnyOrderOfArrival(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var calls rig.Calls
-		r := rig.Sim(t, calls.Count)
+		var calls fixture.Calls
+		r := fixture.Sim(t, calls.Count)
 		s, start := r.Stream(), time.Now()
 		r.Work(s, time.Second)
 		waiters := make([]event.Waiter, 2000)
@@ -129,7 +129,7 @@ func TestPollingCostsByTheStreamAndWakesWaitersInAnyOrderOfArrival(t *testing.T)
 
 func TestWaitAnyReturnsTheFirstToFinishOrFail(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := rig.Sim(t)
+		r := fixture.Sim(t)
 		var fences []*event.Fence
 		for _, minutes := range []time.Duration{4, 2, 3} {
 			s := r.Stream()
@@ -158,7 +158,7 @@ func TestWaitAnyReturnsTheFirstToFinishOrFail(t *testing.T) {
 
 func TestWaitAllWaitsForTheLastButReturnsAnErrorAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := rig.Sim(t)
+		r := fixture.Sim(t)
 		slow, quick, start := r.Stream(), r.Stream(), time.Now()
 		r.Work(slow, time.Hour)
 		r.Work(quick, time.Minute)

@@ -9,8 +9,8 @@ import (
 
 	"github.com/ebitengine/purego"
 
-	"github.com/cuevent/cuevent/internal/cause"
 	"github.com/cuevent/cuevent/internal/cuda"
+	"github.com/cuevent/cuevent/internal/loadcause"
 )
 
 // oldestVersion is the oldest driver that has every symbol cuevent requires.
@@ -51,7 +51,7 @@ func adopt(m module, path string) (*Library, *rejection) {
 func initialise(m module) (version int, why *rejection) {
 	getVersion, cuInit := m.symbol("cuDriverGetVersion"), m.symbol("cuInit")
 	if getVersion == 0 || cuInit == 0 {
-		return 0, &rejection{cause.NotADriver, "a library, but not the CUDA driver: it lacks cuInit or cuDriverGetVersion"}
+		return 0, &rejection{loadcause.NotADriver, "a library, but not the CUDA driver: it lacks cuInit or cuDriverGetVersion"}
 	}
 	var v int32
 	if r, _, _ := purego.SyscallN(getVersion, uintptr(unsafe.Pointer(&v))); int32(r) != 0 {
@@ -59,7 +59,7 @@ func initialise(m module) (version int, why *rejection) {
 	}
 	version = int(v)
 	if version < oldestVersion {
-		return 0, &rejection{cause.TooOld, fmt.Sprintf("a driver for CUDA %s, but %s or newer is needed",
+		return 0, &rejection{loadcause.TooOld, fmt.Sprintf("a driver for CUDA %s, but %s or newer is needed",
 			cuda.FormatVersion(version), cuda.FormatVersion(oldestVersion))}
 	}
 	if r, _, _ := purego.SyscallN(cuInit, 0); int32(r) != 0 {
@@ -72,14 +72,14 @@ func initialise(m module) (version int, why *rejection) {
 
 // refused explains the failure of a call that any working driver accepts.
 func refused(call string, code int32) *rejection {
-	kind, meaning := cause.InitFailed, "the driver did not start"
+	kind, meaning := loadcause.InitFailed, "the driver did not start"
 	switch code {
 	case cuda.ErrorStubLibrary:
-		kind, meaning = cause.Stub, "the CUDA toolkit's stub, which is only for linking"
+		kind, meaning = loadcause.Stub, "the CUDA toolkit's stub, which is only for linking"
 	case cuda.ErrorNoDevice:
-		kind, meaning = cause.NoDevice, "the driver sees no GPU"
+		kind, meaning = loadcause.NoDevice, "the driver sees no GPU"
 	case cuda.ErrorSystemDriverMismatch, cuda.ErrorCompatNotSupportedOnDevice:
-		kind, meaning = cause.Mismatch, "the library does not match the kernel module"
+		kind, meaning = loadcause.Mismatch, "the library does not match the kernel module"
 	}
 	return &rejection{kind, fmt.Sprintf("%s: %s gave %s", meaning, call, cuda.ErrorName(code))}
 }

@@ -10,7 +10,7 @@ import (
 	"runtime"
 	"syscall"
 
-	"github.com/cuevent/cuevent/internal/cause"
+	"github.com/cuevent/cuevent/internal/loadcause"
 )
 
 // inspect rejects a file that is not worth loading, without running any of it.
@@ -24,11 +24,11 @@ func inspect(path string) *rejection {
 	}
 	switch {
 	case info.IsDir():
-		return &rejection{cause.NotADriver, "a folder, not a library"}
+		return &rejection{loadcause.NotADriver, "a folder, not a library"}
 	case !info.Mode().IsRegular():
-		return &rejection{cause.NotADriver, "not a regular file"}
+		return &rejection{loadcause.NotADriver, "not a regular file"}
 	case info.Size() == 0:
-		return &rejection{cause.NotADriver, "an empty file"}
+		return &rejection{loadcause.NotADriver, "an empty file"}
 	}
 	f, err := os.Open(path)
 	if err != nil {
@@ -44,11 +44,11 @@ func inspect(path string) *rejection {
 	h, ok := parseHeader(head[:n])
 	switch {
 	case !ok:
-		return &rejection{cause.NotADriver, "not a shared library for " + runtime.GOOS}
+		return &rejection{loadcause.NotADriver, "not a shared library for " + runtime.GOOS}
 	case h.arch != runtime.GOARCH:
-		return &rejection{cause.WrongArchitecture, "built for " + h.arch + ", but this program is " + runtime.GOARCH}
+		return &rejection{loadcause.WrongArchitecture, "built for " + h.arch + ", but this program is " + runtime.GOARCH}
 	case h.size > uint64(info.Size()):
-		return &rejection{cause.NotADriver, "the file is cut short"}
+		return &rejection{loadcause.NotADriver, "the file is cut short"}
 	}
 	return nil
 }
@@ -67,13 +67,13 @@ const (
 func unreadable(path string, err error) *rejection {
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		if target, err := os.Readlink(path); err == nil {
-			return &rejection{cause.DanglingLink, "a link to " + target + ", which does not exist"}
+			return &rejection{loadcause.DanglingLink, "a link to " + target + ", which does not exist"}
 		}
-		return &rejection{cause.NotFound, "not found"}
+		return &rejection{loadcause.NotFound, "not found"}
 	}
 	var pathErr *fs.PathError
 	if errors.As(err, &pathErr) {
 		err = pathErr.Err // the attempt already names the path
 	}
-	return &rejection{cause.Unloadable, err.Error()}
+	return &rejection{loadcause.Unloadable, err.Error()}
 }

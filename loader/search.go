@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/cuevent/cuevent/internal/cause"
+	"github.com/cuevent/cuevent/internal/loadcause"
 )
 
 const sourceKnownFolder = "known folder"
@@ -34,7 +34,7 @@ func find() (*Library, error) {
 func open(path string) (*Library, error) {
 	var s search
 	if path == "" {
-		s.note("", "", nil, &rejection{cause.NotFound, "the library's path is empty"})
+		s.note("", "", nil, &rejection{loadcause.NotFound, "the library's path is empty"})
 	} else {
 		s.tryFile("", path)
 	}
@@ -57,7 +57,7 @@ func (s *search) tryFile(source, path string) {
 	}
 	m, err := openModule(path)
 	if err != nil {
-		s.note(source, path, nil, &rejection{cause.Unloadable, err.Error()})
+		s.note(source, path, nil, &rejection{loadcause.Unloadable, err.Error()})
 		return
 	}
 	lib, why := adopt(m, path)
@@ -70,7 +70,7 @@ func (s *search) tried(path string) bool {
 
 // note records an attempt that gave either lib or why.
 func (s *search) note(source, path string, lib *Library, why *rejection) {
-	a := Attempt{Path: path, Source: source, Cause: cause.OK, Reason: "loaded"}
+	a := Attempt{Path: path, Source: source, Cause: loadcause.OK, Reason: "loaded"}
 	if why != nil {
 		a.Cause, a.Reason = why.cause, why.reason
 	}

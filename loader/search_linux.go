@@ -9,7 +9,7 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/cuevent/cuevent/internal/cause"
+	"github.com/cuevent/cuevent/internal/loadcause"
 )
 
 const (
@@ -47,16 +47,16 @@ func (s *search) screen(folders []string) (safe bool) {
 	for _, dir := range folders {
 		path := filepath.Join(dir, soname)
 		why := inspect(path)
-		if path == soname && (why == nil || why.cause != cause.NotFound) {
-			path, why = "./"+soname, &rejection{cause.WorkingDirectory, "in the working directory, which is never searched"}
+		if path == soname && (why == nil || why.cause != loadcause.NotFound) {
+			path, why = "./"+soname, &rejection{loadcause.WorkingDirectory, "in the working directory, which is never searched"}
 		}
 		if why == nil {
 			return true
 		}
-		if why.cause != cause.NotFound && !s.tried(path) {
+		if why.cause != loadcause.NotFound && !s.tried(path) {
 			s.note(envLibraryPath, path, nil, why)
 		}
-		if why.cause == cause.NotADriver || why.cause == cause.WorkingDirectory {
+		if why.cause == loadcause.NotADriver || why.cause == loadcause.WorkingDirectory {
 			return false
 		}
 	}
@@ -66,12 +66,12 @@ func (s *search) screen(folders []string) (safe bool) {
 func (s *search) trySystemLoader() {
 	m, err := openModule(soname)
 	if err != nil {
-		why := &rejection{cause.Unloadable, err.Error()}
+		why := &rejection{loadcause.Unloadable, err.Error()}
 		switch {
 		case strings.HasPrefix(why.reason, "cannot open shared object file: No such file"):
-			why = &rejection{cause.NotFound, "not found"}
+			why = &rejection{loadcause.NotFound, "not found"}
 		case strings.HasPrefix(why.reason, "wrong ELF class"):
-			why.cause = cause.WrongArchitecture
+			why.cause = loadcause.WrongArchitecture
 		}
 		s.note(sourceSystemLoader, soname, nil, why)
 		return

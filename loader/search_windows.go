@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"unsafe"
 
-	"github.com/cuevent/cuevent/internal/cause"
+	"github.com/cuevent/cuevent/internal/loadcause"
 )
 
 // libraryNames are the files to look for in a folder that the user names.
@@ -17,7 +17,7 @@ func (s *search) trySystem() {
 	buf := make([]uint16, syscall.MAX_PATH)
 	n, _, err := kernel32.NewProc("GetSystemDirectoryW").Call(uintptr(unsafe.Pointer(&buf[0])), uintptr(len(buf)))
 	if n == 0 || n >= uintptr(len(buf)) {
-		s.note(sourceKnownFolder, "", nil, &rejection{cause.Unloadable, "cannot locate System32: " + err.Error()})
+		s.note(sourceKnownFolder, "", nil, &rejection{loadcause.Unloadable, "cannot locate System32: " + err.Error()})
 		return
 	}
 	s.tryFile(sourceKnownFolder, filepath.Join(syscall.UTF16ToString(buf), libraryNames[0]))

@@ -5,7 +5,7 @@ package loader
 import (
 	"runtime"
 
-	"github.com/cuevent/cuevent/internal/cause"
+	"github.com/cuevent/cuevent/internal/loadcause"
 )
 
 func open(string) (*Library, error) { return find() }
@@ -17,5 +17,5 @@ func find() (*Library, error) {
 	case "linux/amd64", "linux/arm64", "windows/amd64":
 		reason = "this program was built with the nocuda tag"
 	}
-	return nil, &Error{Attempts: []Attempt{{Cause: cause.UnsupportedBuild, Reason: reason}}}
+	return nil, &Error{Attempts: []Attempt{{Cause: loadcause.UnsupportedBuild, Reason: reason}}}
 }

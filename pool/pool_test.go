@@ -13,22 +13,22 @@ import (
 
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/event"
-	"github.com/cuevent/cuevent/internal/testutil/rig"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 	"github.com/cuevent/cuevent/pool"
 )
 
-func newPool(r *rig.Rig, opts ...pool.Option) *pool.Pool {
-	return rig.Keep(pool.New(r.Context, opts...))(r)
+func newPool(r *fixture.Fixture, opts ...pool.Option) *pool.Pool {
+	return fixture.Keep(pool.New(r.Context, opts...))(r)
 }
 
 func TestPoolKeepsExactlyMaxIdle(t *testing.T) {
-	r := rig.Sim(t)
+	r := fixture.Sim(t)
 	for _, limit := range []int{0, 1, 3, 40} {
 		p := newPool(r, pool.MaxIdle(limit), pool.Prefill(limit))
 		assert.Equal(t, pool.Stats{Idle: limit, Created: int64(limit)}, p.Stats())
 		var held []*event.Event
 		for range 50 {
-			held = append(held, rig.Keep(p.Acquire())(r))
+			held = append(held, fixture.Keep(p.Acquire())(r))
 		}
 		assert.Equal(t, pool.Stats{InUse: 50, Created: 50}, p.Stats())
 		for _, e := range held {
@@ -40,7 +40,7 @@ func TestPoolKeepsExactlyMaxIdle(t *testing.T) {
 }
 
 func TestAnEventNeverHasTwoHolders(t *testing.T) {
-	r := rig.Sim(t)
+	r := fixture.Sim(t)
 	p := newPool(r, pool.MaxIdle(4))
 	var held sync.Map
 	var group sync.WaitGroup
@@ -65,14 +65,14 @@ func TestAnEventNeverHasTwoHolders(t *testing.T) {
 
 func TestNothingOfTheLastHolderShows(t *testing.T) {
 	var failing atomic.Bool
-	r := rig.Sim(t, rig.Failing("EventRecord", 2, &failing))
+	r := fixture.Sim(t, fixture.Failing("EventRecord", 2, &failing))
 	s, p := r.Stream(), newPool(r)
-	past := rig.Keep(p.Acquire())(r)
+	past := fixture.Keep(p.Acquire())(r)
 	require.NoError(t, errors.Join(past.Record(s), past.Close()))
 
-	e := rig.Keep(p.Acquire())(r)
+	e := fixture.Keep(p.Acquire())(r)
 	require.EqualValues(t, 1, p.Stats().Created)
-	rig.AssertUnusable(t, past, "Close")
+	fixture.AssertUnusable(t, past, "Close")
 	require.NoError(t, past.Close())
 	assert.Equal(t, 1, p.Stats().InUse)
 
@@ -87,24 +87,24 @@ func TestNothingOfTheLastHolderShows(t *testing.T) {
 }
 
 func TestARecycledEventDoesNotHideAKnownFault(t *testing.T) {
-	r := rig.Sim(t)
+	r := fixture.Sim(t)
 	s, p := r.Stream(), newPool(r)
-	past := rig.Keep(p.Acquire())(r)
+	past := fixture.Keep(p.Acquire())(r)
 	require.NoError(t, errors.Join(past.Record(s), past.Close()))
 	r.Sim.Fault(700)
 	require.Error(t, s.Synchronize())
-	assert.ErrorIs(t, rig.Keep(p.Acquire())(r).Wait(r.Soon()), driver.ErrDeviceFault)
+	assert.ErrorIs(t, fixture.Keep(p.Acquire())(r).Wait(r.Soon()), driver.ErrDeviceFault)
 }
 
 func TestAnEventComesBackAfterItsLastCloneAndItsLastCall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		trap, change := rig.NewTrap("EventSynchronize")
-		r := rig.Sim(t, change)
+		trap, change := fixture.NewTrap("EventSynchronize")
+		r := fixture.Sim(t, change)
 		p := newPool(r)
-		e := rig.Keep(p.Acquire())(r)
+		e := fixture.Keep(p.Acquire())(r)
 		_, err := e.Detach()
 		assert.ErrorContains(t, err, "pool")
-		clone := rig.Keep(e.Clone())(r)
+		clone := fixture.Keep(e.Clone())(r)
 		release := trap.Catch(clone.Synchronize)
 		require.NoError(t, errors.Join(e.Close(), clone.Close()))
 		assert.Zero(t, p.Stats().Idle)
@@ -114,36 +114,36 @@ func TestAnEventComesBackAfterItsLastCloneAndItsLastCall(t *testing.T) {
 }
 
 func TestEventsOutliveTheirPoolAndContext(t *testing.T) {
-	r := rig.Sim(t)
+	r := fixture.Sim(t)
 	s, p := r.Stream(), newPool(r, pool.Prefill(3))
-	e := rig.Keep(p.Acquire())(r)
+	e := fixture.Keep(p.Acquire())(r)
 	require.NoError(t, errors.Join(r.Context.Close(), p.Close()))
-	rig.AssertUnusable(t, p, "Close")
+	fixture.AssertUnusable(t, p, "Close")
 	require.NoError(t, errors.Join(e.Record(s), s.Close(), e.Wait(r.Soon()), e.Close()))
 	assert.Equal(t, pool.Stats{Created: 3, Destroyed: 3}, p.Stats())
 	assert.NoError(t, r.Sim.Check())
 }
 
 func TestDroppedEventsComeBackAgainAndAgainAndADroppedPoolIsClosed(t *testing.T) {
-	var calls rig.Calls
-	r := rig.Sim(t, calls.Count)
+	var calls fixture.Calls
+	r := fixture.Sim(t, calls.Count)
 	p, err := pool.New(r.Context)
 	require.NoError(t, err)
-	past := rig.Keep(p.Acquire())(r) // a closed holder that is kept must not hide the drop
+	past := fixture.Keep(p.Acquire())(r) // a closed holder that is kept must not hide the drop
 	require.NoError(t, past.Close())
 	for range 3 {
 		_, err := p.Acquire()
 		require.NoError(t, err)
-		rig.CollectUntil(t, func() bool { return p.Stats().Idle == 1 })
+		fixture.CollectUntil(t, func() bool { return p.Stats().Idle == 1 })
 	}
 	assert.Equal(t, pool.Stats{Idle: 1, Created: 1, Dropped: 3}, p.Stats())
 	p = nil
-	rig.CollectUntil(t, func() bool { return calls.Of("EventDestroy") == 1 })
+	fixture.CollectUntil(t, func() bool { return calls.Of("EventDestroy") == 1 })
 }
 
 func TestFlagsApplyAndBadOptionsAreNamed(t *testing.T) {
-	r := rig.Sim(t)
-	e := rig.Keep(newPool(r, pool.Flags(event.NoTiming)).Acquire())(r)
+	r := fixture.Sim(t)
+	e := fixture.Keep(newPool(r, pool.Flags(event.NoTiming)).Acquire())(r)
 	_, err := e.Elapsed(e)
 	assert.ErrorIs(t, err, event.ErrNoTiming)
 
@@ -159,12 +159,12 @@ func TestFlagsApplyAndBadOptionsAreNamed(t *testing.T) {
 	}
 	_, err = pool.New(nil)
 	assert.ErrorIs(t, err, driver.ErrClosed)
-	rig.AssertUnusable(t, (*pool.Pool)(nil))
-	rig.AssertUnusable(t, new(pool.Pool))
+	fixture.AssertUnusable(t, (*pool.Pool)(nil))
+	fixture.AssertUnusable(t, new(pool.Pool))
 }
 
 func TestAcquireAndCloseAllocateOnce(t *testing.T) {
-	p := newPool(rig.Sim(t), pool.Prefill(1))
+	p := newPool(fixture.Sim(t), pool.Prefill(1))
 	assert.Equal(t, 1.0, testing.AllocsPerRun(100, func() {
 		e, err := p.Acquire()
 		require.True(t, err == nil && e.Close() == nil)

@@ -12,14 +12,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cuevent/cuevent/driver"
-	"github.com/cuevent/cuevent/internal/testutil/rig"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 	"github.com/cuevent/cuevent/profile"
 )
 
 const us = time.Microsecond
 
 // measure times work whose n'th run takes length(n), queued a millisecond late.
-func measure(r *rig.Rig, length func(n int) time.Duration, opts ...profile.MeasureOption) profile.Summary {
+func measure(r *fixture.Fixture, length func(n int) time.Duration, opts ...profile.MeasureOption) profile.Summary {
 	s, n := r.Stream(), 0
 	summary, err := profile.Measure(context.Background(), s, func() error {
 		time.Sleep(time.Millisecond)
@@ -34,20 +34,20 @@ func tenMicroseconds(int) time.Duration { return 10 * us }
 
 func TestMeasureSummarisesTheSamplesAfterTheWarmUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		got := measure(rig.Sim(t), func(n int) time.Duration { return time.Duration(103-n) * us }, profile.WarmUp(2), profile.Samples(100))
+		got := measure(fixture.Sim(t), func(n int) time.Duration { return time.Duration(103-n) * us }, profile.WarmUp(2), profile.Samples(100))
 		assert.Equal(t, profile.Summary{
 			Median: 50 * us, Mean: 50500, Min: us, P5: 5 * us, P95: 95 * us, Max: 100 * us, Samples: 100, Held: true,
 		}, got)
 		assert.Equal(t, 90*us, got.Spread())
 		assert.Contains(t, got.String(), "median 50µs (p5 5µs, p95 95µs) of 100 samples")
 		assert.NotContains(t, got.String(), "another stream")
-		assert.Contains(t, measure(rig.Sim(t), func(int) time.Duration { return 0 }).String(), "another stream")
+		assert.Contains(t, measure(fixture.Sim(t), func(int) time.Duration { return 0 }).String(), "another stream")
 	})
 }
 
 func TestMeasureStopsOnLowNoiseOrElseOnItsBudget(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := rig.Sim(t)
+		r := fixture.Sim(t)
 		noisy := func(n int) time.Duration { return time.Duration(1+n*37%20) * us }
 		assert.Equal(t, 50, measure(r, tenMicroseconds).Samples)
 		assert.InDelta(t, 490, measure(r, noisy, profile.Budget(500*time.Millisecond)).Samples, 10)
@@ -58,12 +58,12 @@ func TestMeasureStopsOnLowNoiseOrElseOnItsBudget(t *testing.T) {
 
 func TestMeasureSaysWhenItCouldNotHoldTheStream(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		got := measure(rig.Sim(t, func(api *driver.API) { api.StreamWaitValue64 = nil }), tenMicroseconds)
+		got := measure(fixture.Sim(t, func(api *driver.API) { api.StreamWaitValue64 = nil }), tenMicroseconds)
 		assert.False(t, got.Held)
 		assert.Equal(t, time.Millisecond+10*us, got.Median)
 		assert.Contains(t, got.String(), "not held")
 
-		got = measure(rig.Sim(t), func(n int) time.Duration {
+		got = measure(fixture.Sim(t), func(n int) time.Duration {
 			if n == 8 {
 				time.Sleep(time.Second)
 			}
@@ -77,8 +77,8 @@ func TestMeasureSaysWhenItCouldNotHoldTheStream(t *testing.T) {
 
 func TestMeasureScrubsTheCacheForEachSampleAndRunsInTheContext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var calls rig.Calls
-		r := rig.Sim(t, calls.Count)
+		var calls fixture.Calls
+		r := fixture.Sim(t, calls.Count)
 		measure(r, tenMicroseconds, profile.Samples(5))
 		assert.Zero(t, calls.Of("MemsetD8Async"))
 		runs := calls.Of("CtxDo")
@@ -90,7 +90,7 @@ func TestMeasureScrubsTheCacheForEachSampleAndRunsInTheContext(t *testing.T) {
 
 func TestMeasureLeavesTheStreamFreeHoweverItEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := rig.Sim(t)
+		r := fixture.Sim(t)
 		s := r.Stream()
 		require.NoError(t, r.Context.Close())
 		run := func(ctx context.Context, enqueue func() error) error {
@@ -109,7 +109,7 @@ func TestMeasureLeavesTheStreamFreeHoweverItEnds(t *testing.T) {
 }
 
 func TestMeasureNamesABadArgument(t *testing.T) {
-	s, nothing := rig.Sim(t).Stream(), func() error { return nil }
+	s, nothing := fixture.Sim(t).Stream(), func() error { return nil }
 	for want, opt := range map[string]profile.MeasureOption{
 		"WarmUp(-1)": profile.WarmUp(-1), "Samples(0)": profile.Samples(0), "Samples(1048577)": profile.Samples(1<<20 + 1),
 		"Budget(-1ns)": profile.Budget(-1), "Noise(NaN)": profile.Noise(math.NaN()),

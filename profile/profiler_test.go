@@ -16,7 +16,7 @@ import (
 
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/driver/sim"
-	"github.com/cuevent/cuevent/internal/testutil/rig"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 	"github.com/cuevent/cuevent/profile"
 )
 
@@ -25,20 +25,20 @@ type sinkFunc func(context.Context, profile.Record)
 func (f sinkFunc) Handle(ctx context.Context, r profile.Record) { f(ctx, r) }
 
 // recording returns a profiler and the Recorder that it feeds.
-func recording(r *rig.Rig, opts ...profile.Option) (*profile.Profiler, *profile.Recorder) {
+func recording(r *fixture.Fixture, opts ...profile.Option) (*profile.Profiler, *profile.Recorder) {
 	rec := profile.NewRecorder(1000)
-	return rig.Keep(profile.New(append(opts, profile.To(rec))...), nil)(r), rec
+	return fixture.Keep(profile.New(append(opts, profile.To(rec))...), nil)(r), rec
 }
 
 // spanOf returns a span that has been ended around work of length d.
-func spanOf(r *rig.Rig, p *profile.Profiler, s *driver.Stream, d time.Duration) *profile.Span {
+func spanOf(r *fixture.Fixture, p *profile.Profiler, s *driver.Stream, d time.Duration) *profile.Span {
 	span := p.Start(context.Background(), s, "k")
 	defer span.End()
 	r.Work(s, d)
 	return span
 }
 
-func resultOf(r *rig.Rig, span *profile.Span) error {
+func resultOf(r *fixture.Fixture, span *profile.Span) error {
 	rec, err := span.Result(r.Soon())
 	assert.Equal(r.T, err, rec.Err)
 	if err != nil {
@@ -49,9 +49,9 @@ func resultOf(r *rig.Rig, span *profile.Span) error {
 
 func TestOneProfilerServesSeveralGPUsAndTheHost(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := rig.On(t, sim.New(sim.Devices(2)))
+		r := fixture.On(t, sim.New(sim.Devices(2)))
 		p, rec := recording(r, profile.Stacks())
-		s := rig.Keep(rig.Keep(r.Driver.Primary(1))(r).NewStream(driver.Name("second")))(r)
+		s := fixture.Keep(fixture.Keep(r.Driver.Primary(1))(r).NewStream(driver.Name("second")))(r)
 		queued, attrs := time.Now(), []slog.Attr{slog.Int("n", 1)}
 		host := p.StartHost(t.Context(), "request")
 		r.Work(s, 20*time.Millisecond)
@@ -84,7 +84,7 @@ func TestOneProfilerServesSeveralGPUsAndTheHost(t *testing.T) {
 
 func TestFlushWaitsForEndedSpansOnly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := rig.Sim(t)
+		r := fixture.Sim(t)
 		p, rec := recording(r)
 		s := r.Stream()
 		open := p.Start(t.Context(), s, "open")
@@ -100,7 +100,7 @@ func TestFlushWaitsForEndedSpansOnly(t *testing.T) {
 
 func TestCloseKeepsWhatHasRunAndFailsTheRest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := rig.Sim(t)
+		r := fixture.Sim(t)
 		p, rec := recording(r)
 		s, start := r.Stream(), time.Now()
 		ran, running, open := spanOf(r, p, s, 0), spanOf(r, p, s, time.Hour), p.StartHost(t.Context(), "open")
@@ -116,7 +116,7 @@ func TestCloseKeepsWhatHasRunAndFailsTheRest(t *testing.T) {
 }
 
 func TestFailReachesEverySpanWithNoResultAndNoLaterOne(t *testing.T) {
-	r := rig.Sim(t)
+	r := fixture.Sim(t)
 	p, rec := recording(r)
 	s, idle := r.Stream(), r.Stream()
 	finished := spanOf(r, p, s, 0)
@@ -133,7 +133,7 @@ func TestFailReachesEverySpanWithNoResultAndNoLaterOne(t *testing.T) {
 }
 
 func TestAFaultSparesTheSpansOfOtherGPUs(t *testing.T) {
-	r, other := rig.Sim(t), rig.Sim(t)
+	r, other := fixture.Sim(t), fixture.Sim(t)
 	p, _ := recording(r)
 	s := r.Stream()
 	open, elsewhere := p.Start(t.Context(), s, "open"), p.Start(t.Context(), other.Stream(), "elsewhere")
@@ -146,8 +146,8 @@ func TestAFaultSparesTheSpansOfOtherGPUs(t *testing.T) {
 }
 
 func TestLimitsDropSpansAndCountThem(t *testing.T) {
-	var calls rig.Calls
-	r := rig.Sim(t, calls.Count)
+	var calls fixture.Calls
+	r := fixture.Sim(t, calls.Count)
 	s := r.Stream()
 
 	never, _ := recording(r, profile.Sample(0))
@@ -191,10 +191,10 @@ func TestSinksGetTheContextsValuesButNotItsEnd(t *testing.T) {
 }
 
 func TestABadSinkLosesItsOwnRecordsAndDelaysNothing(t *testing.T) {
-	log := rig.CaptureLog(t)
+	log := fixture.CaptureLog(t)
 	synctest.Test(t, func(t *testing.T) {
 		const backlog, spans = 16384, 16384 + 100
-		r, stuck := rig.Sim(t), make(chan struct{})
+		r, stuck := fixture.Sim(t), make(chan struct{})
 		p, rec := recording(r, profile.To(sinkFunc(func(context.Context, profile.Record) { <-stuck })))
 		for range spans {
 			p.StartHost(t.Context(), "k").End()
@@ -220,8 +220,8 @@ func TestABadSinkLosesItsOwnRecordsAndDelaysNothing(t *testing.T) {
 }
 
 func TestPrefilledSpansCreateNothing(t *testing.T) {
-	var calls rig.Calls
-	r := rig.Sim(t, calls.Count)
+	var calls fixture.Calls
+	r := fixture.Sim(t, calls.Count)
 	s := r.Stream()
 	p, _ := recording(r, profile.Prefill(r.Context, 10))
 	r.Hold(s)
@@ -233,7 +233,7 @@ func TestPrefilledSpansCreateNothing(t *testing.T) {
 }
 
 func TestBadOptionsAreLoggedAndIgnored(t *testing.T) {
-	log, r := rig.CaptureLog(t), rig.Sim(t)
+	log, r := fixture.CaptureLog(t), fixture.Sim(t)
 	p, _ := recording(r, nil, profile.To(nil), profile.To((*profile.Recorder)(nil)), profile.MaxInFlight(-1), profile.MaxNames(-1),
 		profile.Sample(2), profile.Sample(math.NaN()), profile.Prefill(nil, 1), profile.Prefill(r.Context, -1))
 	assert.Equal(t, 8, strings.Count(log.String(), "ignoring a profiler option"))
@@ -241,7 +241,7 @@ func TestBadOptionsAreLoggedAndIgnored(t *testing.T) {
 }
 
 func TestNilAndZeroProfilersDoNothing(t *testing.T) {
-	r := rig.Sim(t)
+	r := fixture.Sim(t)
 	s := r.Stream()
 	for _, p := range []*profile.Profiler{nil, {}} {
 		assert.Zero(t, testing.AllocsPerRun(100, func() { p.Start(context.Background(), s, "k", slog.Int("n", 1)).End() }))
@@ -250,6 +250,6 @@ func TestNilAndZeroProfilersDoNothing(t *testing.T) {
 		assert.NoError(t, errors.Join(p.Flush(t.Context()), p.Close()))
 		assert.Zero(t, p.Losses())
 	}
-	rig.AssertUnusable(t, (*profile.Span)(nil))
-	rig.AssertUnusable(t, new(profile.Span))
+	fixture.AssertUnusable(t, (*profile.Span)(nil))
+	fixture.AssertUnusable(t, new(profile.Span))
 }

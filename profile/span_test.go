@@ -13,19 +13,19 @@ import (
 
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/driver/sim"
-	"github.com/cuevent/cuevent/internal/testutil/rig"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 	"github.com/cuevent/cuevent/profile"
 )
 
 func TestResultWaitsForEndAndOnlyTheFirstEndCounts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := rig.Sim(t)
+		r := fixture.Sim(t)
 		p, rec := recording(r)
 		s := r.Stream()
 		span := p.Start(t.Context(), s, "k")
 		_, err := span.Result(r.After(time.Second))
 		assert.Equal(t, context.DeadlineExceeded, err)
-		early := rig.Go(func() error { return resultOf(r, span) })
+		early := fixture.Go(func() error { return resultOf(r, span) })
 		synctest.Wait()
 		span.End()
 		r.Work(s, time.Hour)
@@ -38,7 +38,7 @@ func TestResultWaitsForEndAndOnlyTheFirstEndCounts(t *testing.T) {
 }
 
 func TestASpanNeedsItsStreamOnlyUntilEnd(t *testing.T) {
-	r := rig.Sim(t)
+	r := fixture.Sim(t)
 	p, _ := recording(r)
 	s := r.Stream()
 	ended, open := spanOf(r, p, s, 5*time.Millisecond), p.Start(t.Context(), s, "open")
@@ -58,11 +58,11 @@ func TestASpanNeedsItsStreamOnlyUntilEnd(t *testing.T) {
 }
 
 func TestASpanThatIsNeverEndedFailsAndFreesItsPlace(t *testing.T) {
-	r := rig.Sim(t)
+	r := fixture.Sim(t)
 	p, rec := recording(r, profile.MaxInFlight(1))
 	s := r.Stream()
 	p.Start(t.Context(), s, "forgotten")
-	rig.CollectUntil(t, func() bool { return len(rec.Records()) == 1 })
+	fixture.CollectUntil(t, func() bool { return len(rec.Records()) == 1 })
 	assert.ErrorContains(t, rec.Records()[0].Err, "dropped without End")
 	assert.NoError(t, resultOf(r, spanOf(r, p, s, 0)))
 }
@@ -70,7 +70,7 @@ func TestASpanThatIsNeverEndedFailsAndFreesItsPlace(t *testing.T) {
 func TestASpanIsPlacedWithinItsUncertaintyWhateverTheDrift(t *testing.T) {
 	for _, ppm := range []float64{100, -100, 0} {
 		synctest.Test(t, func(t *testing.T) {
-			r := rig.On(t, sim.New(sim.Drift(ppm)))
+			r := fixture.On(t, sim.New(sim.Drift(ppm)))
 			p, _ := recording(r)
 			s := r.Stream()
 			check := func(queue, length, mostUncertain time.Duration) {
@@ -94,10 +94,10 @@ func TestASpanIsPlacedWithinItsUncertaintyWhateverTheDrift(t *testing.T) {
 }
 
 func TestWithNoAnchorASpanKeepsItsDurationAndAdmitsItsUncertainty(t *testing.T) {
-	log := rig.CaptureLog(t)
+	log := fixture.CaptureLog(t)
 	synctest.Test(t, func(t *testing.T) {
 		var failing atomic.Bool
-		r := rig.Sim(t, rig.Failing("StreamCreate", 2, &failing))
+		r := fixture.Sim(t, fixture.Failing("StreamCreate", 2, &failing))
 		p, _ := recording(r)
 		s, truth := r.Stream(), time.Now().Add(time.Second)
 		failing.Store(true)
@@ -112,10 +112,10 @@ func TestWithNoAnchorASpanKeepsItsDurationAndAdmitsItsUncertainty(t *testing.T) 
 }
 
 func TestStartAndEndAllocateAtMostFourTimes(t *testing.T) {
-	if rig.Race {
+	if fixture.Race {
 		t.Skip("the race detector adds allocations")
 	}
-	r := rig.Sim(t, func(api *driver.API) { // the simulator's own record allocates
+	r := fixture.Sim(t, func(api *driver.API) { // the simulator's own record allocates
 		api.EventRecord = func(driver.RawContext, driver.RawEvent, driver.RawStream) driver.Result { return 0 }
 		api.EventElapsedTime = func(driver.RawContext, driver.RawEvent, driver.RawEvent) (float32, driver.Result) { return 0, 0 }
 	})

@@ -9,8 +9,8 @@ import (
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/internal/core"
 	"github.com/cuevent/cuevent/internal/life"
-	"github.com/cuevent/cuevent/internal/nap"
 	"github.com/cuevent/cuevent/internal/poll"
+	"github.com/cuevent/cuevent/internal/sleep"
 )
 
 // A span is the part of a Span that the profiler holds on to. Keeping them apart
@@ -49,7 +49,7 @@ func (sp *span) begin(s *core.Stream) *Span {
 		sp.poller.Store(s.Poller())
 	}
 	// A cleanup runs outside any synctest bubble, and may not wake what is in one.
-	if !nap.Virtual(sp.record.Queued) {
+	if !sleep.InBubble(sp.record.Queued) {
 		t := tethers.Get().(*life.Tether[span])
 		t.Tie(sp)
 		handle.tether.Store(t)

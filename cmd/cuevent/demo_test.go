@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cuevent/cuevent/driver"
-	"github.com/cuevent/cuevent/internal/testutil/rig"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 	"github.com/cuevent/cuevent/internal/testutil/testtool"
 	"github.com/cuevent/cuevent/loader"
 	"github.com/cuevent/cuevent/profile"
@@ -47,7 +47,7 @@ func TestDemoOverlapsItsStages(t *testing.T) {
 
 func TestDemoNoticesStagesThatRunOutOfOrder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := rig.Sim(t, func(api *driver.API) {
+		r := fixture.Sim(t, func(api *driver.API) {
 			api.StreamWaitEvent = func(driver.RawContext, driver.RawStream, driver.RawEvent, uint32) driver.Result { return 0 }
 		})
 		_, _, err := compare(context.Background(), &machine{"", r.Context, r.Backend, 64}, profile.NewRecorder(0))

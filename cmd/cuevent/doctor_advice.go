@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cuevent/cuevent/internal/cause"
+	"github.com/cuevent/cuevent/internal/loadcause"
 	"github.com/cuevent/cuevent/internal/text"
 	"github.com/cuevent/cuevent/loader"
 )
@@ -29,17 +29,17 @@ const (
 )
 
 var remedies = map[string]string{
-	cause.DanglingLink:      "The driver was upgraded or removed under this link. Run ldconfig or reinstall the driver; restart a container.",
-	cause.NotADriver:        "Remove the file, or reinstall the NVIDIA driver. In a container image, leave libcuda out: the runtime mounts the host's.",
-	cause.WrongArchitecture: "Use the driver's 64-bit library for this processor, or build the program for the library's.",
-	cause.Unloadable:        "Check that this user can read the file, that its file system allows execution, and that the libraries it needs are installed.",
-	cause.WorkingDirectory:  "Remove the empty or \".\" entry from LD_LIBRARY_PATH. To use this file, name it in CUEVENT_LIBCUDA.",
-	cause.Stub:              "Take the toolkit's stubs folder off LD_LIBRARY_PATH, ld.so.conf and CUEVENT_LIBCUDA. The real library comes with the NVIDIA driver.",
-	cause.TooOld:            "Upgrade the NVIDIA driver to release 450 or newer.",
-	cause.Mismatch:          "If the driver was just upgraded, reboot. Otherwise use the library that came with the kernel module: take any compat folder off LD_LIBRARY_PATH and ld.so.conf.",
-	cause.NoDevice:          "Check that nvidia-smi lists a GPU for this user. If it does not, load the kernel module or fix the permissions of /dev/nvidia*; on a cluster, ask the scheduler for a GPU.",
-	cause.InitFailed:        "Check that nvidia-smi works for this user, that the nvidia_uvm module is loaded, and what the kernel log says.",
-	cause.UnsupportedBuild:  "Build for linux/amd64, linux/arm64 or windows/amd64, without the nocuda tag. The simulator and the host profiler work in any build.",
+	loadcause.DanglingLink:      "The driver was upgraded or removed under this link. Run ldconfig or reinstall the driver; restart a container.",
+	loadcause.NotADriver:        "Remove the file, or reinstall the NVIDIA driver. In a container image, leave libcuda out: the runtime mounts the host's.",
+	loadcause.WrongArchitecture: "Use the driver's 64-bit library for this processor, or build the program for the library's.",
+	loadcause.Unloadable:        "Check that this user can read the file, that its file system allows execution, and that the libraries it needs are installed.",
+	loadcause.WorkingDirectory:  "Remove the empty or \".\" entry from LD_LIBRARY_PATH. To use this file, name it in CUEVENT_LIBCUDA.",
+	loadcause.Stub:              "Take the toolkit's stubs folder off LD_LIBRARY_PATH, ld.so.conf and CUEVENT_LIBCUDA. The real library comes with the NVIDIA driver.",
+	loadcause.TooOld:            "Upgrade the NVIDIA driver to release 450 or newer.",
+	loadcause.Mismatch:          "If the driver was just upgraded, reboot. Otherwise use the library that came with the kernel module: take any compat folder off LD_LIBRARY_PATH and ld.so.conf.",
+	loadcause.NoDevice:          "Check that nvidia-smi lists a GPU for this user. If it does not, load the kernel module or fix the permissions of /dev/nvidia*; on a cluster, ask the scheduler for a GPU.",
+	loadcause.InitFailed:        "Check that nvidia-smi works for this user, that the nvidia_uvm module is loaded, and what the kernel log says.",
+	loadcause.UnsupportedBuild:  "Build for linux/amd64, linux/arm64 or windows/amd64, without the nocuda tag. The simulator and the host profiler work in any build.",
 
 	causeBadSetting:   "Set CUEVENT_LIBCUDA to the driver library or its folder, or unset it to search the usual places.",
 	causeNoDriver:     "Install the NVIDIA driver; the CUDA toolkit is not needed. If its library is somewhere else, name it in CUEVENT_LIBCUDA.",
@@ -59,11 +59,11 @@ func newProblem(kind, reason string) problem {
 func diagnose(attempts []loader.Attempt, h host) (problems []problem) {
 	for _, a := range attempts {
 		switch {
-		case a.Cause == cause.NotFound && a.Source == "CUEVENT_LIBCUDA":
+		case a.Cause == loadcause.NotFound && a.Source == "CUEVENT_LIBCUDA":
 			problems = append(problems, newProblem(causeBadSetting, "CUEVENT_LIBCUDA leads to "+a.Path+", which does not exist"))
-		case a.Cause == cause.NotADriver && a.Source == "CUEVENT_LIBCUDA": // so nobody is told to remove a file of their own
+		case a.Cause == loadcause.NotADriver && a.Source == "CUEVENT_LIBCUDA": // so nobody is told to remove a file of their own
 			problems = append(problems, newProblem(causeBadSetting, "CUEVENT_LIBCUDA leads to "+a.Path+": "+a.Reason))
-		case a.Cause != cause.NotFound && a.Cause != cause.OK:
+		case a.Cause != loadcause.NotFound && a.Cause != loadcause.OK:
 			problems = append(problems, newProblem(a.Cause, strings.TrimPrefix(a.Path+": "+a.Reason, ": ")))
 		}
 	}
@@ -71,10 +71,10 @@ func diagnose(attempts []loader.Attempt, h host) (problems []problem) {
 		return slices.ContainsFunc(attempts, func(a loader.Attempt) bool { return slices.Contains(causes, a.Cause) })
 	}
 	switch {
-	case met(cause.OK, cause.UnsupportedBuild):
-	case met(cause.NoDevice, cause.InitFailed):
+	case met(loadcause.OK, loadcause.UnsupportedBuild):
+	case met(loadcause.NoDevice, loadcause.InitFailed):
 		problems = append(problems, h.whyNoDevice()...)
-	case !met(cause.TooOld, cause.Mismatch) && attempts[0].Source != "CUEVENT_LIBCUDA":
+	case !met(loadcause.TooOld, loadcause.Mismatch) && attempts[0].Source != "CUEVENT_LIBCUDA":
 		problems = append(problems, h.whyNoLibrary())
 	}
 	return problems

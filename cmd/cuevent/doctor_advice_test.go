@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/cuevent/cuevent/internal/cause"
+	"github.com/cuevent/cuevent/internal/loadcause"
 	"github.com/cuevent/cuevent/loader"
 )
 
@@ -80,7 +80,7 @@ func TestTheKernelModulesVersionIsRead(t *testing.T) {
 }
 
 func TestDoctorNeverAdvisesRemovingAFileThatTheUserNamed(t *testing.T) {
-	problems := diagnose([]loader.Attempt{{Path: "go.mod", Source: "CUEVENT_LIBCUDA", Cause: cause.NotADriver}}, linuxHost(""))
+	problems := diagnose([]loader.Attempt{{Path: "go.mod", Source: "CUEVENT_LIBCUDA", Cause: loadcause.NotADriver}}, linuxHost(""))
 	assert.Equal(t, []string{causeBadSetting}, causesOf(problems))
 	assert.Contains(t, problems[0].Remedy, "Set CUEVENT_LIBCUDA")
 }

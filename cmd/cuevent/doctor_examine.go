@@ -8,8 +8,8 @@ import (
 
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/event"
-	"github.com/cuevent/cuevent/internal/cause"
 	"github.com/cuevent/cuevent/internal/cuda"
+	"github.com/cuevent/cuevent/internal/loadcause"
 	"github.com/cuevent/cuevent/internal/text"
 	"github.com/cuevent/cuevent/loader"
 )
@@ -52,7 +52,7 @@ func examine(h host) *report {
 	}
 	d, err := driver.Open(lib.Path())
 	if err != nil {
-		r.Problems = append(r.Problems, newProblem(cause.NotADriver, err.Error()))
+		r.Problems = append(r.Problems, newProblem(loadcause.NotADriver, err.Error()))
 		return r
 	}
 	r.tryDevices(d, h)
@@ -65,7 +65,7 @@ func (r *report) tryDevices(d *driver.Driver, h host) {
 	case err != nil:
 		r.Problems = append(r.Problems, newProblem(causeDeviceFailed, err.Error()))
 	case len(devices) == 0:
-		r.Problems = append(append(r.Problems, newProblem(cause.NoDevice, "the driver lists no GPU")), h.whyNoDevice()...)
+		r.Problems = append(append(r.Problems, newProblem(loadcause.NoDevice, "the driver lists no GPU")), h.whyNoDevice()...)
 	}
 	for _, device := range devices {
 		took, err := roundTrip(d, device.Ordinal)

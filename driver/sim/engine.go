@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/cuevent/cuevent/internal/cuda"
-	"github.com/cuevent/cuevent/internal/nap"
+	"github.com/cuevent/cuevent/internal/sleep"
 )
 
 // Nothing runs by itself. Each call first plays out, in order of time, the
@@ -83,7 +83,7 @@ func later(a, b time.Time) time.Time {
 // advance plays g, and the GPUs that it may be waiting for, up to now.
 func (g *GPU) advance() {
 	// The garbage collector calls from outside a bubble, with a different clock.
-	if now := time.Now(); nap.Virtual(now) == g.virtual {
+	if now := time.Now(); sleep.InBubble(now) == g.inBubble {
 		g.now = now
 	}
 	for progress := true; progress; {

@@ -13,12 +13,12 @@ import (
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/driver/sim"
 	"github.com/cuevent/cuevent/event"
-	"github.com/cuevent/cuevent/internal/testutil/rig"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 )
 
 func TestEffectsHappenInOrderOfSimulatedTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := rig.Sim(t)
+		r := fixture.Sim(t)
 		a, b := r.Stream(), r.Stream()
 		var order string
 		run := func(s *driver.Stream, minutes time.Duration, name string) {
@@ -40,7 +40,7 @@ func TestEffectsHappenInOrderOfSimulatedTime(t *testing.T) {
 func TestElapsedTimeDriftsAndHasTheStepsOfAFloat32(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		elapsed := func(d time.Duration, opts ...sim.Option) time.Duration {
-			r := rig.On(t, sim.New(opts...))
+			r := fixture.On(t, sim.New(opts...))
 			s := r.Stream()
 			start := r.Recorded(s)
 			r.Work(s, d)
@@ -58,7 +58,7 @@ func TestElapsedTimeDriftsAndHasTheStepsOfAFloat32(t *testing.T) {
 
 func TestWorkBehindAGateStartsWhenItOpens(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := rig.Sim(t)
+		r := fixture.Sim(t)
 		s := r.Stream()
 		start, gate := r.Recorded(s), r.Hold(s)
 		r.Work(s, time.Second)
@@ -74,11 +74,11 @@ func TestWorkBehindAGateStartsWhenItOpens(t *testing.T) {
 
 func TestAFullStreamStallsCreationUntilItHasRoom(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := rig.On(t, sim.New(sim.QueueLimit(2)))
+		r := fixture.On(t, sim.New(sim.QueueLimit(2)))
 		s, start := r.Stream(), time.Now()
 		r.Work(s, time.Minute)
 		r.Work(s, time.Hour)
-		blocked := rig.Go(func() error { return r.Spin(s, 0) })
+		blocked := fixture.Go(func() error { return r.Spin(s, 0) })
 		synctest.Wait()
 		r.Event(0)
 		assert.InDelta(t, time.Minute, time.Since(start), float64(2*time.Second))
@@ -88,11 +88,11 @@ func TestAFullStreamStallsCreationUntilItHasRoom(t *testing.T) {
 
 func TestEventsCrossFromOneSimulatedProcessToAnother(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		exporter, importer, start := rig.Sim(t), rig.Sim(t), time.Now()
+		exporter, importer, start := fixture.Sim(t), fixture.Sim(t), time.Now()
 		theirs, ours, e := exporter.Stream(), importer.Stream(), exporter.Event(event.Interprocess)
 		h, err := e.Export()
 		require.NoError(t, err)
-		imported := rig.Keep(event.Import(importer.Context, h))(importer)
+		imported := fixture.Keep(event.Import(importer.Context, h))(importer)
 		exporter.Work(theirs, time.Minute)
 		require.NoError(t, errors.Join(e.Record(theirs), imported.WaitAsync(ours), ours.Synchronize()))
 		assert.InDelta(t, time.Minute, time.Since(start), float64(time.Second))
@@ -108,7 +108,7 @@ func TestEventsCrossFromOneSimulatedProcessToAnother(t *testing.T) {
 
 func TestAFaultFreezesWorkThatHadNotEnded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := rig.Sim(t)
+		r := fixture.Sim(t)
 		s, ran := r.Stream(), 0
 		for range 2 {
 			require.NoError(t, r.Sim.RunFunc(s, time.Minute, func() { ran++ }))
@@ -152,13 +152,13 @@ func TestCheckReportsEachLeakAndMisuse(t *testing.T) {
 }
 
 func TestBadArgumentsAreNamed(t *testing.T) {
-	r := rig.Sim(t)
+	r := fixture.Sim(t)
 	assert.ErrorContains(t, r.Sim.Run(r.Stream(), -1), "negative")
 	assert.ErrorIs(t, r.Sim.Run(nil, 0), driver.ErrClosed)
 	assert.ErrorIs(t, sim.New().Run(r.Stream(), 0), driver.ErrWrongContext)
 	_, err := r.Sim.EndCapture(r.Stream())
 	assert.ErrorIs(t, err, driver.Result(401))
 	for _, v := range []any{(*sim.GPU)(nil), new(sim.GPU), (*sim.Graph)(nil), new(sim.Graph)} {
-		rig.AssertUnusable(t, v)
+		fixture.AssertUnusable(t, v)
 	}
 }

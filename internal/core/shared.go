@@ -6,8 +6,8 @@ import (
 
 	"github.com/cuevent/cuevent/internal/cuda"
 	"github.com/cuevent/cuevent/internal/life"
-	"github.com/cuevent/cuevent/internal/nap"
 	"github.com/cuevent/cuevent/internal/poll"
+	"github.com/cuevent/cuevent/internal/sleep"
 	"github.com/cuevent/cuevent/internal/worker"
 )
 
@@ -27,7 +27,7 @@ type shared struct {
 
 	releaseRaw func() error // nil if the context is only borrowed; guarded by driver.mu
 	id         uint64       // the driver's unique number for an orphan's context
-	virtual    bool         // made in a synctest bubble
+	inBubble   bool         // made in a synctest bubble
 
 	users    atomic.Int64 // contexts, streams, events, pools, closed gates and windows
 	holds    atomic.Int64 // events of the two stocks below, and one for all the users
@@ -46,7 +46,7 @@ type shared struct {
 }
 
 func newShared(d *Driver, raw uintptr, device Device) *shared {
-	c := &shared{calls: d.calls, raw: raw, driver: d, device: device, virtual: nap.Virtual(time.Now())}
+	c := &shared{calls: d.calls, raw: raw, driver: d, device: device, inBubble: sleep.InBubble(time.Now())}
 	c.users.Store(1)
 	c.holds.Store(1)
 	c.untimed = newStock(c, nil, cuda.EventDisableTiming, maxIdle)
@@ -116,7 +116,7 @@ func (c *shared) retire(at site) error {
 	err := join(c.clock.close(c), join(c.timed.close(inBackground), c.untimed.close(inBackground)))
 	pending := true
 	// The collector is in no synctest bubble, and must not wake a goroutine in one.
-	if !c.virtual || nap.Virtual(time.Now()) {
+	if !c.inBubble || sleep.InBubble(time.Now()) {
 		marks := c.untimed.roll.pending()
 		pending = len(marks) > 0
 		if owned {

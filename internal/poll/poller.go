@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/cuevent/cuevent/internal/life"
-	"github.com/cuevent/cuevent/internal/nap"
+	"github.com/cuevent/cuevent/internal/sleep"
 )
 
 // A Source is something to wait for.
@@ -54,8 +54,8 @@ type Poller struct {
 	mu      sync.Mutex // guards the fields below, and every lane; never held during a Poll
 	lanes   map[laneKey]*lane
 	agenda  agenda
-	napper  *nap.Napper // nil unless the goroutine is running
-	epoch   time.Time   // all times count from here
+	sleeper *sleep.Sleeper // nil unless the goroutine is running
+	epoch   time.Time      // all times count from here
 	wakesAt time.Duration
 	polling bool
 	polled  life.Signal // fires after each Poll
@@ -69,9 +69,9 @@ func (p *Poller) Add(w *Watch) {
 	if w.lane != nil {
 		return
 	}
-	if p.napper == nil {
-		p.napper, p.epoch, p.wakesAt = nap.New(), time.Now(), 0
-		go p.run(p.napper)
+	if p.sleeper == nil {
+		p.sleeper, p.epoch, p.wakesAt = sleep.New(), time.Now(), 0
+		go p.run(p.sleeper)
 	}
 	now := time.Since(p.epoch)
 	l := p.laneFor(w)
@@ -115,7 +115,7 @@ func (p *Poller) Drain() {
 
 func (p *Poller) wake() {
 	p.wakesAt = 0
-	p.napper.Wake()
+	p.sleeper.Wake()
 }
 
 func (p *Poller) laneFor(w *Watch) *lane {
@@ -150,8 +150,8 @@ func (p *Poller) remove(w *Watch) {
 	}
 }
 
-func (p *Poller) run(napper *nap.Napper) {
-	defer napper.Close()
+func (p *Poller) run(sleeper *sleep.Sleeper) {
+	defer sleeper.Close()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for woke := false; len(p.agenda) > 0; {
@@ -164,11 +164,11 @@ func (p *Poller) run(napper *nap.Napper) {
 		p.wakesAt = l.due
 		pause := l.due - now
 		p.mu.Unlock()
-		napper.Sleep(pause, woke)
+		sleeper.Sleep(pause, woke)
 		p.mu.Lock()
 		p.wakesAt, woke = 0, false
 	}
-	p.napper = nil
+	p.sleeper = nil
 }
 
 // visit polls from the front of a lane until a watch is unfinished, and then a

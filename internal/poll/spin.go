@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/cuevent/cuevent/internal/nap"
+	"github.com/cuevent/cuevent/internal/sleep"
 )
 
 const (
@@ -34,7 +34,7 @@ func (p *Poller) Spin(ctx context.Context, finished func() bool) bool {
 	}
 	defer p.spinning.Add(-1)
 	start := time.Now()
-	if p.spinning.Add(1) > mostSpinning || p.parked.Load() >= crowd || nap.Virtual(start) {
+	if p.spinning.Add(1) > mostSpinning || p.parked.Load() >= crowd || sleep.InBubble(start) {
 		return false
 	}
 	for ctx.Err() == nil && time.Since(start) < spinTime {

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cuevent/cuevent/event"
-	"github.com/cuevent/cuevent/internal/testutil/rig"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 	"github.com/cuevent/cuevent/pool"
 )
 
@@ -20,7 +20,7 @@ func check(b *testing.B, err error) {
 
 // completePair returns two timing events that have been reached.
 func completePair(b *testing.B) (start, end *event.Event) {
-	r := rig.GPU(b)
+	r := fixture.GPU(b)
 	s := r.Stream()
 	start, end = r.Recorded(s), r.Recorded(s)
 	require.NoError(b, end.Synchronize())
@@ -48,7 +48,7 @@ func BenchmarkRecordNoTiming(b *testing.B) { record(b, event.NoTiming) }
 func BenchmarkRecordTiming(b *testing.B)   { record(b, 0) }
 
 func record(b *testing.B, flags event.Flags) {
-	r := rig.GPU(b)
+	r := fixture.GPU(b)
 	s, e := r.Stream(), r.Event(flags)
 	for b.Loop() {
 		check(b, e.Record(s))
@@ -57,8 +57,8 @@ func record(b *testing.B, flags event.Flags) {
 }
 
 func newPool(b *testing.B) *pool.Pool {
-	r := rig.GPU(b)
-	return rig.Keep(pool.New(r.Context))(r)
+	r := fixture.GPU(b)
+	return fixture.Keep(pool.New(r.Context))(r)
 }
 
 func BenchmarkAcquire(b *testing.B) {
@@ -95,7 +95,7 @@ func BenchmarkAcquire16(b *testing.B) {
 }
 
 func BenchmarkFence(b *testing.B) {
-	s := rig.GPU(b).Stream()
+	s := fixture.GPU(b).Stream()
 	for b.Loop() {
 		f, err := event.NewFence(s)
 		check(b, err)
@@ -104,7 +104,7 @@ func BenchmarkFence(b *testing.B) {
 }
 
 func BenchmarkFenceSeen(b *testing.B) {
-	r := rig.GPU(b)
+	r := fixture.GPU(b)
 	f := r.Fence(r.Stream())
 	check(b, f.Wait(r.Soon()))
 	for b.Loop() {
@@ -115,7 +115,7 @@ func BenchmarkFenceSeen(b *testing.B) {
 }
 
 func BenchmarkRoundTrip(b *testing.B) {
-	r := rig.GPU(b)
+	r := fixture.GPU(b)
 	s, e := r.Stream(), r.Event(event.NoTiming)
 	for b.Loop() {
 		check(b, r.Spin(s, 0))

@@ -9,7 +9,7 @@ import (
 
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/event"
-	"github.com/cuevent/cuevent/internal/testutil/rig"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 )
 
 // BenchmarkClock compares spans' starts with the truth, ten times a second, while
@@ -20,7 +20,7 @@ import (
 // host's clock straight afterwards. The error is taken from the far end of that
 // bracket, so it is an upper bound.
 func BenchmarkClock(b *testing.B) {
-	r := rig.GPU(b)
+	r := fixture.GPU(b)
 	s, busy, p := r.Stream(), r.Stream(), recording(b, r)
 	before, after, probe := r.Event(0), r.Event(0), r.Event(0)
 	var worst, stated time.Duration

@@ -8,15 +8,15 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/cuevent/cuevent/internal/testutil/rig"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 	"github.com/cuevent/cuevent/profile"
 )
 
 // recording returns a profiler with the default limits that feeds a Recorder. It
 // fails the benchmark unless every span was measured and delivered.
-func recording(b *testing.B, r *rig.Rig) *profile.Profiler {
+func recording(b *testing.B, r *fixture.Fixture) *profile.Profiler {
 	rec := profile.NewRecorder(1000)
-	p := rig.Keep(profile.New(profile.To(rec)), nil)(r)
+	p := fixture.Keep(profile.New(profile.To(rec)), nil)(r)
 	b.Cleanup(func() {
 		require.NoError(b, p.Flush(r.Soon()))
 		require.Zero(b, p.Losses())
@@ -28,7 +28,7 @@ func recording(b *testing.B, r *rig.Rig) *profile.Profiler {
 }
 
 func BenchmarkSpan(b *testing.B) {
-	r := rig.GPU(b)
+	r := fixture.GPU(b)
 	s, p := r.Stream(), recording(b, r)
 	for b.Loop() {
 		p.Start(context.Background(), s, "k").End()
@@ -43,13 +43,13 @@ func BenchmarkSpanNil(b *testing.B) {
 }
 
 func BenchmarkKernelsInSpans(b *testing.B) {
-	r := rig.GPU(b)
+	r := fixture.GPU(b)
 	kernelStream(b, r, recording(b, r))
 }
 
-func BenchmarkKernelsBare(b *testing.B) { kernelStream(b, rig.GPU(b), nil) }
+func BenchmarkKernelsBare(b *testing.B) { kernelStream(b, fixture.GPU(b), nil) }
 
-func kernelStream(b *testing.B, r *rig.Rig, p *profile.Profiler) {
+func kernelStream(b *testing.B, r *fixture.Fixture, p *profile.Profiler) {
 	s := r.Stream()
 	b.ResetTimer()
 	for range b.N {
@@ -62,7 +62,7 @@ func kernelStream(b *testing.B, r *rig.Rig, p *profile.Profiler) {
 }
 
 func BenchmarkMeasure(b *testing.B) {
-	r := rig.GPU(b)
+	r := fixture.GPU(b)
 	s := r.Stream()
 	for b.Loop() {
 		summary, err := profile.Measure(b.Context(), s, func() error {
@@ -82,7 +82,7 @@ func BenchmarkSpans1M(b *testing.B)  { peakAfter(b, 1e6) }
 func BenchmarkSpans10M(b *testing.B) { peakAfter(b, 1e7) }
 
 func peakAfter(b *testing.B, spans int) {
-	r := rig.GPU(b)
+	r := fixture.GPU(b)
 	s, p := r.Stream(), recording(b, r)
 	for b.Loop() {
 		for range spans {

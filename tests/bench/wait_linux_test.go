@@ -14,7 +14,7 @@ import (
 
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/event"
-	"github.com/cuevent/cuevent/internal/testutil/rig"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 )
 
 // These report their own metrics. Run them with a count, as in -benchtime 500x.
@@ -27,7 +27,7 @@ func cpuTime(b *testing.B) time.Duration {
 }
 
 func status(b *testing.B, field string) float64 {
-	n := rig.ProcessStatus(field)
+	n := fixture.ProcessStatus(field)
 	require.Positive(b, n, "the kernel does not report %s", field)
 	return float64(n)
 }
@@ -57,7 +57,7 @@ func lateness(hold time.Duration, release, wait func()) time.Duration {
 }
 
 func heldWaits(b *testing.B, hold, vary time.Duration) {
-	r := rig.GPU(b)
+	r := fixture.GPU(b)
 	s, e := r.Stream(), r.Event(event.NoTiming)
 	r.Hold(s).Open()
 	var late []time.Duration
@@ -82,7 +82,7 @@ func BenchmarkWait2msOneProc(b *testing.B) {
 func BenchmarkWait1s(b *testing.B) { heldWaits(b, time.Second, 10*time.Millisecond) }
 
 func BenchmarkCancel(b *testing.B) {
-	r := rig.GPU(b)
+	r := fixture.GPU(b)
 	s := r.Stream()
 	r.Hold(s)
 	e := r.Recorded(s)
@@ -104,7 +104,7 @@ type crowd struct {
 	group sync.WaitGroup
 }
 
-func gather(b *testing.B, r *rig.Rig, streams []*driver.Stream, waiters int) *crowd {
+func gather(b *testing.B, r *fixture.Fixture, streams []*driver.Stream, waiters int) *crowd {
 	c := new(crowd)
 	for _, s := range streams {
 		c.gates = append(c.gates, r.Hold(s))
@@ -139,7 +139,7 @@ func (c *crowd) release() time.Duration {
 	return time.Since(start)
 }
 
-func sixteenStreams(r *rig.Rig) (streams []*driver.Stream) {
+func sixteenStreams(r *fixture.Fixture) (streams []*driver.Stream) {
 	for range 16 {
 		streams = append(streams, r.Stream())
 	}
@@ -149,7 +149,7 @@ func sixteenStreams(r *rig.Rig) (streams []*driver.Stream) {
 // It reports the worst of its rounds. The threads are the whole process's, the
 // driver's own included.
 func BenchmarkCrowd(b *testing.B) {
-	r := rig.GPU(b)
+	r := fixture.GPU(b)
 	streams := sixteenStreams(r)
 	var cpu, awake time.Duration
 	for b.Loop() {
@@ -180,7 +180,7 @@ func simulatedCrowd(b *testing.B, waiters int) {
 	var memory float64
 	for b.Loop() {
 		b.StopTimer()
-		r := rig.Sim(b)
+		r := fixture.Sim(b)
 		streams, before := sixteenStreams(r), live()
 		b.StartTimer()
 		c := gather(b, r, streams, waiters)

@@ -12,12 +12,12 @@ import (
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/event"
 	"github.com/cuevent/cuevent/internal/kernels"
-	"github.com/cuevent/cuevent/internal/testutil/rig"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 	"github.com/cuevent/cuevent/profile"
 )
 
 // survives runs f in the middle of a capture of s, and checks that the graph works.
-func survives(t *testing.T, r *rig.Rig, s *driver.Stream, f func()) {
+func survives(t *testing.T, r *fixture.Fixture, s *driver.Stream, f func()) {
 	b, err := r.HostBuffer(1)
 	require.NoError(t, err)
 	launch, err := r.Capture(s, func() error {
@@ -32,9 +32,9 @@ func survives(t *testing.T, r *rig.Rig, s *driver.Stream, f func()) {
 }
 
 func TestACapturingStreamRefusesWhatWouldRuinIt(t *testing.T) {
-	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
 		s, held := r.Stream(driver.Blocking()), r.Stream()
-		e, p := r.Event(0), rig.Keep(profile.New(), nil)(r)
+		e, p := r.Event(0), fixture.Keep(profile.New(), nil)(r)
 		gate := r.Hold(held)
 		pending := r.Fence(held)
 		survives(t, r, s, func() {
@@ -65,8 +65,8 @@ func TestACapturingStreamRefusesWhatWouldRuinIt(t *testing.T) {
 }
 
 func TestAGlobalCaptureSurvivesEverythingOnOtherStreams(t *testing.T) {
-	rig.Each(t, func(t *testing.T, r *rig.Rig) {
-		p := rig.Keep(profile.New(), nil)(r)
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
+		p := fixture.Keep(profile.New(), nil)(r)
 		everything := func() error {
 			s, err := r.Context.NewStream()
 			if err != nil {
@@ -90,7 +90,7 @@ func TestAGlobalCaptureSurvivesEverythingOnOtherStreams(t *testing.T) {
 		survives(t, r, r.Stream(), func() {
 			var results []func() error
 			for range 16 {
-				results = append(results, rig.Go(everything))
+				results = append(results, fixture.Go(everything))
 			}
 			assert.NoError(t, everything(), "on the capturing thread")
 			for _, result := range results {
@@ -101,7 +101,7 @@ func TestAGlobalCaptureSurvivesEverythingOnOtherStreams(t *testing.T) {
 }
 
 func TestQueryingACapturedEventRuinsItsCapture(t *testing.T) {
-	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
 		s, e := r.Stream(), r.Event(0)
 		_, err := r.Capture(s, func() error {
 			require.NoError(t, errors.Join(r.Spin(s, 0), e.Record(s)))
@@ -121,7 +121,7 @@ func TestQueryingACapturedEventRuinsItsCapture(t *testing.T) {
 }
 
 func TestExternalRecordsTimeEachLaunchOfAGraph(t *testing.T) {
-	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
 		s, start, end := r.Stream(), r.Event(0), r.Event(0)
 		assert.ErrorIs(t, start.RecordWithFlags(s, event.RecordExternal), driver.Result(401))
 		launch, err := r.Capture(s, func() error {
@@ -144,7 +144,7 @@ func TestExternalRecordsTimeEachLaunchOfAGraph(t *testing.T) {
 }
 
 func TestAnExternalWaitHoldsEachLaunchOfAGraph(t *testing.T) {
-	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
 		s, other, e := r.Stream(), r.Stream(), r.Event(event.NoTiming)
 		assert.ErrorIs(t, e.WaitAsyncWithFlags(s, event.WaitExternal), driver.Result(401))
 		launch, err := r.Capture(s, func() error {
@@ -162,7 +162,7 @@ func TestAnExternalWaitHoldsEachLaunchOfAGraph(t *testing.T) {
 }
 
 func TestEventsForkAndJoinACaptureButDoNotEnterIt(t *testing.T) {
-	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
 		s, branch, e := r.Stream(), r.Stream(), r.Event(event.NoTiming)
 		survives(t, r, s, func() {
 			require.NoError(t, errors.Join(e.Record(s), e.WaitAsync(branch)))

@@ -10,11 +10,11 @@ import (
 
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/event"
-	"github.com/cuevent/cuevent/internal/testutil/rig"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 )
 
 func TestDevicesAreDescribed(t *testing.T) {
-	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
 		devices, err := r.Driver.Devices()
 		require.NoError(t, err)
 		require.NotEmpty(t, devices)
@@ -32,15 +32,15 @@ func TestDevicesAreDescribed(t *testing.T) {
 }
 
 func TestWrappersOfOneContextAreTheSameContext(t *testing.T) {
-	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
 		s := r.Stream()
 		for _, c := range []*driver.Context{
-			rig.Keep(r.Driver.Primary(0))(r),
-			rig.Keep(r.Driver.BorrowContext(r.Context.Raw()))(r),
-			rig.Keep(r.Driver.ContextOf(s.Raw()))(r),
+			fixture.Keep(r.Driver.Primary(0))(r),
+			fixture.Keep(r.Driver.BorrowContext(r.Context.Raw()))(r),
+			fixture.Keep(r.Driver.ContextOf(s.Raw()))(r),
 		} {
 			assert.Equal(t, r.Context.Raw(), c.Raw())
-			e := rig.Keep(event.New(c))(r)
+			e := fixture.Keep(event.New(c))(r)
 			require.NoError(t, c.Close())
 			require.NoError(t, e.Record(s))
 			require.NoError(t, e.Wait(r.Soon()))
@@ -50,11 +50,11 @@ func TestWrappersOfOneContextAreTheSameContext(t *testing.T) {
 }
 
 func TestSeparateContextsMayOnlyWaitForEachOther(t *testing.T) {
-	rig.Each(t, func(t *testing.T, r *rig.Rig) {
-		other := rig.Keep(r.Driver.NewContext(0))(r)
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
+		other := fixture.Keep(r.Driver.NewContext(0))(r)
 		assert.NotEqual(t, r.Context.Raw(), other.Raw())
-		here, there := r.Stream(), rig.Keep(other.NewStream())(r)
-		theirs := rig.Keep(event.New(other))(r)
+		here, there := r.Stream(), fixture.Keep(other.NewStream())(r)
+		theirs := fixture.Keep(event.New(other))(r)
 		require.NoError(t, theirs.Record(there))
 		require.NoError(t, theirs.Wait(r.Soon()))
 		ours := r.Recorded(here)
@@ -77,9 +77,9 @@ func TestSeparateContextsMayOnlyWaitForEachOther(t *testing.T) {
 }
 
 func TestChildrenKeepTheirContextAlive(t *testing.T) {
-	rig.Each(t, func(t *testing.T, r *rig.Rig) {
-		c := rig.Keep(r.Driver.NewContext(0))(r)
-		s, e := rig.Keep(c.NewStream())(r), rig.Keep(event.New(c))(r)
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
+		c := fixture.Keep(r.Driver.NewContext(0))(r)
+		s, e := fixture.Keep(c.NewStream())(r), fixture.Keep(event.New(c))(r)
 		require.NoError(t, c.Close())
 		gate := r.Hold(s)
 		require.NoError(t, e.Record(s))
@@ -92,7 +92,7 @@ func TestChildrenKeepTheirContextAlive(t *testing.T) {
 }
 
 func TestDoReturnsItsFunctionsErrorAndSurvivesAPanic(t *testing.T) {
-	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
 		assert.Equal(t, assert.AnError, r.Context.Do(func() error { return assert.AnError }))
 		assert.PanicsWithValue(t, "boom", func() { _ = r.Context.Do(func() error { panic("boom") }) })
 		assert.NoError(t, r.Context.Do(func() error { return r.Stream().Wait(r.Soon()) }))

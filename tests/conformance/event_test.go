@@ -10,12 +10,12 @@ import (
 
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/event"
-	"github.com/cuevent/cuevent/internal/testutil/rig"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 	"github.com/cuevent/cuevent/pool"
 )
 
 func TestEventIsPendingOnlyFromRecordUntilItsWorkEnds(t *testing.T) {
-	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
 		s := r.Stream()
 		for _, flags := range []event.Flags{0, event.NoTiming, event.BlockingSync, event.Interprocess} {
 			e := r.Event(flags)
@@ -28,7 +28,7 @@ func TestEventIsPendingOnlyFromRecordUntilItsWorkEnds(t *testing.T) {
 			require.NoError(t, e.Record(s))
 			assert.False(t, r.Complete(e))
 			assert.ErrorIs(t, e.Wait(r.Briefly()), context.DeadlineExceeded)
-			blocked := rig.Go(e.Synchronize)
+			blocked := fixture.Go(e.Synchronize)
 			gate.Open()
 			assert.NoError(t, e.Wait(r.Soon()))
 			assert.NoError(t, blocked())
@@ -40,7 +40,7 @@ func TestEventIsPendingOnlyFromRecordUntilItsWorkEnds(t *testing.T) {
 }
 
 func TestElapsedIsTheTimeBetweenTwoEvents(t *testing.T) {
-	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
 		s := r.Stream()
 		gate := r.Hold(s)
 		start := r.Recorded(s)
@@ -63,7 +63,7 @@ func TestElapsedIsTheTimeBetweenTwoEvents(t *testing.T) {
 }
 
 func TestElapsedSaysWhyItHasNoTime(t *testing.T) {
-	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
 		s := r.Stream()
 		good, fresh, untimed := r.Recorded(s), r.Event(0), r.Event(event.NoTiming)
 		require.NoError(t, untimed.Record(s))
@@ -77,14 +77,14 @@ func TestElapsedSaysWhyItHasNoTime(t *testing.T) {
 			assert.NotErrorIs(t, elapsed(fresh), event.ErrNoTiming)
 			assert.ErrorIs(t, elapsed(untimed), event.ErrNoTiming)
 			assert.NotErrorIs(t, elapsed(untimed), event.ErrNotRecorded)
-			assert.ErrorIs(t, elapsed(rig.Keep(event.BorrowRaw(r.Context, fresh.Raw()))(r)), event.ErrNotRecorded)
-			assert.ErrorIs(t, elapsed(rig.Keep(event.BorrowRaw(r.Context, untimed.Raw()))(r)), event.ErrNoTiming)
+			assert.ErrorIs(t, elapsed(fixture.Keep(event.BorrowRaw(r.Context, fresh.Raw()))(r)), event.ErrNotRecorded)
+			assert.ErrorIs(t, elapsed(fixture.Keep(event.BorrowRaw(r.Context, untimed.Raw()))(r)), event.ErrNoTiming)
 		}
 	})
 }
 
 func TestStreamWaitIsBoundToTheRecordingAtTheCall(t *testing.T) {
-	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
 		held, waiting, idle := r.Stream(), r.Stream(), r.Stream()
 		gate := r.Hold(held)
 		e := r.Recorded(held)
@@ -101,7 +101,7 @@ func TestStreamWaitIsBoundToTheRecordingAtTheCall(t *testing.T) {
 }
 
 func TestARecordingThroughTheRawHandleIsSeen(t *testing.T) {
-	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
 		s, e := r.Stream(), r.Event(0)
 		gate := r.Hold(s)
 		require.Zero(t, r.Driver.API().EventRecord(r.Context.Raw(), e.Raw(), s.Raw()))
@@ -115,16 +115,16 @@ func TestARecordingThroughTheRawHandleIsSeen(t *testing.T) {
 }
 
 func TestARecycledEventActsLikeANewOne(t *testing.T) {
-	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
 		held, s := r.Stream(), r.Stream()
 		good := r.Recorded(s)
-		p := rig.Keep(pool.New(r.Context))(r)
+		p := fixture.Keep(pool.New(r.Context))(r)
 		gate := r.Hold(held)
-		past := rig.Keep(p.Acquire())(r)
+		past := fixture.Keep(p.Acquire())(r)
 		require.NoError(t, past.Record(held))
 		require.NoError(t, past.Close())
 
-		e := rig.Keep(p.Acquire())(r)
+		e := fixture.Keep(p.Acquire())(r)
 		require.EqualValues(t, 1, p.Stats().Created)
 		assert.True(t, r.Complete(e))
 		assert.NoError(t, e.Wait(r.Soon()))
@@ -140,7 +140,7 @@ func TestARecycledEventActsLikeANewOne(t *testing.T) {
 }
 
 func TestAnEventCannotBeImportedWhereItWasExported(t *testing.T) {
-	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
 		h, err := r.Event(event.Interprocess).Export()
 		require.NoError(t, err)
 		_, err = event.Import(r.Context, h)
@@ -153,7 +153,7 @@ func TestAnEventCannotBeImportedWhereItWasExported(t *testing.T) {
 		local := r.Event(event.NoTiming)
 		_, err = local.Export()
 		assert.ErrorContains(t, err, "Interprocess")
-		_, err = rig.Keep(event.BorrowRaw(r.Context, local.Raw()))(r).Export()
+		_, err = fixture.Keep(event.BorrowRaw(r.Context, local.Raw()))(r).Export()
 		assert.ErrorIs(t, err, driver.Result(400))
 	})
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/event"
-	"github.com/cuevent/cuevent/internal/testutil/rig"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 	"github.com/cuevent/cuevent/pool"
 	"github.com/cuevent/cuevent/profile"
 	"github.com/cuevent/cuevent/tests/cudatest"
@@ -21,10 +21,10 @@ import (
 const inChild = "CUEVENT_TEST_FAULT_CHILD"
 
 func TestFaultReachesEveryWaiter(t *testing.T) {
-	t.Run("sim", func(t *testing.T) { fault(t, rig.Sim(t)) })
+	t.Run("sim", func(t *testing.T) { fault(t, fixture.Sim(t)) })
 	t.Run("gpu", func(t *testing.T) {
 		if os.Getenv(inChild) != "" {
-			fault(t, rig.GPU(t))
+			fault(t, fixture.GPU(t))
 			return
 		}
 		// A fault lasts for the life of its process.
@@ -37,9 +37,9 @@ func TestFaultReachesEveryWaiter(t *testing.T) {
 	})
 }
 
-func fault(t *testing.T, r *rig.Rig) {
+func fault(t *testing.T, r *fixture.Fixture) {
 	crashing, s := r.Stream(), r.Stream()
-	events, p := rig.Keep(pool.New(r.Context, pool.Prefill(2)))(r), rig.Keep(profile.New(), nil)(r)
+	events, p := fixture.Keep(pool.New(r.Context, pool.Prefill(2)))(r), fixture.Keep(profile.New(), nil)(r)
 	old, reached := r.Recorded(s), r.Fence(s)
 	require.NoError(t, reached.Wait(r.Soon()))
 
@@ -66,7 +66,7 @@ func fault(t *testing.T, r *rig.Rig) {
 		func() error { return <-after },
 		e.Synchronize, result(ended), result(open), result(host),
 	} {
-		waiters = append(waiters, rig.Go(wait))
+		waiters = append(waiters, fixture.Go(wait))
 	}
 	time.Sleep(20 * time.Millisecond)
 	require.NoError(t, r.Crash(crashing))

@@ -10,11 +10,11 @@ import (
 
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/event"
-	"github.com/cuevent/cuevent/internal/testutil/rig"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 )
 
 func TestFenceCoversOnlyTheWorkBeforeIt(t *testing.T) {
-	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
 		s := r.Stream()
 		first := r.Hold(s)
 		f, blocking := r.Fence(s), r.Fence(s)
@@ -31,7 +31,7 @@ func TestFenceCoversOnlyTheWorkBeforeIt(t *testing.T) {
 }
 
 func TestGatesOpenInAnyOrderAndReuseTheirWords(t *testing.T) {
-	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
 		s := r.Stream()
 		first, second := r.Hold(s), r.Hold(s)
 		between := r.Fence(s)
@@ -49,10 +49,10 @@ func TestGatesOpenInAnyOrderAndReuseTheirWords(t *testing.T) {
 }
 
 func TestAFirstGateCanBeMadeWhileAnotherLibraryHoldsAStream(t *testing.T) {
-	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
 		d, err := driver.New(r.Driver.API())
 		require.NoError(t, err)
-		s := rig.Keep(rig.Keep(d.Primary(0))(r).NewStream())(r)
+		s := fixture.Keep(fixture.Keep(d.Primary(0))(r).NewStream())(r)
 		theirs := r.Hold(r.Stream())
 		r.Hold(s).Open()
 		assert.NoError(t, s.Wait(r.Soon()))
@@ -61,7 +61,7 @@ func TestAFirstGateCanBeMadeWhileAnotherLibraryHoldsAStream(t *testing.T) {
 }
 
 func TestAfterFuncSeesTheWorksOutputEvenIfTheStreamIsClosed(t *testing.T) {
-	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
 		b, err := r.HostBuffer(1)
 		require.NoError(t, err)
 		s := r.Stream()
@@ -78,7 +78,7 @@ func TestAfterFuncSeesTheWorksOutputEvenIfTheStreamIsClosed(t *testing.T) {
 }
 
 func TestManyGoroutinesWaitOnManyStreams(t *testing.T) {
-	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
 		var gates []*event.Gate
 		var fences []*event.Fence
 		for range 4 {
@@ -101,12 +101,12 @@ func TestManyGoroutinesWaitOnManyStreams(t *testing.T) {
 }
 
 func TestAContextMayBeClosedBeforeItsStreamHasPassedAnOpenGate(t *testing.T) {
-	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
 		s := r.Stream()
 		d, err := driver.New(r.Driver.API())
 		require.NoError(t, err)
-		c := rig.Keep(d.Primary(0))(r)
-		borrowed := rig.Keep(c.BorrowStream(s.Raw()))(r)
+		c := fixture.Keep(d.Primary(0))(r)
+		borrowed := fixture.Keep(c.BorrowStream(s.Raw()))(r)
 		r.Work(s, 50*time.Millisecond)
 		r.Hold(borrowed).Open()
 		require.NoError(t, borrowed.Close())

@@ -10,14 +10,14 @@ import (
 
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/internal/kernels"
-	"github.com/cuevent/cuevent/internal/testutil/rig"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 	"github.com/cuevent/cuevent/profile"
 )
 
 func TestSpansNestAndLieWhereTheWorkRan(t *testing.T) {
-	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
 		rec := profile.NewRecorder(10)
-		p := rig.Keep(profile.New(profile.To(rec)), nil)(r)
+		p := fixture.Keep(profile.New(profile.To(rec)), nil)(r)
 		s := r.Stream(driver.Name("main"))
 		gate := r.Hold(s)
 		outer := p.Start(t.Context(), s, "outer")
@@ -48,7 +48,7 @@ func TestSpansNestAndLieWhereTheWorkRan(t *testing.T) {
 }
 
 func TestMeasureLeavesOutTheHostsDelay(t *testing.T) {
-	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
 		const delay = 20 * time.Millisecond
 		s := r.Stream()
 		summary, err := profile.Measure(r.Soon(), s, func() error {
@@ -65,7 +65,7 @@ func TestMeasureLeavesOutTheHostsDelay(t *testing.T) {
 }
 
 func TestMeasureDoesNotDeadlockOnWorkThatBlocks(t *testing.T) {
-	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
 		s := r.Stream()
 		work := map[string]func() error{
 			"synchronizes": func() error { return errors.Join(r.Spin(s, 0), s.Synchronize()) },

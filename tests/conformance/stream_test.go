@@ -12,12 +12,12 @@ import (
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/event"
 	"github.com/cuevent/cuevent/internal/kernels"
-	"github.com/cuevent/cuevent/internal/testutil/rig"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 	"github.com/cuevent/cuevent/pool"
 )
 
 func TestStreamIsBusyUntilItsWorkEnds(t *testing.T) {
-	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
 		least, greatest, err := r.Context.Priorities()
 		require.NoError(t, err)
 		assert.Less(t, greatest, least)
@@ -38,7 +38,7 @@ func TestStreamIsBusyUntilItsWorkEnds(t *testing.T) {
 }
 
 func TestOnlyBlockingStreamsWaitForTheDefaultStream(t *testing.T) {
-	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
 		blocking, free := r.Stream(driver.Blocking()), r.Stream()
 		gate := r.Hold(r.Context.DefaultStream())
 		r.Work(blocking, 0)
@@ -51,7 +51,7 @@ func TestOnlyBlockingStreamsWaitForTheDefaultStream(t *testing.T) {
 }
 
 func TestWorkFollowsEventsAcrossStreams(t *testing.T) {
-	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
 		host, err := r.HostBuffer(1000)
 		require.NoError(t, err)
 		device, err := r.DeviceBuffer(1000)
@@ -72,18 +72,18 @@ func TestWorkFollowsEventsAcrossStreams(t *testing.T) {
 }
 
 func TestStreamChangesHands(t *testing.T) {
-	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
 		first := r.Stream()
 		_, err := r.Context.StreamFromRaw(first.Raw())
 		require.ErrorContains(t, err, "already has an owner")
-		borrowed := rig.Keep(r.Context.BorrowStream(first.Raw()))(r)
+		borrowed := fixture.Keep(r.Context.BorrowStream(first.Raw()))(r)
 		assert.False(t, borrowed.Owned())
 		require.NoError(t, borrowed.Close())
 		require.NoError(t, r.Context.DefaultStream().Close())
 
 		raw, err := first.Detach()
 		require.NoError(t, err)
-		second := rig.Keep(r.Context.StreamFromRaw(raw))(r)
+		second := fixture.Keep(r.Context.StreamFromRaw(raw))(r)
 		assert.True(t, second.Owned())
 		assert.NoError(t, second.Wait(r.Soon()))
 		assert.NoError(t, r.Context.DefaultStream().Wait(r.Soon()))
@@ -91,15 +91,15 @@ func TestStreamChangesHands(t *testing.T) {
 }
 
 func TestAFullStreamDelaysNoOtherWait(t *testing.T) {
-	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
 		full, other, idle := r.Stream(), r.Stream(), r.Stream()
 		require.NoError(t, r.Context.Prefill(2))
-		events := rig.Keep(pool.New(r.Context, pool.Prefill(1)))(r)
+		events := fixture.Keep(pool.New(r.Context, pool.Prefill(1)))(r)
 		fullGate, otherGate := r.Hold(full), r.Hold(other)
 
 		const launches = 5000
 		var queued atomic.Int64
-		filler := rig.Go(func() (err error) {
+		filler := fixture.Go(func() (err error) {
 			for ; queued.Load() < launches && err == nil; queued.Add(1) {
 				err = r.Spin(full, 0)
 			}
@@ -111,14 +111,14 @@ func TestAFullStreamDelaysNoOtherWait(t *testing.T) {
 		require.Less(t, queued.Load(), int64(launches), "the stream never filled")
 		t.Logf("the stream took %d launches", queued.Load())
 
-		e := rig.Keep(events.Acquire())(r)
+		e := fixture.Keep(events.Acquire())(r)
 		require.NoError(t, e.Record(other))
 		first, second := r.Fence(other), r.Fence(other) // the last of the prefilled events
 		for _, w := range []event.Waiter{e, first, other} {
 			assert.ErrorIs(t, w.Wait(r.Briefly()), context.DeadlineExceeded)
 		}
 		assert.NoError(t, idle.Wait(r.Soon()))
-		withNoEvent := rig.Go(func() error { return other.Wait(r.Soon()) })
+		withNoEvent := fixture.Go(func() error { return other.Wait(r.Soon()) })
 		otherGate.Open()
 		assert.NoError(t, event.WaitAll[event.Waiter](r.Soon(), e, first, second, other))
 		assert.NoError(t, withNoEvent())

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cuevent/cuevent/driver"
-	"github.com/cuevent/cuevent/internal/testutil/rig"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 	"github.com/cuevent/cuevent/tests/cudatest"
 )
 
@@ -50,7 +50,7 @@ func TestBenchmarkReportsDeviceTimeInTheStandardFormat(t *testing.T) {
 	defer func(old string) { require.NoError(t, benchtime.Set(old)) }(benchtime.String())
 	require.NoError(t, benchtime.Set("20x"))
 
-	r := rig.Sim(t)
+	r := fixture.Sim(t)
 	s := r.Stream()
 	result := testing.Benchmark(func(b *testing.B) {
 		cudatest.Benchmark(b, s, func() error {

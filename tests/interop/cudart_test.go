@@ -13,7 +13,7 @@ import (
 
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/event"
-	"github.com/cuevent/cuevent/internal/testutil/rig"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 	"github.com/cuevent/cuevent/internal/testutil/testtool"
 )
 
@@ -66,11 +66,11 @@ func (rt *cudart) create(t *testing.T) (s driver.RawStream, e driver.RawEvent) {
 }
 
 func TestBorrowedHandlesStillWorkForTheRuntimeAfterClose(t *testing.T) {
-	r, rt := rig.GPU(t), openCudart(t)
+	r, rt := fixture.GPU(t), openCudart(t)
 	rawStream, rawEvent := rt.create(t)
-	c := rig.Keep(r.Driver.ContextOf(rawStream))(r)
+	c := fixture.Keep(r.Driver.ContextOf(rawStream))(r)
 	assert.Equal(t, r.Context.Raw(), c.Raw())
-	s, e := rig.Keep(c.BorrowStream(rawStream))(r), rig.Keep(event.BorrowRaw(c, rawEvent))(r)
+	s, e := fixture.Keep(c.BorrowStream(rawStream))(r), fixture.Keep(event.BorrowRaw(c, rawEvent))(r)
 
 	gate := r.Hold(s)
 	require.Zero(t, rt.eventRecord(rawEvent, rawStream))
@@ -88,10 +88,10 @@ func TestBorrowedHandlesStillWorkForTheRuntimeAfterClose(t *testing.T) {
 }
 
 func TestAdoptedHandlesAreDestroyedOnce(t *testing.T) {
-	var calls rig.Calls
-	r, rt := rig.GPU(t, calls.Count), openCudart(t)
+	var calls fixture.Calls
+	r, rt := fixture.GPU(t, calls.Count), openCudart(t)
 	rawStream, rawEvent := rt.create(t)
-	s, start := rig.Keep(r.Context.StreamFromRaw(rawStream))(r), rig.Keep(event.FromRaw(r.Context, rawEvent))(r)
+	s, start := fixture.Keep(r.Context.StreamFromRaw(rawStream))(r), fixture.Keep(event.FromRaw(r.Context, rawEvent))(r)
 
 	require.NoError(t, start.Record(s))
 	r.Work(s, time.Millisecond)
@@ -112,7 +112,7 @@ func TestAdoptedHandlesAreDestroyedOnce(t *testing.T) {
 }
 
 func TestTheRuntimeUsesAndTakesOverOurHandles(t *testing.T) {
-	r, rt := rig.GPU(t), openCudart(t)
+	r, rt := fixture.GPU(t), openCudart(t)
 	ours, e := r.Stream(), r.Event(0)
 	theirs, unused := rt.create(t)
 	require.Zero(t, rt.eventDestroy(unused))

@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cuevent/cuevent/event"
-	"github.com/cuevent/cuevent/internal/testutil/rig"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 	"github.com/cuevent/cuevent/internal/testutil/testtool"
 )
 
@@ -54,10 +54,10 @@ func (p *peer) ask(command string) string {
 	return p.out.Text()
 }
 
-func (p *peer) event(r *rig.Rig, command string) *event.Event {
+func (p *peer) event(r *fixture.Fixture, command string) *event.Event {
 	handle, err := hex.DecodeString(p.ask(command))
 	require.NoError(p.t, err)
-	return rig.Keep(event.Import(r.Context, event.IPCHandle(handle)))(r)
+	return fixture.Keep(event.Import(r.Context, event.IPCHandle(handle)))(r)
 }
 
 func (p *peer) exit() {
@@ -66,7 +66,7 @@ func (p *peer) exit() {
 }
 
 func TestEventsCrossToAndFromPyTorch(t *testing.T) {
-	r := rig.GPU(t)
+	r := fixture.GPU(t)
 	p, s := startPeer(t), r.Stream()
 
 	t.Run("we wait for theirs", func(t *testing.T) {

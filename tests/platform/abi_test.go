@@ -18,7 +18,7 @@ import (
 )
 
 func TestArgumentsArriveWholeAndInOrder(t *testing.T) {
-	r := newRig(t, fakecuda.Config{})
+	r := newFixture(t, fakecuda.Config{})
 	stream, end := uint64(r.stream.Raw()), uint64(r.end.Raw())
 	require.Equal(t, uint64(0xfedc0001), stream>>32)
 	assert.Equal(t, [4]uint64{end, stream}, r.Seen("cuEventRecord").Args)
@@ -39,7 +39,7 @@ func TestArgumentsArriveWholeAndInOrder(t *testing.T) {
 }
 
 func TestAFloatComesBackThroughItsPointer(t *testing.T) {
-	r := newRig(t, fakecuda.Config{})
+	r := newFixture(t, fakecuda.Config{})
 	require.NoError(t, r.end.Record(r.stream))
 	forwards, err := r.start.Elapsed(r.end)
 	require.NoError(t, err)
@@ -49,7 +49,7 @@ func TestAFloatComesBackThroughItsPointer(t *testing.T) {
 }
 
 func TestOnlyTheLowHalfOfAResultCounts(t *testing.T) {
-	r := newRig(t, fakecuda.Config{})
+	r := newFixture(t, fakecuda.Config{})
 	r.Fail("cuEventQuery", cuda.ErrorNotReady)
 	done, err := r.end.Query()
 	assert.False(t, done)
@@ -73,7 +73,7 @@ func ipcHandle(first byte) (h event.IPCHandle) {
 }
 
 func TestAnIPCHandleIsPassedByValue(t *testing.T) {
-	eachDriver(t, func(t *testing.T, r *rig) {
+	eachDriver(t, func(t *testing.T, r *fixture) {
 		handle, err := keep(event.NewWithFlags(r.context, event.Interprocess))(t).Export()
 		require.NoError(t, err)
 		assert.EqualValues(t, cuda.EventInterprocess|cuda.EventDisableTiming, r.Seen("cuEventCreate").Args[0])
@@ -108,7 +108,7 @@ func TestResultsSurviveACallbackThatMovesTheStack(t *testing.T) {
 		"cuCtxPushCurrent_v2", "cuCtxPopCurrent_v2", "cuThreadExchangeStreamCaptureMode",
 	} {
 		t.Run(hooked, func(t *testing.T) {
-			r := newRig(t, fakecuda.Config{DemandContext: true})
+			r := newFixture(t, fakecuda.Config{DemandContext: true})
 			r.Fail("cuEventQuery", cuda.ErrorNotReady)
 			callbacks := 0
 			r.Hook(hooked, func() {

@@ -22,7 +22,7 @@ var oldest = fakecuda.Config{Version: 11000, Without: []string{
 }}
 
 func TestAMissingSymbolNamesTheVersionThatHasIt(t *testing.T) {
-	r := newRig(t, oldest)
+	r := newFixture(t, oldest)
 	assert.Equal(t, 11000, r.driver.Version())
 	for version, err := range map[string]error{
 		"CUDA 11.1": r.start.RecordWithFlags(r.stream, event.RecordExternal),
@@ -35,7 +35,7 @@ func TestAMissingSymbolNamesTheVersionThatHasIt(t *testing.T) {
 
 func TestANewerSymbolIsPreferredAndTheOlderOneWillDo(t *testing.T) {
 	for suffix, config := range map[string]fakecuda.Config{"_v2": {}, "": oldest} {
-		r := newRig(t, config)
+		r := newFixture(t, config)
 		elapsed, err := r.start.Elapsed(r.end)
 		require.NoError(t, err)
 		assert.Equal(t, 1250*time.Microsecond, elapsed)
@@ -45,7 +45,7 @@ func TestANewerSymbolIsPreferredAndTheOlderOneWillDo(t *testing.T) {
 }
 
 func TestSymbolGivesAFunctionOfThatLibrary(t *testing.T) {
-	r := newRig(t, oldest)
+	r := newFixture(t, oldest)
 	lib, err := loader.Open(r.Path())
 	require.NoError(t, err)
 	want, err := lib.Lookup("cuEventQuery")

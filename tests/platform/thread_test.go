@@ -22,7 +22,7 @@ import (
 )
 
 // operations are one use of everything that reaches the driver for r's context.
-func (r *rig) operations(ctx context.Context) map[string]func() error {
+func (r *fixture) operations(ctx context.Context) map[string]func() error {
 	operations := map[string]func() error{
 		"new context": func() error { return closeNew(r.driver.NewContext(1)) },
 		"primary":     func() error { return closeNew(r.driver.Primary(1)) },
@@ -69,7 +69,7 @@ func (r *rig) operations(ctx context.Context) map[string]func() error {
 
 // share runs f on a thread that other CUDA code has set up with a context and a
 // capture mode of its own, and requires f to leave it so.
-func (r *rig) share(t *testing.T, f func(theirs fakecuda.Thread)) {
+func (r *fixture) share(t *testing.T, f func(theirs fakecuda.Thread)) {
 	const threadLocalMode = 1
 	other := keep(r.driver.NewContext(1))(t)
 	runtime.LockOSThread()
@@ -87,7 +87,7 @@ func (r *rig) share(t *testing.T, f func(theirs fakecuda.Thread)) {
 }
 
 func TestEveryCallLeavesTheThreadAsItFoundIt(t *testing.T) {
-	eachDriver(t, func(t *testing.T, r *rig) {
+	eachDriver(t, func(t *testing.T, r *fixture) {
 		check := func(before fakecuda.Thread) {
 			for name, operation := range r.operations(t.Context()) {
 				assert.NoError(t, operation(), name)
@@ -102,7 +102,7 @@ func TestEveryCallLeavesTheThreadAsItFoundIt(t *testing.T) {
 }
 
 func TestUsingDeviceOneNeverTouchesDeviceZero(t *testing.T) {
-	eachDriver(t, func(t *testing.T, r *rig) {
+	eachDriver(t, func(t *testing.T, r *fixture) {
 		for name, operation := range r.operations(t.Context()) {
 			require.NoError(t, operation(), name)
 		}
@@ -113,7 +113,7 @@ func TestUsingDeviceOneNeverTouchesDeviceZero(t *testing.T) {
 }
 
 // polls are the calls that would ruin a capture outside relaxed mode.
-func (r *rig) polls() map[string]func() error {
+func (r *fixture) polls() map[string]func() error {
 	return map[string]func() error{
 		"cuEventQuery":        func() error { return errorOf(r.end.Query()) },
 		"cuEventSynchronize":  r.end.Synchronize,
@@ -123,7 +123,7 @@ func (r *rig) polls() map[string]func() error {
 }
 
 func TestPollsRunInRelaxedModeAndRestoreItEvenIfTheyFail(t *testing.T) {
-	eachDriver(t, func(t *testing.T, r *rig) {
+	eachDriver(t, func(t *testing.T, r *fixture) {
 		r.share(t, func(theirs fakecuda.Thread) {
 			for call, poll := range r.polls() {
 				r.Fail(call, cuda.ErrorUnknown)
@@ -138,7 +138,7 @@ func TestPollsRunInRelaxedModeAndRestoreItEvenIfTheyFail(t *testing.T) {
 
 func TestACallIsSkippedIfTheThreadCannotBeSetUp(t *testing.T) {
 	for _, step := range []string{"cuCtxPushCurrent_v2", "cuThreadExchangeStreamCaptureMode"} {
-		r := newRig(t, fakecuda.Config{DemandContext: true})
+		r := newFixture(t, fakecuda.Config{DemandContext: true})
 		r.share(t, func(theirs fakecuda.Thread) {
 			r.Fail(step, cuda.ErrorOutOfMemory)
 			defer r.Fail(step, cuda.Success)
@@ -154,7 +154,7 @@ func TestACallIsSkippedIfTheThreadCannotBeSetUp(t *testing.T) {
 
 func TestAFailureToRestoreTheThreadIsReported(t *testing.T) {
 	for _, answer := range []int32{cuda.Success, cuda.ErrorNotReady} {
-		r := newRig(t, fakecuda.Config{DemandContext: true})
+		r := newFixture(t, fakecuda.Config{DemandContext: true})
 		r.Fail("cuEventQuery", answer)
 		r.Fail("cuCtxPopCurrent_v2", cuda.ErrorOutOfMemory)
 		assert.ErrorIs(t, errorOf(r.end.Query()), driver.Result(cuda.ErrorOutOfMemory))
@@ -163,7 +163,7 @@ func TestAFailureToRestoreTheThreadIsReported(t *testing.T) {
 }
 
 func TestDoHoldsItsContextAndRestoresTheThread(t *testing.T) {
-	r := newRig(t, fakecuda.Config{})
+	r := newFixture(t, fakecuda.Config{})
 	inner := keep(r.driver.Primary(0))(t)
 	current := func() driver.RawContext { return driver.RawContext(r.State().Thread.Context) }
 
@@ -197,7 +197,7 @@ func TestDoHoldsItsContextAndRestoresTheThread(t *testing.T) {
 }
 
 func TestGoroutinesThatYieldBetweenCallsOnTwoContexts(t *testing.T) {
-	eachDriver(t, func(t *testing.T, r *rig) {
+	eachDriver(t, func(t *testing.T, r *fixture) {
 		contexts := []*driver.Context{r.context, keep(r.driver.NewContext(0))(t)}
 		// A goroutine that comes back from a slow call to find every processor busy
 		// resumes on another thread, unless it is locked to its own.

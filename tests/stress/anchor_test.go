@@ -12,7 +12,7 @@ import (
 
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/internal/cuda"
-	"github.com/cuevent/cuevent/internal/testutil/rig"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 	"github.com/cuevent/cuevent/profile"
 )
 
@@ -24,9 +24,9 @@ func TestALongSpanEndsAlthoughTheClockCannotBeRead(t *testing.T) {
 	} {
 		t.Run(entry, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				rig.CaptureLog(t)
+				fixture.CaptureLog(t)
 				var broken atomic.Bool
-				r := rig.Sim(t, rig.Intercept(func(called string) driver.Result {
+				r := fixture.Sim(t, fixture.Intercept(func(called string) driver.Result {
 					if called == entry && broken.Load() {
 						return code
 					}
@@ -35,7 +35,7 @@ func TestALongSpanEndsAlthoughTheClockCannotBeRead(t *testing.T) {
 				s := r.Stream()
 				broken.Store(true)
 
-				p := rig.Keep(profile.New(), nil)(r)
+				p := fixture.Keep(profile.New(), nil)(r)
 				span := p.Start(context.Background(), s, "work")
 				r.Work(s, 20*time.Second)
 				span.End()

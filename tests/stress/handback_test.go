@@ -12,7 +12,7 @@ import (
 
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/event"
-	"github.com/cuevent/cuevent/internal/testutil/rig"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 	"github.com/cuevent/cuevent/profile"
 )
 
@@ -32,23 +32,23 @@ func (d *delay) before(entry string) driver.Result {
 
 // giveUpDuringAPoll returns from a wait for a pending e while the poller is still
 // asking about it.
-func (d *delay) giveUpDuringAPoll(r *rig.Rig, e *event.Event) {
+func (d *delay) giveUpDuringAPoll(r *fixture.Fixture, e *event.Event) {
 	ctx := r.Briefly()
-	result := rig.Go(func() error { return e.Wait(ctx) })
+	result := fixture.Go(func() error { return e.Wait(ctx) })
 	synctest.Wait()
 	d.next("EventQuery")
 	require.ErrorIs(r.T, result(), context.DeadlineExceeded)
 }
 
 func TestNoCallFollowsTheCloseOfABorrowedContext(t *testing.T) {
-	for name, use := range map[string]func(*rig.Rig, *driver.Stream, *delay){
-		"a cancelled wait for an event": func(r *rig.Rig, s *driver.Stream, late *delay) {
+	for name, use := range map[string]func(*fixture.Fixture, *driver.Stream, *delay){
+		"a cancelled wait for an event": func(r *fixture.Fixture, s *driver.Stream, late *delay) {
 			r.Work(s, time.Minute)
 			e := r.Recorded(s)
 			late.giveUpDuringAPoll(r, e)
 			require.NoError(r.T, e.Close())
 		},
-		"a span that its profiler cut short": func(r *rig.Rig, s *driver.Stream, late *delay) {
+		"a span that its profiler cut short": func(r *fixture.Fixture, s *driver.Stream, late *delay) {
 			p := profile.New()
 			span := p.Start(context.Background(), s, "work")
 			r.Work(s, time.Minute)
@@ -58,7 +58,7 @@ func TestNoCallFollowsTheCloseOfABorrowedContext(t *testing.T) {
 			time.Sleep(10 * time.Millisecond)
 			require.NoError(r.T, p.Close())
 		},
-		"a finished and a pending fence": func(r *rig.Rig, s *driver.Stream, late *delay) {
+		"a finished and a pending fence": func(r *fixture.Fixture, s *driver.Stream, late *delay) {
 			require.NoError(r.T, r.Context.Prefill(2)) // so that making the second does not poll the first
 			r.Fence(s)
 			r.Work(s, time.Minute)
@@ -70,12 +70,12 @@ func TestNoCallFollowsTheCloseOfABorrowedContext(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				var (
 					late  delay
-					calls rig.Calls
+					calls fixture.Calls
 				)
-				r := rig.Sim(t, calls.Count, rig.Intercept(late.before))
-				owner := rig.Keep(r.Sim.Driver().Primary(0))(r) // through another Driver
+				r := fixture.Sim(t, calls.Count, fixture.Intercept(late.before))
+				owner := fixture.Keep(r.Sim.Driver().Primary(0))(r) // through another Driver
 				require.NoError(t, r.Context.Close())
-				r.Context = rig.Keep(r.Driver.BorrowContext(owner.Raw()))(r)
+				r.Context = fixture.Keep(r.Driver.BorrowContext(owner.Raw()))(r)
 
 				s := r.Stream()
 				use(r, s, &late)
@@ -85,7 +85,7 @@ func TestNoCallFollowsTheCloseOfABorrowedContext(t *testing.T) {
 				time.Sleep(time.Hour)
 				assert.Equal(t, before, calls.Of(""))
 
-				rig.Keep(r.Driver.BorrowContext(owner.Raw()))(r) // takes back the event of a fence that was pending
+				fixture.Keep(r.Driver.BorrowContext(owner.Raw()))(r) // takes back the event of a fence that was pending
 			})
 		})
 	}
@@ -94,16 +94,16 @@ func TestNoCallFollowsTheCloseOfABorrowedContext(t *testing.T) {
 func TestDetachFollowsTheCloseOfACloneThatIsBeingPolled(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var late delay
-		r := rig.Sim(t, rig.Intercept(late.before))
+		r := fixture.Sim(t, fixture.Intercept(late.before))
 		s := r.Stream()
 		r.Work(s, time.Minute)
 		e := r.Recorded(s)
-		clone := rig.Keep(e.Clone())(r)
+		clone := fixture.Keep(e.Clone())(r)
 		late.giveUpDuringAPoll(r, clone)
 		require.NoError(t, clone.Close())
 
 		raw, err := e.Detach()
 		require.NoError(t, err)
-		rig.Keep(event.FromRaw(r.Context, raw))(r)
+		fixture.Keep(event.FromRaw(r.Context, raw))(r)
 	})
 }

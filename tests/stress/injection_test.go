@@ -18,7 +18,7 @@ import (
 
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/driver/sim"
-	"github.com/cuevent/cuevent/internal/testutil/rig"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 )
 
 const (
@@ -71,7 +71,7 @@ func (in *injector) result(entry string) driver.Result {
 // table carries out even the releases that it fails, so that any leak is cuevent's.
 func (in *injector) table() driver.API {
 	api, inner := in.gpu.API(), in.gpu.API()
-	rig.Intercept(in.result)(&api)
+	fixture.Intercept(in.result)(&api)
 	api.DevicePrimaryCtxRelease = func(ordinal int) driver.Result {
 		return cmp.Or(in.result("DevicePrimaryCtxRelease"), inner.DevicePrimaryCtxRelease(ordinal))
 	}
@@ -104,7 +104,7 @@ func inject(t *testing.T, f failure) map[string]int {
 		}
 	}()
 	synctest.Test(t, func(t *testing.T) {
-		log := rig.CaptureLog(t)
+		log := fixture.CaptureLog(t)
 		in.gpu = sim.New()
 		d, err := driver.New(in.table())
 		require.NoError(t, err)

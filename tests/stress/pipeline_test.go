@@ -12,7 +12,7 @@ import (
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/driver/sim"
 	"github.com/cuevent/cuevent/event"
-	"github.com/cuevent/cuevent/internal/testutil/rig"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 	"github.com/cuevent/cuevent/pool"
 	"github.com/cuevent/cuevent/profile"
 )
@@ -33,7 +33,7 @@ type pipeline struct {
 
 // runPipeline returns every error that it was given.
 func runPipeline(t *testing.T, g *sim.GPU, d *driver.Driver) []error {
-	ctx, cancel := context.WithTimeout(context.Background(), rig.Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), fixture.Patience)
 	defer cancel()
 	p := &pipeline{t: t, ctx: ctx, gpu: g}
 

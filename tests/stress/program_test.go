@@ -13,7 +13,7 @@ import (
 
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/driver/sim"
-	"github.com/cuevent/cuevent/internal/testutil/rig"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 	"github.com/cuevent/cuevent/internal/testutil/seeded"
 	"github.com/cuevent/cuevent/profile"
 )
@@ -22,9 +22,9 @@ import (
 // steps are its exported methods.
 type program struct {
 	test     *testing.T
-	log      *rig.Log
+	log      *fixture.Log
 	gpu      *sim.GPU
-	calls    rig.Calls
+	calls    fixture.Calls
 	driver   *driver.Driver
 	profiler *profile.Profiler
 
@@ -70,7 +70,7 @@ var nextStep = evenly(strings.Fields(`
 	Query QueryFence WaitForEvent WaitForEvent WaitForEvent WaitForFence WaitForStream WaitForSpan Cancel`)...)
 
 func newProgram(t *testing.T) *program {
-	p := &program{test: t, log: rig.CaptureLog(t), gpu: sim.New(sim.Devices(2)), profiler: profile.New(), lastContext: 1}
+	p := &program{test: t, log: fixture.CaptureLog(t), gpu: sim.New(sim.Devices(2)), profiler: profile.New(), lastContext: 1}
 	p.api = p.gpu.API()
 	p.calls.Count(&p.api)
 	var err error
@@ -96,7 +96,7 @@ func (p *program) Check(t *rapid.T) {
 func await[T any](t *rapid.T, c <-chan T) (v T) {
 	select {
 	case v = <-c:
-	case <-time.After(rig.Patience):
+	case <-time.After(fixture.Patience):
 		t.Fatal("a wait did not end")
 	}
 	return v
@@ -122,7 +122,7 @@ func (p *program) finish(t *rapid.T) {
 	for _, h := range p.hostEvents {
 		require.Zero(t, p.api.EventDestroy(p.hostContext, driver.RawEvent(h.raw)))
 	}
-	rig.CollectUntil(p.test, func() bool {
+	fixture.CollectUntil(p.test, func() bool {
 		// The fences left in a borrowed context are looked at when it is next seen.
 		c, err := p.driver.BorrowContext(p.hostContext)
 		require.NoError(t, errors.Join(err, c.Close()))

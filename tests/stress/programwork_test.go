@@ -11,7 +11,7 @@ import (
 
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/event"
-	"github.com/cuevent/cuevent/internal/testutil/rig"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 )
 
 // The steps of a program that queue work and ask about it.
@@ -30,7 +30,7 @@ func (p *program) OpenGate(t *rapid.T) {
 		opened := func() int { return strings.Count(p.log.String(), "opened a gate") }
 		before := opened()
 		g.Gate = nil
-		rig.CollectUntil(p.test, func() bool { return opened() > before })
+		fixture.CollectUntil(p.test, func() bool { return opened() > before })
 	})
 	g.open = true
 	remove(&p.gates, g)

@@ -20,7 +20,7 @@ import (
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/event"
 	"github.com/cuevent/cuevent/internal/kernels"
-	"github.com/cuevent/cuevent/internal/testutil/rig"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 	"github.com/cuevent/cuevent/pool"
 	"github.com/cuevent/cuevent/profile"
 )
@@ -34,7 +34,7 @@ const (
 )
 
 type soak struct {
-	*rig.Rig
+	*fixture.Fixture
 	events   *pool.Pool
 	profiler *profile.Profiler
 	streams  [soakStreams]struct {
@@ -47,10 +47,10 @@ type soak struct {
 // An operation is a kernel that changes a buffer, a wait for it that may be cut
 // short, and a check of every word as soon as any wait says that it has run.
 func TestSoak(t *testing.T) {
-	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
 		recorder := profile.NewRecorder(1000)
-		k := &soak{Rig: r, events: rig.Keep(pool.New(r.Context, pool.MaxIdle(64)))(r)}
-		k.profiler = rig.Keep(profile.New(profile.To(recorder)), nil)(r)
+		k := &soak{Fixture: r, events: fixture.Keep(pool.New(r.Context, pool.MaxIdle(64)))(r)}
+		k.profiler = fixture.Keep(profile.New(profile.To(recorder)), nil)(r)
 		for i := range k.streams {
 			k.streams[i].Stream = r.Stream()
 			defer func() { assert.NoError(t, k.streams[i].Close()) }()
@@ -78,7 +78,7 @@ func TestSoak(t *testing.T) {
 		if *soakTime >= time.Minute {
 			usage.assertFlat(t)
 		}
-		rig.CollectUntil(t, func() bool { return k.events.Stats().InUse == 0 })
+		fixture.CollectUntil(t, func() bool { return k.events.Stats().InUse == 0 })
 		require.NoError(t, k.profiler.Flush(r.Soon()))
 		for _, s := range recorder.Stats() {
 			assert.Zero(t, s.Failed)
@@ -116,14 +116,14 @@ func (k *soak) work(ctx context.Context, random *rand.Rand, b kernels.Buffer) er
 		}
 		want = mixed(want)
 
-		patience := rig.Patience
+		patience := fixture.Patience
 		if random.IntN(4) == 0 {
 			patience = time.Duration(random.IntN(2000)) * time.Microsecond
 		}
 		deadline, cancel := context.WithTimeout(context.Background(), patience)
 		err = k.wait(deadline, random, s, backstop)
 		cancel()
-		if errors.Is(err, driver.ErrClosed) || errors.Is(err, context.DeadlineExceeded) && patience < rig.Patience {
+		if errors.Is(err, driver.ErrClosed) || errors.Is(err, context.DeadlineExceeded) && patience < fixture.Patience {
 			k.interrupted.Add(1)
 			err = backstop.Wait(context.Background())
 		}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/cuevent/cuevent/internal/testutil/rig"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 )
 
 // usage is the most that the process had in each quarter of a soak.
@@ -20,11 +20,11 @@ func watchUsage(ctx context.Context) (u usage) {
 	for start := time.Now(); ctx.Err() == nil; time.Sleep(250 * time.Millisecond) {
 		runtime.GC()
 		quarter := &u[min(4*time.Since(start)/(*soakTime+1), 3)]
-		quarter.residentKiB = max(quarter.residentKiB, rig.ProcessStatus("VmRSS"))
+		quarter.residentKiB = max(quarter.residentKiB, fixture.ProcessStatus("VmRSS"))
 		var m runtime.MemStats
 		runtime.ReadMemStats(&m)
 		quarter.goKiB = max(quarter.goKiB, int((m.Sys-m.HeapReleased)>>10))
-		quarter.threads = max(quarter.threads, rig.ProcessStatus("Threads"))
+		quarter.threads = max(quarter.threads, fixture.ProcessStatus("Threads"))
 	}
 	return u
 }

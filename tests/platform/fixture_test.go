@@ -14,8 +14,8 @@ import (
 	"github.com/cuevent/cuevent/internal/testutil/fakecuda"
 )
 
-// rig is a fake driver with a stream and two timing events on device 1.
-type rig struct {
+// fixture is a fake driver with a stream and two timing events on device 1.
+type fixture struct {
 	*fakecuda.Fake
 	driver     *driver.Driver
 	context    *driver.Context
@@ -23,9 +23,9 @@ type rig struct {
 	start, end *event.Event
 }
 
-func newRig(t *testing.T, config fakecuda.Config) *rig {
+func newFixture(t *testing.T, config fakecuda.Config) *fixture {
 	t.Helper()
-	r := &rig{Fake: fakecuda.Load(t, config)}
+	r := &fixture{Fake: fakecuda.Load(t, config)}
 	var err error
 	r.driver, err = driver.Open(r.Path())
 	require.NoError(t, err)
@@ -49,9 +49,9 @@ func keep[T io.Closer](value T, err error) func(*testing.T) T {
 
 // eachDriver runs test on a driver that, like the real one, lets most calls go
 // without a context, and on one that demands it for every call.
-func eachDriver(t *testing.T, test func(*testing.T, *rig)) {
-	t.Run("lenient", func(t *testing.T) { test(t, newRig(t, fakecuda.Config{})) })
-	t.Run("demanding", func(t *testing.T) { test(t, newRig(t, fakecuda.Config{DemandContext: true})) })
+func eachDriver(t *testing.T, test func(*testing.T, *fixture)) {
+	t.Run("lenient", func(t *testing.T) { test(t, newFixture(t, fakecuda.Config{})) })
+	t.Run("demanding", func(t *testing.T) { test(t, newFixture(t, fakecuda.Config{DemandContext: true})) })
 }
 
 // errorOf drops the value of a call that only has to succeed or fail.

@@ -1,4 +1,4 @@
-package nap
+package sleep
 
 import (
 	"testing"
@@ -9,13 +9,13 @@ import (
 )
 
 func TestNoKindOfSleepEndsEarlyByItself(t *testing.T) {
-	n := New()
-	defer n.Close()
+	s := New()
+	defer s.Close()
 	for _, d := range []time.Duration{shortBelow / 2, shortBelow, longFrom} {
 		var longest time.Duration
 		for range 5 { // a signal may interrupt one
 			start := time.Now()
-			n.Sleep(d, false)
+			s.Sleep(d, false)
 			longest = max(longest, time.Since(start))
 		}
 		assert.GreaterOrEqual(t, longest, d)
@@ -23,22 +23,22 @@ func TestNoKindOfSleepEndsEarlyByItself(t *testing.T) {
 }
 
 func TestWakeEndsTheCurrentOrTheNextSleepAndNoOther(t *testing.T) {
-	n := New()
-	defer n.Close()
+	s := New()
+	defer s.Close()
 	for i := range 100 {
-		time.AfterFunc(time.Duration(i)*5*time.Microsecond, n.Wake)
-		n.Sleep(time.Hour, false)
+		time.AfterFunc(time.Duration(i)*5*time.Microsecond, s.Wake)
+		s.Sleep(time.Hour, false)
 	}
 	start := time.Now()
-	n.Sleep(longFrom, false)
+	s.Sleep(longFrom, false)
 	assert.GreaterOrEqual(t, time.Since(start), longFrom)
 }
 
 func TestABubblesClockIsRecognised(t *testing.T) {
-	assert.False(t, Virtual(time.Now()))
+	assert.False(t, InBubble(time.Now()))
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now()
-		assert.True(t, Virtual(start))
+		assert.True(t, InBubble(start))
 		New().Sleep(time.Microsecond, false)
 		assert.Equal(t, time.Microsecond, time.Since(start))
 	})

@@ -1,6 +1,6 @@
-// Package cause names the outcomes of trying to load a driver library. The
+// Package loadcause names the outcomes of trying to load a driver library. The
 // strings are public: they appear in loader.Attempt and in doctor's JSON.
-package cause
+package loadcause
 
 // The outcomes. docs/deploy.md describes each one.
 const (

@@ -1,10 +1,10 @@
-// Package nap is the poller's sleep: exact when short, cheap when long, and cut
+// Package sleep is the poller's sleep: exact when short, cheap when long, and cut
 // short by another goroutine at any time.
 //
 // Go's own timers serve in between, on systems other than Linux, and in a synctest
 // bubble. In an idle program they fire up to a millisecond late, and each firing
 // wakes several threads.
-package nap
+package sleep
 
 import (
 	"runtime"
@@ -19,8 +19,8 @@ const (
 	longestUnyielded = 400 * time.Microsecond
 )
 
-// A Napper is slept on by one goroutine and woken by any.
-type Napper struct {
+// A Sleeper is slept on by one goroutine and woken by any.
+type Sleeper struct {
 	woken      chan struct{}
 	timersOnly bool
 	alone      bool // GOMAXPROCS is 1
@@ -31,68 +31,68 @@ type Napper struct {
 	long  long
 }
 
-// New returns a Napper. One made in a synctest bubble must stay there.
-func New() *Napper {
-	return &Napper{
+// New returns a Sleeper. One made in a synctest bubble must stay there.
+func New() *Sleeper {
+	return &Sleeper{
 		woken:      make(chan struct{}, 1),
-		timersOnly: runtime.GOOS != "linux" || Virtual(time.Now()),
+		timersOnly: runtime.GOOS != "linux" || InBubble(time.Now()),
 		alone:      runtime.GOMAXPROCS(0) == 1,
 	}
 }
 
-// Virtual reports whether a result of time.Now came from the fake clock of a
+// InBubble reports whether a result of time.Now came from the fake clock of a
 // synctest bubble, which has no monotonic reading. Such a clock stands still
 // while a goroutine spins or is in a system call.
-func Virtual(now time.Time) bool {
+func InBubble(now time.Time) bool {
 	return now == now.Round(0) //nolint:staticcheck // Equal ignores the reading that is being looked for
 }
 
 // Sleep pauses for d, or until Wake. A Wake since the last Sleep ends it at once.
 // If the caller has just woken other goroutines, it must say so.
-func (n *Napper) Sleep(d time.Duration, wokeOthers bool) {
+func (s *Sleeper) Sleep(d time.Duration, wokeOthers bool) {
 	switch {
-	case !n.timersOnly && d < shortBelow:
+	case !s.timersOnly && d < shortBelow:
 		// A system call keeps its processor until the runtime notices, which can
 		// take 10 ms, so first let others run. With more processors that wakes a
 		// thread and doubles the cost, so it is not done every time.
-		if n.unyielded += d; wokeOthers || n.alone || n.unyielded >= longestUnyielded {
-			n.unyielded = 0
+		if s.unyielded += d; wokeOthers || s.alone || s.unyielded >= longestUnyielded {
+			s.unyielded = 0
 			runtime.Gosched()
 		}
-		n.short.sleep(d, n.woken)
-	case !n.timersOnly && d >= longFrom && n.long.sleep(d, n.woken):
+		s.short.sleep(d, s.woken)
+	case !s.timersOnly && d >= longFrom && s.long.sleep(d, s.woken):
 	default:
-		n.sleepOnTimer(d)
+		s.sleepOnTimer(d)
 		return
 	}
 	select {
-	case <-n.woken:
+	case <-s.woken:
 	default:
 	}
 }
 
-func (n *Napper) sleepOnTimer(d time.Duration) {
-	if n.timer == nil {
-		n.timer = time.NewTimer(d)
+func (s *Sleeper) sleepOnTimer(d time.Duration) {
+	if s.timer == nil {
+		s.timer = time.NewTimer(d)
 	} else {
-		n.timer.Reset(d)
+		s.timer.Reset(d)
 	}
 	select {
-	case <-n.timer.C:
-	case <-n.woken:
-		n.timer.Stop()
+	case <-s.timer.C:
+	case <-s.woken:
+		s.timer.Stop()
 	}
 }
 
 // Wake ends the current or the next Sleep. It never blocks.
-func (n *Napper) Wake() {
+func (s *Sleeper) Wake() {
 	select {
-	case n.woken <- struct{}{}:
-		n.short.wake()
-		n.long.wake()
+	case s.woken <- struct{}{}:
+		s.short.wake()
+		s.long.wake()
 	default:
 	}
 }
 
 // Close releases what the sleeps have used. The sleeper calls it.
-func (n *Napper) Close() { n.long.close() }
+func (s *Sleeper) Close() { s.long.close() }
