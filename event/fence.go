@@ -14,15 +14,15 @@ import (
 // It is pending until it is seen to be reached or to have failed, or is closed.
 // Then it gives its event back by itself, and answers from memory ever after.
 // Closing it is optional, and dropping it is no leak.
-type Fence core.Mark
+type Fence core.Fence
 
-func (f *Fence) core() *core.Mark { return (*core.Mark)(f) }
+func (f *Fence) core() *core.Fence { return (*core.Fence)(f) }
 
 // NewFence returns a fence behind everything queued on s so far. A capturing
 // stream gives [driver.ErrCapturing]. See [driver.Context.Prefill] for when it
 // can stall.
 func NewFence(s *driver.Stream) (*Fence, error) {
-	m, err := (*core.Stream)(s).NewMark("event.NewFence")
+	m, err := (*core.Stream)(s).NewFence("event.NewFence")
 	return (*Fence)(m), err
 }
 
@@ -74,7 +74,7 @@ func AfterFunc(s *driver.Stream, f func(error)) {
 		slog.Error("cuevent: event.AfterFunc: the function is nil")
 		return
 	}
-	m, err := (*core.Stream)(s).NewMark("event.AfterFunc")
+	m, err := (*core.Stream)(s).NewFence("event.AfterFunc")
 	go func() {
 		if err == nil {
 			err = m.Wait(context.Background())

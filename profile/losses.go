@@ -24,11 +24,11 @@ const (
 	lossKinds
 )
 
-// A tally is Losses as it is being counted. A profiler adds to its own and to
+// A lossCounts is Losses as it is being counted. A profiler adds to its own and to
 // that of each Recorder among its sinks.
-type tally [lossKinds]atomic.Uint64
+type lossCounts [lossKinds]atomic.Uint64
 
-func (t *tally) read() Losses {
+func (t *lossCounts) read() Losses {
 	return Losses{
 		Unsampled:   t[unsampled].Load(),
 		OverLimit:   t[overLimit].Load(),

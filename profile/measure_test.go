@@ -75,7 +75,7 @@ func TestMeasureSaysWhenItCouldNotHoldTheStream(t *testing.T) {
 	})
 }
 
-func TestMeasureScrubsTheCacheForEachSampleAndRunsInTheContext(t *testing.T) {
+func TestMeasureFlushesTheCacheForEachSampleAndRunsInTheContext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var calls fixture.Calls
 		r := fixture.Sim(t, calls.Count)

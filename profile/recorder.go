@@ -25,7 +25,7 @@ const maxRecorderNames = 2048
 // *Recorder keeps nothing and reads as empty.
 type Recorder struct {
 	limit int
-	lost  tally
+	lost  lossCounts
 
 	mu      sync.Mutex // guards the fields below
 	ring    []Record   // grows to limit

@@ -8,30 +8,30 @@ import (
 	"github.com/cuevent/cuevent/internal/worker"
 )
 
-// An outlet feeds one sink from a goroutine of its own, so that the sink can delay
+// An sinkQueue feeds one sink from a goroutine of its own, so that the sink can delay
 // nothing else.
-type outlet struct {
+type sinkQueue struct {
 	p      *Profiler
 	sink   Sink
 	queue  worker.Queue[delivery]
 	logged bool // a panic; belongs to the queue's goroutine
 }
 
-func newOutlet(p *Profiler, sink Sink) *outlet {
-	o := &outlet{p: p, sink: sink}
+func newSinkQueue(p *Profiler, sink Sink) *sinkQueue {
+	o := &sinkQueue{p: p, sink: sink}
 	o.queue.Limit = max(leastBacklog, p.maxInFlight)
 	return o
 }
 
-func (o *outlet) send(sp *span) {
+func (o *sinkQueue) send(sp *spanState) {
 	if !o.queue.Push(delivery{o, sp}) {
 		o.p.lose(undelivered)
 	}
 }
 
 type delivery struct {
-	to   *outlet
-	span *span
+	to   *sinkQueue
+	span *spanState
 }
 
 func (d delivery) Run() {

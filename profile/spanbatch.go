@@ -19,12 +19,12 @@ type batch struct {
 
 	// Guarded by p.mu until the batch is sealed. Then spans is the poller's.
 	stream   *core.Stream // nil once sealed
-	spans    []*span
+	spans    []*spanState
 	inFlight int // always guarded by p.mu
 }
 
 // readLater has the poller finish a span that has just ended on s.
-func (p *Profiler) readLater(sp *span, s *core.Stream) {
+func (p *Profiler) readLater(sp *spanState, s *core.Stream) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if sp.index < 0 {
@@ -65,7 +65,7 @@ func (b *batch) Poll() bool {
 	b.seal()
 	b.p.mu.Unlock()
 
-	var buffer [batchSize]*span
+	var buffer [batchSize]*spanState
 	decided := buffer[:0]
 	for ; len(b.spans) > 0; b.spans[0], b.spans = nil, b.spans[1:] {
 		if sp := b.spans[0]; sp.read(true) {

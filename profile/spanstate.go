@@ -13,9 +13,9 @@ import (
 	"github.com/cuevent/cuevent/internal/sleep"
 )
 
-// A span is the part of a Span that the profiler holds on to. Keeping them apart
+// A spanState is the part of a Span that the profiler holds on to. Keeping them apart
 // lets the garbage collector find a Span that will never be ended.
-type span struct {
+type spanState struct {
 	p        *Profiler
 	ctx      context.Context
 	onDevice bool
@@ -32,17 +32,17 @@ type span struct {
 	// it guards the window's events.
 	life   life.Life
 	record Record
-	window core.Window
+	events core.EventPair
 	place  poll.Place
 	poller atomic.Pointer[poll.Poller] // of the window's context, once it has begun
 }
 
 // begin ends the call that start entered.
-func (sp *span) begin(s *core.Stream) *Span {
+func (sp *spanState) begin(s *core.Stream) *Span {
 	defer sp.exit()
 	handle := &Span{span: sp}
 	if sp.onDevice {
-		if err := sp.window.Begin("Profiler.Start", s, sp.record.Queued); err != nil {
+		if err := sp.events.Begin("Profiler.Start", s, sp.record.Queued); err != nil {
 			sp.failBy(err, s.Poller())
 			return handle
 		}
@@ -50,26 +50,26 @@ func (sp *span) begin(s *core.Stream) *Span {
 	}
 	// A cleanup runs outside any synctest bubble, and may not wake what is in one.
 	if !sleep.InBubble(sp.record.Queued) {
-		t := tethers.Get().(*life.Tether[span])
-		t.Tie(sp)
-		handle.tether.Store(t)
+		t := guards.Get().(*life.DropGuard[spanState])
+		t.Guard(sp)
+		handle.guard.Store(t)
 	}
 	return handle
 }
 
-func (sp *span) exit() {
+func (sp *spanState) exit() {
 	if sp.life.Exit() {
 		sp.release()
 	}
 }
 
-func (sp *span) release() {
+func (sp *spanState) release() {
 	if sp.poller.Load() != nil {
-		sp.window.Release()
+		sp.events.Release()
 	}
 }
 
-func (sp *span) end() {
+func (sp *spanState) end() {
 	if sp.ending.Swap(true) || !sp.life.Enter() {
 		return
 	}
@@ -79,7 +79,7 @@ func (sp *span) end() {
 		sp.finish(core.Reading{Start: queued, Duration: time.Since(queued)}, nil)
 		return
 	}
-	s, place, err := sp.window.End("Span.End")
+	s, place, err := sp.events.End("Span.End")
 	if err != nil {
 		sp.failBy(err, sp.poller.Load())
 		return
@@ -90,7 +90,7 @@ func (sp *span) end() {
 }
 
 // Poll implements poll.Source.
-func (sp *span) Poll() bool {
+func (sp *spanState) Poll() bool {
 	if sp.read(true) {
 		sp.publish()
 	}
@@ -99,12 +99,12 @@ func (sp *span) Poll() bool {
 
 // read decides an ended span if its work has run, and reports whether the caller
 // must then publish it. If patient, it may wait for a better place on the clock.
-func (sp *span) read(patient bool) bool {
+func (sp *spanState) read(patient bool) bool {
 	if !sp.ended.Load() || !sp.life.Enter() {
 		return false
 	}
 	defer sp.exit()
-	r, ran, err := sp.window.Read(patient)
+	r, ran, err := sp.events.Read(patient)
 	if err != nil {
 		sp.failBy(err, sp.poller.Load())
 	}
@@ -113,7 +113,7 @@ func (sp *span) read(patient bool) bool {
 
 // failBy fails sp with an error from the context that has this poller. A fault
 // takes that context's other spans with it, and the host's, which may be timing it.
-func (sp *span) failBy(err error, in *poll.Poller) {
+func (sp *spanState) failBy(err error, in *poll.Poller) {
 	if !sp.fail(err) || !errors.Is(err, driver.ErrDeviceFault) {
 		return
 	}
@@ -124,10 +124,12 @@ func (sp *span) failBy(err error, in *poll.Poller) {
 	}
 }
 
-func (sp *span) fail(err error) bool { return sp.finish(core.Reading{Start: sp.record.Queued}, err) }
+func (sp *spanState) fail(err error) bool {
+	return sp.finish(core.Reading{Start: sp.record.Queued}, err)
+}
 
 // finish gives sp its result, and reports whether it had none. It does not block.
-func (sp *span) finish(r core.Reading, err error) bool {
+func (sp *spanState) finish(r core.Reading, err error) bool {
 	first := sp.decide(r, err)
 	if first {
 		sp.publish()
@@ -136,7 +138,7 @@ func (sp *span) finish(r core.Reading, err error) bool {
 }
 
 // decide reports whether sp had no result. If so, the caller must publish it.
-func (sp *span) decide(r core.Reading, err error) bool {
+func (sp *spanState) decide(r core.Reading, err error) bool {
 	if sp.decided.Swap(true) {
 		return false
 	}
@@ -145,10 +147,10 @@ func (sp *span) decide(r core.Reading, err error) bool {
 	return true
 }
 
-func (sp *span) publish() {
+func (sp *spanState) publish() {
 	// Flush looks at the spans in flight and then at the queues, so this order
 	// lets it miss none.
-	for _, o := range sp.p.outlets {
+	for _, o := range sp.p.queues {
 		o.send(sp)
 	}
 	sp.p.retire(sp)
@@ -159,7 +161,7 @@ func (sp *span) publish() {
 
 // wait parks until sp has its result. Spans are polled lazily, so it adds a watch
 // of its own.
-func (sp *span) wait(ctx context.Context) error {
+func (sp *spanState) wait(ctx context.Context) error {
 	if sp.life.Closed() {
 		return nil
 	}

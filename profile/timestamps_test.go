@@ -49,7 +49,7 @@ func TestTimestampsRefuseATokenThatIsNotOpenHere(t *testing.T) {
 	assert.False(t, ts.Empty())
 }
 
-func TestTimestampsFailOpenWindowsOnlyAndTheLatestWins(t *testing.T) {
+func TestTimestampsFailOpenIntervalsOnlyAndTheLatestWins(t *testing.T) {
 	var ts profile.Timestamps
 	earlier, later := errors.New("earlier"), errors.New("later")
 	first, second := ts.Start(), ts.Start()

@@ -48,9 +48,9 @@ type clock struct {
 }
 
 type anchor struct {
-	event uintptr
-	at    time.Time
-	doubt time.Duration
+	event       uintptr
+	at          time.Time
+	uncertainty time.Duration
 }
 
 type renewal struct {
@@ -63,7 +63,7 @@ var errNoAnchor = errors.New("no anchor")
 
 // keepFresh has the reaper renew an old anchor, and reports whether that is under
 // way and worth waiting for. The caller must be a user of c.
-func (k *clock) keepFresh(c *shared, now time.Time) bool {
+func (k *clock) keepFresh(c *ContextState, now time.Time) bool {
 	last := k.renewal.Load()
 	if last != nil {
 		age := now.Sub(last.asked)
@@ -78,11 +78,11 @@ func (k *clock) keepFresh(c *shared, now time.Time) bool {
 		c.retain()
 		c.reaper.Push(func() {
 			previous := k.anchor.event
-			next.err = c.note(k.renew(c))
+			next.err = c.recordFault(k.renew(c))
 			k.failing.Store(k.anchor.event == previous)
 			k.warn(c, next.err)
 			next.done.Store(true)
-			c.logFailure(c.release(inBackground))
+			c.logFailure(c.release(Now))
 		})
 	}
 	return !k.failing.Load()
@@ -90,7 +90,7 @@ func (k *clock) keepFresh(c *shared, now time.Time) bool {
 
 // warn logs the clock's first failure, except a fault, which the spans report. The
 // reaper does it, since the caller may be the poller.
-func (k *clock) warn(c *shared, err error) {
+func (k *clock) warn(c *ContextState, err error) {
 	if err != nil && !errors.Is(err, ErrDeviceFault) && !k.warned.Swap(true) {
 		c.reaper.Push(func() {
 			slog.Warn("cuevent: cannot read the device's clock, so spans are placed less exactly", "error", err.Error())
@@ -99,7 +99,7 @@ func (k *clock) warn(c *shared, err error) {
 }
 
 // prepare makes the clock's stream and events now.
-func (k *clock) prepare(c *shared) error {
+func (k *clock) prepare(c *ContextState) error {
 	k.keepFresh(c, time.Now())
 	r := k.renewal.Load()
 	c.reaper.Flush(nil)
@@ -110,7 +110,7 @@ func (k *clock) prepare(c *shared) error {
 }
 
 // renew replaces the anchor with the tightest of a few tries.
-func (k *clock) renew(c *shared) error {
+func (k *clock) renew(c *ContextState) error {
 	if err := k.open(c); err != nil {
 		return err
 	}
@@ -127,18 +127,18 @@ func (k *clock) renew(c *shared) error {
 		if next.event == 0 {
 			break
 		}
-		if best.event == 0 || next.doubt < best.doubt {
+		if best.event == 0 || next.uncertainty < best.uncertainty {
 			best = next
 		}
-		if k.anchor.event != 0 && best.doubt <= k.tightest+k.tightest/4 {
+		if k.anchor.event != 0 && best.uncertainty <= k.tightest+k.tightest/4 {
 			break
 		}
 	}
 	if best.event == 0 {
 		return nil
 	}
-	if k.anchor.event == 0 || best.doubt < k.tightest {
-		k.tightest = best.doubt
+	if k.anchor.event == 0 || best.uncertainty < k.tightest {
+		k.tightest = best.uncertainty
 	}
 	k.measureDrift(c, best)
 	k.mu.Lock()
@@ -148,7 +148,7 @@ func (k *clock) renew(c *shared) error {
 }
 
 // open creates whatever is still missing.
-func (k *clock) open(c *shared) error {
+func (k *clock) open(c *ContextState) error {
 	if k.stream == 0 {
 		stream, err := c.calls.StreamCreate(c.raw, cuda.StreamNonBlocking, urgent)
 		if err != nil {
@@ -168,7 +168,7 @@ func (k *clock) open(c *shared) error {
 
 // bracket records an event and spins until it is reached. If that takes too long
 // it returns the zero anchor.
-func (k *clock) bracket(c *shared, event uintptr) (anchor, error) {
+func (k *clock) bracket(c *ContextState, event uintptr) (anchor, error) {
 	before := time.Now()
 	err := c.calls.EventRecord(c.raw, event, k.stream, 0)
 	for n := 0; err == nil && n < anchorQueries; n++ {
@@ -181,8 +181,8 @@ func (k *clock) bracket(c *shared, event uintptr) (anchor, error) {
 	return anchor{}, err
 }
 
-// measureDrift notes a difference in rates that the anchors' doubts cannot explain.
-func (k *clock) measureDrift(c *shared, next anchor) {
+// measureDrift notes a difference in rates that the anchors' uncertainty cannot explain.
+func (k *clock) measureDrift(c *ContextState, next anchor) {
 	if k.anchor.event == 0 {
 		return
 	}
@@ -190,7 +190,7 @@ func (k *clock) measureDrift(c *shared, next anchor) {
 	onDevice, ok, err := c.between(k.anchor.event, next.event)
 	k.warn(c, err)
 	if ok && onHost >= anchorAge/2 {
-		excess := max((onDevice-onHost).Abs()-next.doubt-k.anchor.doubt, 0)
+		excess := max((onDevice-onHost).Abs()-next.uncertainty-k.anchor.uncertainty, 0)
 		k.drift.Store(math.Float64bits(2 * float64(excess) / float64(onHost)))
 	}
 }
@@ -202,9 +202,9 @@ func (k *clock) slack(d time.Duration) time.Duration {
 	return time.Duration(drift*float64(d.Abs())) + eventResolution
 }
 
-// locate returns the host time at which event was reached, give or take doubt, and
+// locate returns the host time at which event was reached, give or take uncertainty, and
 // whether a new anchor would be no better: this one is near, or the driver failed.
-func (k *clock) locate(c *shared, event uintptr) (at time.Time, doubt time.Duration, near bool, err error) {
+func (k *clock) locate(c *ContextState, event uintptr) (at time.Time, uncertainty time.Duration, near bool, err error) {
 	k.mu.RLock()
 	defer k.mu.RUnlock()
 	if k.anchor.event == 0 {
@@ -215,10 +215,10 @@ func (k *clock) locate(c *shared, event uintptr) (at time.Time, doubt time.Durat
 		k.warn(c, err)
 		return at, 0, err != nil, join(err, errNoAnchor)
 	}
-	return k.anchor.at.Add(d), k.anchor.doubt + k.slack(d), d < 2*anchorAge, nil
+	return k.anchor.at.Add(d), k.anchor.uncertainty + k.slack(d), d < 2*anchorAge, nil
 }
 
-func (k *clock) close(c *shared) (err error) {
+func (k *clock) close(c *ContextState) (err error) {
 	for _, event := range k.events {
 		err = join(err, c.destroyEvent(event))
 	}

@@ -12,8 +12,8 @@ type Driver struct {
 
 	// Each table has at most one entry for each live handle.
 	mu       sync.Mutex // guards the fields below; never held across a call
-	contexts map[uintptr]*shared
-	orphans  []*shared // see shared.abandon
+	contexts map[uintptr]*ContextState
+	orphans  []*ContextState // see shared.abandon
 	owned    map[handle]struct{}
 	exported map[IPCHandle]int // how many of our events have this handle
 }
@@ -28,7 +28,7 @@ type handle struct {
 func NewDriver(calls Calls) *Driver {
 	return &Driver{
 		calls:    calls,
-		contexts: map[uintptr]*shared{},
+		contexts: map[uintptr]*ContextState{},
 		owned:    map[handle]struct{}{},
 		exported: map[IPCHandle]int{},
 	}
@@ -134,14 +134,14 @@ func (d *Driver) ContextOf(stream uintptr) (*Context, error) {
 
 // share returns the state of a raw context, with one more user. Unless the state
 // has a way to release the context already, it adopts the one given.
-func (d *Driver) share(raw uintptr, device Device, release func() error) (c *shared, adopted bool) {
+func (d *Driver) share(raw uintptr, device Device, release func() error) (c *ContextState, adopted bool) {
 	d.mu.Lock()
 	c = d.contexts[raw]
-	var orphans []*shared
+	var orphans []*ContextState
 	if c == nil || !c.tryRetain() {
-		c = newShared(d, raw, device)
+		c = newContextState(d, raw, device)
 		d.contexts[raw] = c
-		d.orphans = slices.DeleteFunc(d.orphans, func(o *shared) bool {
+		d.orphans = slices.DeleteFunc(d.orphans, func(o *ContextState) bool {
 			if o.raw == raw {
 				orphans = append(orphans, o)
 			}

@@ -22,7 +22,7 @@ func (e *Event) Elapsed(end *Event) (time.Duration, error) {
 	return elapsed(e.ev, end.ev)
 }
 
-func elapsed(a, b *event) (time.Duration, error) {
+func elapsed(a, b *EventState) (time.Duration, error) {
 	const op = elapsedOp
 	switch {
 	case a.c != b.c:
@@ -41,22 +41,22 @@ func elapsed(a, b *event) (time.Duration, error) {
 	case errors.Is(err, cuda.Code(cuda.ErrorInvalidHandle)):
 		return 0, explainInvalid(op, a, b, err)
 	}
-	return 0, a.c.note(err)
+	return 0, a.c.recordFault(err)
 }
 
 var errElapsedNotReady = Fail(elapsedOp, "an event has not been reached yet; wait for it first", ErrNotReady)
 
-func (ev *event) neverRecorded() bool {
+func (ev *EventState) neverRecorded() bool {
 	h := ev.history.Load()
-	return h == stale || h == unrecorded && !ev.shared()
+	return h == stale || h == unrecorded && !ev.othersMayRecord()
 }
 
-// shared reports whether someone else may record ev.
-func (ev *event) shared() bool { return ev.foreign || ev.exposed.Load() }
+// othersMayRecord reports whether someone else may record ev.
+func (ev *EventState) othersMayRecord() bool { return ev.foreign || ev.exposed.Load() }
 
 // explainInvalid narrows down the one code that the driver gives both for an
 // unrecorded event and for one without timing.
-func explainInvalid(op string, a, b *event, err error) error {
+func explainInvalid(op string, a, b *EventState, err error) error {
 	unsure := a.history.Load() != recorded || b.history.Load() != recorded
 	switch foreign := a.foreign || b.foreign; {
 	case foreign && unsure:
@@ -71,9 +71,9 @@ func explainInvalid(op string, a, b *event, err error) error {
 }
 
 // between is elapsed for events that users never see.
-func (c *shared) between(start, end uintptr) (d time.Duration, ended bool, err error) {
+func (c *ContextState) between(start, end uintptr) (d time.Duration, ended bool, err error) {
 	ms, ended, err := c.calls.EventElapsed(c.raw, start, end)
-	return duration(ms), ended, c.note(err)
+	return duration(ms), ended, c.recordFault(err)
 }
 
 // duration rounds to the nearest nanosecond.

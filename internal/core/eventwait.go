@@ -21,7 +21,7 @@ func (e *Event) query(op string) (bool, error) {
 		return err == nil, err
 	}
 	complete, err := c.calls.EventQuery(c.raw, ev.raw)
-	return complete, c.note(err)
+	return complete, c.recordFault(err)
 }
 
 // Synchronize blocks in the driver until the last recording is complete.
@@ -34,7 +34,7 @@ func (e *Event) Synchronize() error {
 	if ev.history.Load() == stale {
 		return c.knownFault()
 	}
-	return c.note(c.calls.EventSynchronize(c.raw, ev.raw))
+	return c.recordFault(c.calls.EventSynchronize(c.raw, ev.raw))
 }
 
 const eventWaitOp = "Event.Wait"
@@ -58,7 +58,7 @@ func (e *Event) Wait(ctx context.Context) error {
 	ev := e.ev
 	w := eventWait{e: e, rerecorded: ev.rerecorded.Next()}
 	var place poll.Place
-	if !ev.shared() {
+	if !ev.othersMayRecord() {
 		place = poll.Place(ev.place.Load())
 	}
 	e.exit()

@@ -13,22 +13,22 @@ const maxGates = 4096
 
 // A Gate holds a stream until it is opened.
 type Gate struct {
-	latch   *latch
+	latch   *gateWord
 	cleanup runtime.Cleanup
 }
 
-// A latch is a word of host memory and the value that a stream waits for it to
+// A gateWord is a word of host memory and the value that a stream waits for it to
 // reach. Values only grow, so a word can serve the next gate as soon as this one
 // is open, even if the stream has yet to come to it.
-type latch struct {
-	c      *shared
+type gateWord struct {
+	c      *ContextState
 	index  int
 	value  uint64
 	opened atomic.Bool
 }
 
-// latches is a context's block of words.
-type latches struct {
+// gateWords is a context's block of words.
+type gateWords struct {
 	setup sync.Mutex // guards words until it is set; Open does not need it
 	words Words
 
@@ -54,9 +54,9 @@ func (s *Stream) NewGate(op string) (*Gate, error) {
 	err = c.calls.StreamWaitValue(c.raw, s.claim.raw, c.latches.words.Device+8*uint64(l.index), l.value)
 	if err != nil {
 		g.Open()
-		return nil, c.note(err)
+		return nil, c.recordFault(err)
 	}
-	g.cleanup = runtime.AddCleanup(g, (*latch).openDropped, l)
+	g.cleanup = runtime.AddCleanup(g, (*gateWord).openDropped, l)
 	return g, nil
 }
 
@@ -64,22 +64,22 @@ func (s *Stream) NewGate(op string) (*Gate, error) {
 func (g *Gate) Open() {
 	if g != nil && g.latch != nil && g.latch.open() {
 		g.cleanup.Stop()
-		_ = g.latch.c.release(inCall) // the reaper logs any failure
+		_ = g.latch.c.release(Later) // the reaper logs any failure
 	}
 }
 
 // openDropped opens at once, since the collector may be stalled behind this gate.
-func (l *latch) openDropped() {
+func (l *gateWord) openDropped() {
 	if l.open() {
 		collector.Push(func() {
 			slog.Warn("cuevent: opened a gate that was dropped without Open", "device", l.c.device.Ordinal)
-			l.c.logFailure(l.c.release(inBackground))
+			l.c.logFailure(l.c.release(Now))
 		})
 	}
 }
 
 // open reports whether this is the first call.
-func (l *latch) open() bool {
+func (l *gateWord) open() bool {
 	if l.opened.Swap(true) {
 		return false
 	}
@@ -92,7 +92,7 @@ func (l *latch) open() bool {
 }
 
 // take returns a closed latch, which is a user of c.
-func (all *latches) take(op string, c *shared) (*latch, error) {
+func (all *gateWords) take(op string, c *ContextState) (*gateWord, error) {
 	if err := all.allocate(c); err != nil {
 		return nil, err
 	}
@@ -109,10 +109,10 @@ func (all *latches) take(op string, c *shared) (*latch, error) {
 	}
 	all.values[index]++
 	c.retain()
-	return &latch{c: c, index: index, value: all.values[index]}, nil
+	return &gateWord{c: c, index: index, value: all.values[index]}, nil
 }
 
-func (all *latches) allocate(c *shared) error {
+func (all *gateWords) allocate(c *ContextState) error {
 	all.setup.Lock()
 	defer all.setup.Unlock()
 	if all.words.Store != nil {
@@ -122,12 +122,12 @@ func (all *latches) allocate(c *shared) error {
 	if err == nil {
 		all.words = words
 	}
-	return c.note(err)
+	return c.recordFault(err)
 }
 
 // free may be called before a stream has passed an open gate, since the driver
 // first waits for the device.
-func (all *latches) free(c *shared) error {
+func (all *gateWords) free(c *ContextState) error {
 	if all.words.Store == nil {
 		return nil
 	}

@@ -15,7 +15,7 @@ func (e *Event) Export() (IPCHandle, error) {
 	}
 	h, err := c.calls.EventExport(c.raw, ev.raw)
 	if err != nil {
-		return IPCHandle{}, c.note(err)
+		return IPCHandle{}, c.recordFault(err)
 	}
 	ev.expose()
 	ev.mu.Lock()
@@ -28,7 +28,7 @@ func (e *Event) Export() (IPCHandle, error) {
 }
 
 // forgetExport is called when ev has no holder.
-func (ev *event) forgetExport() {
+func (ev *EventState) forgetExport() {
 	if ev.exportedAs != nil {
 		ev.c.driver.countExport(*ev.exportedAs, -1)
 	}
@@ -61,10 +61,10 @@ func (ctx *Context) Import(h IPCHandle) (*Event, error) {
 	}
 	raw, err := c.calls.EventImport(c.raw, h)
 	if err != nil {
-		return nil, Fail(op, "the handle must be of a live event in another process: "+err.Error(), c.note(err))
+		return nil, Fail(op, "the handle must be of a live event in another process: "+err.Error(), c.recordFault(err))
 	}
-	ev := newEvent(c, ctx, raw, true)
+	ev := newEventState(c, ctx, raw, true)
 	c.driver.own(ev.handle)
 	ev.flags, ev.foreign = cuda.EventInterprocess|cuda.EventDisableTiming, true
-	return ev.hold(), nil
+	return ev.newHolder(), nil
 }

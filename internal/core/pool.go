@@ -11,7 +11,7 @@ import (
 // A Pool hands a stock's events to users.
 type Pool struct {
 	life    life.Life // counts only the calls that create an event
-	stock   *stock
+	stock   *Recycler
 	cleanup runtime.Cleanup
 }
 
@@ -38,9 +38,9 @@ func (ctx *Context) NewPool(flags uint32, maxIdle, prefill int) (*Pool, error) {
 		return nil, Fail(op, fmt.Sprintf("MaxIdle is %d, and must not be negative", maxIdle))
 	}
 	c.retain()
-	p := &Pool{stock: newStock(c, ctx, flags, maxIdle)}
-	p.cleanup = runtime.AddCleanup(p, func(k *stock) {
-		collector.Push(func() { k.c.logFailure(join(k.close(inBackground), k.c.release(inBackground))) })
+	p := &Pool{stock: newRecycler(c, ctx, flags, maxIdle)}
+	p.cleanup = runtime.AddCleanup(p, func(k *Recycler) {
+		collector.Push(func() { k.c.logFailure(join(k.close(Now), k.c.release(Now))) })
 	}, p.stock)
 	if err := p.stock.fill(op, prefill); err != nil {
 		return nil, join(err, p.Close())
@@ -54,7 +54,7 @@ func (p *Pool) opened() bool { return p != nil && p.stock != nil }
 func (p *Pool) Acquire() (*Event, error) {
 	if p.opened() && !p.life.Closed() {
 		if ev, _ := p.stock.idle(); ev != nil {
-			return ev.hold(), nil
+			return ev.newHolder(), nil
 		}
 	}
 	if !p.opened() || !p.life.Enter() {
@@ -65,12 +65,12 @@ func (p *Pool) Acquire() (*Event, error) {
 	if err != nil {
 		return nil, err
 	}
-	return ev.hold(), nil
+	return ev.newHolder(), nil
 }
 
 func (p *Pool) exit() {
 	if p.life.Exit() {
-		_ = p.stock.c.release(inCall) // the reaper logs any failure
+		_ = p.stock.c.release(Later) // the reaper logs any failure
 	}
 }
 
@@ -92,9 +92,9 @@ func (p *Pool) Close() error {
 	}
 	p.cleanup.Stop()
 	last := p.life.Close()
-	err := p.stock.close(inClose)
+	err := p.stock.close(NowAndWait)
 	if last {
-		err = join(err, p.stock.c.release(inClose))
+		err = join(err, p.stock.c.release(NowAndWait))
 	}
 	return err
 }

@@ -18,7 +18,7 @@ func (e *Event) Record(s *Stream, flags uint32) error {
 	return e.ev.record(s, flags)
 }
 
-func (ev *event) record(s *Stream, flags uint32) error {
+func (ev *EventState) record(s *Stream, flags uint32) error {
 	c := ev.c
 	if s.claim.c != c {
 		return Fail(recordOp, "the event and the stream belong to different contexts", ErrWrongContext)
@@ -35,7 +35,7 @@ func (ev *event) record(s *Stream, flags uint32) error {
 		if history == stale {
 			ev.addPin(-1)
 		}
-		return c.note(err)
+		return c.recordFault(err)
 	}
 	place := s.place()
 	if flags != 0 {
@@ -73,7 +73,7 @@ func (e *Event) WaitAsync(s *Stream, flags uint32) error {
 	return s.waitFor(ev, flags)
 }
 
-func (s *Stream) enterToWaitFor(op string, other *shared) error {
+func (s *Stream) enterToWaitFor(op string, other *ContextState) error {
 	if !s.enter() {
 		return s.unusable(op)
 	}
@@ -84,7 +84,7 @@ func (s *Stream) enterToWaitFor(op string, other *shared) error {
 	return nil
 }
 
-func (s *Stream) waitFor(ev *event, flags uint32) error {
+func (s *Stream) waitFor(ev *EventState, flags uint32) error {
 	c := s.claim.c
-	return c.note(c.calls.StreamWaitEvent(c.raw, s.claim.raw, ev.raw, flags))
+	return c.recordFault(c.calls.StreamWaitEvent(c.raw, s.claim.raw, ev.raw, flags))
 }

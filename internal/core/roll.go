@@ -9,18 +9,18 @@ import (
 // the events of dropped fences come back, at no cost to each fence.
 type roll struct {
 	mu     sync.Mutex
-	events []*event
+	events []*EventState
 	cursor int
 	room   int // the size up to which it grows freely
 }
 
-func (r *roll) add(ev *event) {
+func (r *roll) add(ev *EventState) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	ev.index, r.events = len(r.events), append(r.events, ev)
 }
 
-func (r *roll) remove(ev *event) {
+func (r *roll) remove(ev *EventState) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	n := len(r.events) - 1
@@ -34,7 +34,7 @@ func (r *roll) remove(ev *event) {
 //
 // It usually gives up after two, which keeps a burst of new fences cheap. That alone
 // would let the roll creep up for ever, so before each doubling it looks harder.
-func (r *roll) sweep(k *stock) *event {
+func (r *roll) sweep(k *Recycler) *EventState {
 	const glance, search = 2, 64
 	r.mu.Lock()
 	size, tries := len(r.events), glance
@@ -59,7 +59,7 @@ func (r *roll) sweep(k *stock) *event {
 	return nil
 }
 
-func (r *roll) next() *Mark {
+func (r *roll) next() *Fence {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if len(r.events) == 0 {
@@ -70,7 +70,7 @@ func (r *roll) next() *Mark {
 }
 
 // pending polls every mark, and returns those that have no outcome.
-func (r *roll) pending() (marks []*Mark) {
+func (r *roll) pending() (marks []*Fence) {
 	r.mu.Lock()
 	for _, ev := range r.events {
 		if m := ev.mark.Load(); m != nil {
@@ -78,5 +78,5 @@ func (r *roll) pending() (marks []*Mark) {
 		}
 	}
 	r.mu.Unlock()
-	return slices.DeleteFunc(marks, (*Mark).Poll)
+	return slices.DeleteFunc(marks, (*Fence).Poll)
 }

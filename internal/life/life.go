@@ -16,7 +16,7 @@ type Life struct {
 // The fields of Life.word.
 const (
 	closedBit = 1 << 0
-	seizedBit = 1 << 1
+	drainBit  = 1 << 1
 	oneCall   = 1 << 2  // calls in flight, in 30 bits
 	oneTicket = 1 << 32 // calls ever begun, wrapping around
 )
@@ -45,7 +45,7 @@ func (l *Life) Exit() bool {
 //go:noinline
 func (l *Life) exitClosed(word uint64) bool {
 	w := uint32(word)
-	if w == closedBit|seizedBit {
+	if w == closedBit|drainBit {
 		l.changed.Fire()
 	}
 	return w == closedBit
@@ -58,10 +58,10 @@ func (l *Life) Close() bool {
 	return first && w < oneCall
 }
 
-// Seize refuses later calls, and reports whether l was open. If so, the caller
+// CloseToDrain refuses later calls, and reports whether l was open. If so, the caller
 // must release the handle, after Drain.
-func (l *Life) Seize() bool {
-	_, first := l.shut(closedBit | seizedBit)
+func (l *Life) CloseToDrain() bool {
+	_, first := l.shut(closedBit | drainBit)
 	return first
 }
 

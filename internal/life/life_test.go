@@ -32,7 +32,7 @@ func TestExactlyOneCallerReleasesAndOnlyAfterTheLastCall(t *testing.T) {
 			group.Go(func() {
 				if round%2 == 0 {
 					release(l.Close())
-				} else if l.Seize() {
+				} else if l.CloseToDrain() {
 					l.Drain()
 					release(true)
 				}

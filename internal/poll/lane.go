@@ -14,7 +14,7 @@ type lane struct {
 	cursor  int           // the watch that had the last spot check
 	active  time.Duration // when a watch last arrived or finished
 	due     time.Duration
-	index   int // in the agenda
+	index   int // in the schedule
 }
 
 // watchHeap has the earliest place first.
@@ -41,23 +41,23 @@ func (h *watchHeap) Push(x any) {
 
 func (h *watchHeap) Pop() any { return popLast((*[]entry)(h)).Watch }
 
-// An agenda is a heap of lanes with the earliest due first.
-type agenda []*lane
+// A schedule is a heap of lanes with the earliest due first.
+type schedule []*lane
 
-func (a agenda) Len() int           { return len(a) }
-func (a agenda) Less(i, j int) bool { return a[i].due < a[j].due }
+func (a schedule) Len() int           { return len(a) }
+func (a schedule) Less(i, j int) bool { return a[i].due < a[j].due }
 
-func (a agenda) Swap(i, j int) {
+func (a schedule) Swap(i, j int) {
 	a[i], a[j] = a[j], a[i]
 	a[i].index, a[j].index = i, j
 }
 
-func (a *agenda) Push(x any) {
+func (a *schedule) Push(x any) {
 	l := x.(*lane)
 	l.index, *a = len(*a), append(*a, l)
 }
 
-func (a *agenda) Pop() any { return popLast((*[]*lane)(a)) }
+func (a *schedule) Pop() any { return popLast((*[]*lane)(a)) }
 
 func popLast[T any](s *[]T) T {
 	n := len(*s) - 1

@@ -51,14 +51,14 @@ type Poller struct {
 	checking, spinning atomic.Int32 // goroutines in Check and in Spin
 	parked             atomic.Int32 // watches that are not lazy
 
-	mu      sync.Mutex // guards the fields below, and every lane; never held during a Poll
-	lanes   map[laneKey]*lane
-	agenda  agenda
-	sleeper *sleep.Sleeper // nil unless the goroutine is running
-	epoch   time.Time      // all times count from here
-	wakesAt time.Duration
-	polling bool
-	polled  life.Signal // fires after each Poll
+	mu       sync.Mutex // guards the fields below, and every lane; never held during a Poll
+	lanes    map[laneKey]*lane
+	schedule schedule
+	sleeper  *sleep.Sleeper // nil unless the goroutine is running
+	epoch    time.Time      // all times count from here
+	wakesAt  time.Duration
+	polling  bool
+	polled   life.Signal // fires after each Poll
 }
 
 // Add has w's source polled until it finishes or w is removed. A watch that is
@@ -81,9 +81,9 @@ func (p *Poller) Add(w *Watch) {
 	}
 	heap.Push(&l.watches, w)
 	l.active = now
-	if due := l.nextDue(now, len(p.agenda)); due < l.due {
+	if due := l.nextDue(now, len(p.schedule)); due < l.due {
 		l.due = due
-		heap.Fix(&p.agenda, l.index)
+		heap.Fix(&p.schedule, l.index)
 	}
 	if l.due < p.wakesAt {
 		p.wake()
@@ -95,7 +95,7 @@ func (p *Poller) Remove(w *Watch) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.remove(w)
-	if len(p.agenda) == 0 && p.wakesAt != 0 {
+	if len(p.schedule) == 0 && p.wakesAt != 0 {
 		p.wake()
 	}
 }
@@ -123,7 +123,7 @@ func (p *Poller) laneFor(w *Watch) *lane {
 	l := p.lanes[key]
 	if l == nil {
 		l = &lane{key: key, due: never}
-		heap.Push(&p.agenda, l)
+		heap.Push(&p.schedule, l)
 		if key.stream != 0 {
 			if p.lanes == nil {
 				p.lanes = map[laneKey]*lane{}
@@ -145,7 +145,7 @@ func (p *Poller) remove(w *Watch) {
 	}
 	heap.Remove(&l.watches, w.index)
 	if len(l.watches) == 0 {
-		heap.Remove(&p.agenda, l.index)
+		heap.Remove(&p.schedule, l.index)
 		delete(p.lanes, l.key)
 	}
 }
@@ -154,9 +154,9 @@ func (p *Poller) run(sleeper *sleep.Sleeper) {
 	defer sleeper.Close()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for woke := false; len(p.agenda) > 0; {
+	for woke := false; len(p.schedule) > 0; {
 		now := time.Since(p.epoch)
-		l := p.agenda[0]
+		l := p.schedule[0]
 		if l.due <= now {
 			woke = p.visit(l, now) || woke
 			continue
@@ -194,9 +194,9 @@ func (p *Poller) visit(l *lane, now time.Duration) bool {
 			l.active = l.due
 		}
 		if finished < longestTurn {
-			l.due = l.nextDue(l.due, len(p.agenda))
+			l.due = l.nextDue(l.due, len(p.schedule))
 		}
-		heap.Fix(&p.agenda, l.index)
+		heap.Fix(&p.schedule, l.index)
 	}
 	return finished > 0
 }

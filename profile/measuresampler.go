@@ -13,29 +13,29 @@ import (
 // leastPatience is the shortest time that the watchdog gives enqueue.
 const leastPatience = 200 * time.Millisecond
 
-// A bench times work on a stream, one window at a time.
-type bench struct {
+// A sampler times work on a stream, one window at a time.
+type sampler struct {
 	ctx         context.Context
 	stream      *driver.Stream
 	first, last *event.Event
-	scrubber    *core.Scrubber // nil unless the cache is to be cold
+	flusher     *core.CacheFlusher // nil unless the cache is to be cold
 
 	held     bool
 	patience time.Duration
 }
 
-func newBench(ctx context.Context, s *driver.Stream, cold bool) (*bench, error) {
+func newSampler(ctx context.Context, s *driver.Stream, cold bool) (*sampler, error) {
 	// The stream's own Context wrapper may be closed.
 	c, err := (*core.Stream)(s).Reopen(measureOp)
 	if err != nil {
 		return nil, err
 	}
-	b := &bench{ctx: ctx, stream: s, held: true, patience: leastPatience}
+	b := &sampler{ctx: ctx, stream: s, held: true, patience: leastPatience}
 	if b.first, err = event.New((*driver.Context)(c)); err == nil {
 		b.last, err = event.New((*driver.Context)(c))
 	}
 	if err == nil && cold {
-		b.scrubber, err = (*core.Stream)(s).NewScrubber(measureOp)
+		b.flusher, err = (*core.Stream)(s).NewCacheFlusher(measureOp)
 	}
 	if err = errors.Join(err, c.Close()); err != nil {
 		return nil, errors.Join(err, b.close(true))
@@ -44,20 +44,20 @@ func newBench(ctx context.Context, s *driver.Stream, cold bool) (*bench, error) 
 }
 
 // close must not wait for the device if the measurement was cut short.
-func (b *bench) close(wait bool) (err error) {
+func (b *sampler) close(wait bool) (err error) {
 	for _, e := range []*event.Event{b.first, b.last} {
 		if e != nil {
 			err = errors.Join(err, e.Close())
 		}
 	}
-	if b.scrubber != nil {
-		err = errors.Join(err, b.scrubber.Close(wait))
+	if b.flusher != nil {
+		err = errors.Join(err, b.flusher.Close(wait))
 	}
 	return err
 }
 
 // warmUp runs the work unheld, and learns how long the host takes to queue it.
-func (b *bench) warmUp(runs int, enqueue func() error) error {
+func (b *sampler) warmUp(runs int, enqueue func() error) error {
 	b.held = false
 	defer func() { b.held = true }()
 	for run := range runs {
@@ -78,13 +78,13 @@ func (b *bench) warmUp(runs int, enqueue func() error) error {
 
 // time returns the device time of one run. If the stream cannot be held for it,
 // b.held becomes false.
-func (b *bench) time(enqueue func() error) (time.Duration, error) {
+func (b *sampler) time(enqueue func() error) (time.Duration, error) {
 	if err := b.ctx.Err(); err != nil {
 		return 0, err
 	}
-	// The scrub goes ahead of the gate, since its first run may load a kernel.
-	if b.scrubber != nil {
-		if err := b.scrubber.Scrub(measureOp, (*core.Stream)(b.stream)); err != nil {
+	// The flush goes ahead of the gate, since its first run may load a kernel.
+	if b.flusher != nil {
+		if err := b.flusher.Flush(measureOp, (*core.Stream)(b.stream)); err != nil {
 			return 0, err
 		}
 	}
@@ -97,7 +97,7 @@ func (b *bench) time(enqueue func() error) (time.Duration, error) {
 	return b.first.Elapsed(b.last)
 }
 
-func (b *bench) queue(enqueue func() error) error {
+func (b *sampler) queue(enqueue func() error) error {
 	if b.held {
 		switch gate, err := event.NewGate(b.stream); {
 		case errors.Is(err, driver.ErrUnsupported):

@@ -7,12 +7,12 @@ import (
 	"github.com/cuevent/cuevent/internal/poll"
 )
 
-// A Window is two timing events around some work: the device half of a span.
+// A EventPair is two timing events around some work: the device half of a span.
 // Its owner calls Begin, End, Read and Release in that order. Reads may overlap.
-type Window struct {
-	c      *shared
-	stream *Stream // until End
-	events *event  // and its twin
+type EventPair struct {
+	c      *ContextState
+	stream *Stream     // until End
+	events *EventState // and its twin
 	queued time.Time
 }
 
@@ -24,17 +24,17 @@ type Reading struct {
 
 // Begin records the first event, at some time after now. It takes both events, so
 // that End never has to make one. If it fails, there is nothing to release.
-func (w *Window) Begin(op string, s *Stream, now time.Time) error {
+func (w *EventPair) Begin(op string, s *Stream, now time.Time) error {
 	c, err := s.enterLive(op)
 	if err != nil {
 		return err
 	}
 	defer s.exit()
 	c.retain()
-	*w = Window{c: c, stream: s, queued: now}
+	*w = EventPair{c: c, stream: s, queued: now}
 	c.clock.keepFresh(c, now)
 	if w.events, err = c.timed.get(); err == nil {
-		err = c.note(c.calls.EventRecord(c.raw, w.events.raw, s.claim.raw, 0))
+		err = c.recordFault(c.calls.EventRecord(c.raw, w.events.raw, s.claim.raw, 0))
 	}
 	if err != nil {
 		w.Release()
@@ -43,7 +43,7 @@ func (w *Window) Begin(op string, s *Stream, now time.Time) error {
 }
 
 // End records the second event, and returns its stream and place.
-func (w *Window) End(op string) (*Stream, poll.Place, error) {
+func (w *EventPair) End(op string) (*Stream, poll.Place, error) {
 	s := w.stream
 	w.stream = nil
 	c, err := s.enterLive(op)
@@ -52,12 +52,12 @@ func (w *Window) End(op string) (*Stream, poll.Place, error) {
 	}
 	defer s.exit()
 	err = c.calls.EventRecord(c.raw, w.events.twin, s.claim.raw, 0)
-	return s, s.place(), c.note(err)
+	return s, s.place(), c.recordFault(err)
 }
 
 // Read reports whether the work has ended, and when it ran. It never stalls. If
 // patient, it reports that the work goes on while a better anchor is on its way.
-func (w *Window) Read(patient bool) (r Reading, ended bool, err error) {
+func (w *EventPair) Read(patient bool) (r Reading, ended bool, err error) {
 	c := w.c
 	r.Duration, ended, err = c.between(w.events.raw, w.events.twin)
 	now := time.Now()
@@ -68,7 +68,7 @@ func (w *Window) Read(patient bool) (r Reading, ended bool, err error) {
 	// The work began after it was queued, and in time to have ended by now.
 	earliest := time.Duration(0)
 	latest := max(now.Sub(w.queued)-r.Duration+c.clock.slack(r.Duration), 0)
-	at, doubt, near, err := c.clock.locate(c, w.events.raw)
+	at, uncertainty, near, err := c.clock.locate(c, w.events.raw)
 	switch {
 	case err != nil && errors.Is(err, ErrDeviceFault):
 		return Reading{}, false, c.knownFault()
@@ -76,8 +76,8 @@ func (w *Window) Read(patient bool) (r Reading, ended bool, err error) {
 		return Reading{}, false, nil
 	case err == nil:
 		offset := at.Sub(w.queued)
-		if offset+doubt >= earliest && offset-doubt <= latest {
-			earliest, latest = max(earliest, offset-doubt), min(latest, offset+doubt)
+		if offset+uncertainty >= earliest && offset-uncertainty <= latest {
+			earliest, latest = max(earliest, offset-uncertainty), min(latest, offset+uncertainty)
 			best := min(max(offset, earliest), latest)
 			r.Start, r.Uncertainty = w.queued.Add(best), max(best-earliest, latest-best)
 			return r, true, nil
@@ -88,10 +88,10 @@ func (w *Window) Read(patient bool) (r Reading, ended bool, err error) {
 }
 
 // Release gives the events back. It never stalls.
-func (w *Window) Release() {
+func (w *EventPair) Release() {
 	// The reaper logs any failure.
 	if w.events != nil {
-		_ = w.c.timed.put(w.events, inCall)
+		_ = w.c.timed.put(w.events, Later)
 	}
-	_ = w.c.release(inCall)
+	_ = w.c.release(Later)
 }

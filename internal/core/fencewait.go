@@ -3,7 +3,7 @@ package core
 import "context"
 
 // Wait parks until m has an outcome.
-func (m *Mark) Wait(ctx context.Context) error {
+func (m *Fence) Wait(ctx context.Context) error {
 	switch {
 	case !m.opened():
 		return Unusable("Fence.Wait", "fence", false)
@@ -14,7 +14,7 @@ func (m *Mark) Wait(ctx context.Context) error {
 }
 
 // wait also ends when s, if there is one, is closed.
-func (m *Mark) wait(ctx context.Context, s *Stream) error {
+func (m *Fence) wait(ctx context.Context, s *Stream) error {
 	if m.outcome.Load() != nil || m.c.poller.Spin(ctx, m.Poll) {
 		return *m.outcome.Load()
 	}
@@ -40,7 +40,7 @@ func (m *Mark) wait(ctx context.Context, s *Stream) error {
 }
 
 // Done returns a channel that is closed once m has an outcome.
-func (m *Mark) Done() <-chan struct{} {
+func (m *Fence) Done() <-chan struct{} {
 	if !m.opened() {
 		done := make(chan struct{})
 		close(done)
@@ -49,20 +49,20 @@ func (m *Mark) Done() <-chan struct{} {
 	if outcome := m.outcome.Load(); outcome != nil {
 		_ = m.settle(outcome) // whoever set it may not have closed the channel yet
 	} else if !m.c.poller.Check(m.Poll) {
-		m.pin()
+		m.keepPolled()
 	}
 	return m.life.Done()
 }
 
-// pin has m polled until it has an outcome, whether or not anyone waits.
-func (m *Mark) pin() {
-	if !m.pinned.Swap(true) {
+// keepPolled has m polled until it has an outcome, whether or not anyone waits.
+func (m *Fence) keepPolled() {
+	if !m.keptPolled.Swap(true) {
 		m.addWatcher(+1)
 	}
 }
 
 // addWatcher keeps one watch for all who wait.
-func (m *Mark) addWatcher(change int32) {
+func (m *Fence) addWatcher(change int32) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	switch watchers := m.watchers.Add(change); {

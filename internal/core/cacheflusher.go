@@ -2,15 +2,15 @@ package core
 
 import "github.com/cuevent/cuevent/internal/cuda"
 
-// A Scrubber empties a device's L2 cache by writing twice its size.
-type Scrubber struct {
-	c       *shared
+// A CacheFlusher empties a device's L2 cache by writing twice its size.
+type CacheFlusher struct {
+	c       *ContextState
 	address uint64
 	size    int
 }
 
-// NewScrubber allocates the memory to write.
-func (s *Stream) NewScrubber(op string) (*Scrubber, error) {
+// NewCacheFlusher allocates the memory to write.
+func (s *Stream) NewCacheFlusher(op string) (*CacheFlusher, error) {
 	c, err := s.enterLive(op)
 	if err != nil {
 		return nil, err
@@ -26,22 +26,22 @@ func (s *Stream) NewScrubber(op string) (*Scrubber, error) {
 		return nil, err
 	}
 	c.retain()
-	return &Scrubber{c, address, size}, nil
+	return &CacheFlusher{c, address, size}, nil
 }
 
-// Scrub queues the write on s.
-func (b *Scrubber) Scrub(op string, s *Stream) error {
+// Flush queues the write on s.
+func (b *CacheFlusher) Flush(op string, s *Stream) error {
 	return s.Use(op, func(c, stream uintptr) error { return b.c.calls.MemClear(c, stream, b.address, b.size) })
 }
 
 // Close frees the memory, in the background unless wait is set. The driver first
 // waits for the device to be idle.
-func (b *Scrubber) Close(wait bool) error {
-	at := inCall
+func (b *CacheFlusher) Close(wait bool) error {
+	mode := Later
 	if wait {
-		at = inClose
+		mode = NowAndWait
 	}
-	return b.c.dispose(at, func(at site) error {
-		return join(b.c.calls.MemFree(b.c.raw, b.address), b.c.release(at))
+	return b.c.dispose(mode, func(mode ReleaseMode) error {
+		return join(b.c.calls.MemFree(b.c.raw, b.address), b.c.release(mode))
 	})
 }
