@@ -53,12 +53,12 @@ func (n *native) bindDevices(api *API) {
 			return RawContext(c), r
 		}
 	}
-	if fn := n.find(cuda.PrimaryCtxRetain); fn != 0 {
+	if fn := n.find(cuda.DevicePrimaryCtxRetain); fn != 0 {
 		api.DevicePrimaryCtxRetain = newContext(func(device uintptr) (uint64, Result) {
 			return n.get(fn, 0, relaxed, device, 0)
 		})
 	}
-	if fn := n.find(cuda.PrimaryCtxRelease); fn != 0 {
+	if fn := n.find(cuda.DevicePrimaryCtxRelease); fn != 0 {
 		api.DevicePrimaryCtxRelease = func(ordinal int) Result {
 			return onDevice(ordinal, func(device uintptr) Result { return n.call(fn, 0, relaxed, device, 0, 0, 0) })
 		}

@@ -47,7 +47,7 @@ func missing(op *cuda.Symbol) error {
 	return core.Fail(op.Name, why, ErrUnsupported)
 }
 
-func (t *table) deviceCount() (int, error) {
+func (t *table) DeviceGetCount() (int, error) {
 	if t.api.DeviceGetCount == nil {
 		return 0, missing(cuda.DeviceGetCount)
 	}
@@ -55,11 +55,11 @@ func (t *table) deviceCount() (int, error) {
 	return n, check(cuda.DeviceGetCount, r)
 }
 
-func (t *table) Device(ordinal int) (core.Device, error) {
+func (t *table) DeviceGet(ordinal int) (core.Device, error) {
 	if t.api.DeviceGet == nil {
 		return core.Device{}, missing(cuda.DeviceGet)
 	}
-	n, err := t.deviceCount()
+	n, err := t.DeviceGetCount()
 	if err != nil {
 		return core.Device{}, err
 	}
@@ -71,7 +71,7 @@ func (t *table) Device(ordinal int) (core.Device, error) {
 	return core.Device(device), check(cuda.DeviceGet, r)
 }
 
-func (t *table) Attribute(ordinal, attribute int) (int, error) {
+func (t *table) DeviceGetAttribute(ordinal, attribute int) (int, error) {
 	if t.api.DeviceGetAttribute == nil {
 		return 0, missing(cuda.DeviceGetAttribute)
 	}
@@ -79,22 +79,22 @@ func (t *table) Attribute(ordinal, attribute int) (int, error) {
 	return v, check(cuda.DeviceGetAttribute, r)
 }
 
-func (t *table) PrimaryRetain(ordinal int) (uintptr, error) {
+func (t *table) DevicePrimaryCtxRetain(ordinal int) (uintptr, error) {
 	if t.api.DevicePrimaryCtxRetain == nil {
-		return 0, missing(cuda.PrimaryCtxRetain)
+		return 0, missing(cuda.DevicePrimaryCtxRetain)
 	}
 	v, r := t.api.DevicePrimaryCtxRetain(ordinal)
-	return uintptr(v), check(cuda.PrimaryCtxRetain, r)
+	return uintptr(v), check(cuda.DevicePrimaryCtxRetain, r)
 }
 
-func (t *table) PrimaryRelease(ordinal int) error {
+func (t *table) DevicePrimaryCtxRelease(ordinal int) error {
 	if t.api.DevicePrimaryCtxRelease == nil {
-		return missing(cuda.PrimaryCtxRelease)
+		return missing(cuda.DevicePrimaryCtxRelease)
 	}
-	return check(cuda.PrimaryCtxRelease, t.api.DevicePrimaryCtxRelease(ordinal))
+	return check(cuda.DevicePrimaryCtxRelease, t.api.DevicePrimaryCtxRelease(ordinal))
 }
 
-func (t *table) ContextCreate(ordinal int) (uintptr, error) {
+func (t *table) CtxCreate(ordinal int) (uintptr, error) {
 	if t.api.CtxCreate == nil {
 		return 0, missing(cuda.CtxCreate)
 	}
@@ -102,14 +102,14 @@ func (t *table) ContextCreate(ordinal int) (uintptr, error) {
 	return uintptr(v), check(cuda.CtxCreate, r)
 }
 
-func (t *table) ContextDestroy(c uintptr) error {
+func (t *table) CtxDestroy(c uintptr) error {
 	if t.api.CtxDestroy == nil {
 		return missing(cuda.CtxDestroy)
 	}
 	return check(cuda.CtxDestroy, t.api.CtxDestroy(RawContext(c)))
 }
 
-func (t *table) ContextDevice(c uintptr) (int, error) {
+func (t *table) CtxGetDevice(c uintptr) (int, error) {
 	if t.api.CtxGetDevice == nil {
 		return 0, missing(cuda.CtxGetDevice)
 	}
@@ -117,7 +117,7 @@ func (t *table) ContextDevice(c uintptr) (int, error) {
 	return v, check(cuda.CtxGetDevice, r)
 }
 
-func (t *table) ContextID(c uintptr) (uint64, error) {
+func (t *table) CtxGetID(c uintptr) (uint64, error) {
 	if t.api.CtxGetID == nil {
 		return 0, missing(cuda.CtxGetID)
 	}
@@ -125,14 +125,14 @@ func (t *table) ContextID(c uintptr) (uint64, error) {
 	return v, check(cuda.CtxGetID, r)
 }
 
-func (t *table) ContextDo(c uintptr, f func()) error {
+func (t *table) CtxDo(c uintptr, f func()) error {
 	if t.api.CtxDo == nil {
 		return missing(cuda.CtxPushCurrent)
 	}
 	return check(cuda.CtxPushCurrent, t.api.CtxDo(RawContext(c), f))
 }
 
-func (t *table) PriorityRange(c uintptr) (least, greatest int, err error) {
+func (t *table) CtxGetStreamPriorityRange(c uintptr) (least, greatest int, err error) {
 	if t.api.CtxGetStreamPriorityRange == nil {
 		return 0, 0, missing(cuda.CtxGetStreamPriorityRange)
 	}
@@ -155,7 +155,7 @@ func (t *table) StreamDestroy(c, s uintptr) error {
 	return check(cuda.StreamDestroy, t.api.StreamDestroy(RawContext(c), RawStream(s)))
 }
 
-func (t *table) StreamContext(s uintptr) (uintptr, error) {
+func (t *table) StreamGetCtx(s uintptr) (uintptr, error) {
 	if t.api.StreamGetCtx == nil {
 		return 0, missing(cuda.StreamGetCtx)
 	}
@@ -177,7 +177,7 @@ func (t *table) StreamSynchronize(c, s uintptr) error {
 	return check(cuda.StreamSynchronize, t.api.StreamSynchronize(RawContext(c), RawStream(s)))
 }
 
-func (t *table) StreamCapturing(c, s uintptr) (bool, error) {
+func (t *table) StreamIsCapturing(c, s uintptr) (bool, error) {
 	if t.api.StreamIsCapturing == nil {
 		return false, missing(cuda.StreamIsCapturing)
 	}
@@ -195,7 +195,7 @@ func (t *table) StreamWaitEvent(c, s, e uintptr, flags uint32) error {
 	return check(cuda.StreamWaitEvent, t.api.StreamWaitEvent(RawContext(c), RawStream(s), RawEvent(e), flags))
 }
 
-func (t *table) StreamWaitValue(c, s uintptr, address, value uint64) error {
+func (t *table) StreamWaitValue64(c, s uintptr, address, value uint64) error {
 	if t.api.StreamWaitValue64 == nil {
 		return missing(cuda.StreamWaitValue64)
 	}
@@ -243,7 +243,7 @@ func (t *table) EventSynchronize(c, e uintptr) error {
 	return check(cuda.EventSynchronize, t.api.EventSynchronize(RawContext(c), RawEvent(e)))
 }
 
-func (t *table) EventElapsed(c, start, end uintptr) (ms float32, ended bool, err error) {
+func (t *table) EventElapsedTime(c, start, end uintptr) (ms float32, ended bool, err error) {
 	if t.api.EventElapsedTime == nil {
 		return 0, false, missing(cuda.EventElapsedTime)
 	}
@@ -252,7 +252,7 @@ func (t *table) EventElapsed(c, start, end uintptr) (ms float32, ended bool, err
 	return ms, ended, err
 }
 
-func (t *table) EventExport(c, e uintptr) (core.IPCHandle, error) {
+func (t *table) IpcGetEventHandle(c, e uintptr) (core.IPCHandle, error) {
 	if t.api.IpcGetEventHandle == nil {
 		return core.IPCHandle{}, missing(cuda.IpcGetEventHandle)
 	}
@@ -260,7 +260,7 @@ func (t *table) EventExport(c, e uintptr) (core.IPCHandle, error) {
 	return v, check(cuda.IpcGetEventHandle, r)
 }
 
-func (t *table) EventImport(c uintptr, h core.IPCHandle) (uintptr, error) {
+func (t *table) IpcOpenEventHandle(c uintptr, h core.IPCHandle) (uintptr, error) {
 	if t.api.IpcOpenEventHandle == nil {
 		return 0, missing(cuda.IpcOpenEventHandle)
 	}
@@ -268,15 +268,15 @@ func (t *table) EventImport(c uintptr, h core.IPCHandle) (uintptr, error) {
 	return uintptr(v), check(cuda.IpcOpenEventHandle, r)
 }
 
-func (t *table) WordsAlloc(c uintptr, n int) (core.Words, error) {
+func (t *table) MemHostAlloc(c uintptr, n int) (core.HostWords, error) {
 	if t.api.MemHostAlloc == nil {
-		return core.Words{}, missing(cuda.MemHostAlloc)
+		return core.HostWords{}, missing(cuda.MemHostAlloc)
 	}
 	v, r := t.api.MemHostAlloc(RawContext(c), n)
-	return core.Words(v), check(cuda.MemHostAlloc, r)
+	return core.HostWords(v), check(cuda.MemHostAlloc, r)
 }
 
-func (t *table) WordsFree(c, host uintptr) error {
+func (t *table) MemFreeHost(c, host uintptr) error {
 	if t.api.MemFreeHost == nil {
 		return missing(cuda.MemFreeHost)
 	}
@@ -298,7 +298,7 @@ func (t *table) MemFree(c uintptr, address uint64) error {
 	return check(cuda.MemFree, t.api.MemFree(RawContext(c), address))
 }
 
-func (t *table) MemClear(c, s uintptr, address uint64, size int) error {
+func (t *table) MemsetD8Async(c, s uintptr, address uint64, size int) error {
 	if t.api.MemsetD8Async == nil {
 		return missing(cuda.MemsetD8Async)
 	}

@@ -61,7 +61,7 @@ func (g *GPU) newContext(ordinal int) (*context, driver.Result) {
 	return c, cuda.Success
 }
 
-func (g *GPU) primaryRetain(ordinal int) (driver.RawContext, driver.Result) {
+func (g *GPU) devicePrimaryCtxRetain(ordinal int) (driver.RawContext, driver.Result) {
 	defer g.lock()()
 	c := g.primaries[ordinal]
 	if c == nil {
@@ -75,7 +75,7 @@ func (g *GPU) primaryRetain(ordinal int) (driver.RawContext, driver.Result) {
 	return driver.RawContext(c.handle), cuda.Success
 }
 
-func (g *GPU) primaryRelease(ordinal int) driver.Result {
+func (g *GPU) devicePrimaryCtxRelease(ordinal int) driver.Result {
 	defer g.lock()()
 	c := g.primaries[ordinal]
 	if c == nil {
@@ -176,7 +176,7 @@ func (g *GPU) ctxGetID(raw driver.RawContext) (uint64, driver.Result) {
 	return c.id, r
 }
 
-func (g *GPU) priorityRange(raw driver.RawContext) (least, greatest int, r driver.Result) {
+func (g *GPU) ctxGetStreamPriorityRange(raw driver.RawContext) (least, greatest int, r driver.Result) {
 	_, r = g.inspect(raw)
 	return 0, -5, r
 }

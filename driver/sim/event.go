@@ -61,7 +61,7 @@ func (g *GPU) eventDestroy(_ driver.RawContext, raw driver.RawEvent) driver.Resu
 	return g.orFault(r)
 }
 
-func (g *GPU) eventRecord(c driver.RawContext, raw driver.RawEvent, rawStream driver.RawStream, flags uint32) driver.Result {
+func (g *GPU) eventRecordWithFlags(c driver.RawContext, raw driver.RawEvent, rawStream driver.RawStream, flags uint32) driver.Result {
 	defer g.lock()()
 	e, r := g.event("record", raw)
 	if r != cuda.Success {
@@ -117,7 +117,7 @@ func (g *GPU) awaitEvent(op string, raw driver.RawEvent, wait bool) driver.Resul
 	return r
 }
 
-func (g *GPU) eventElapsed(_ driver.RawContext, rawStart, rawEnd driver.RawEvent) (float32, driver.Result) {
+func (g *GPU) eventElapsedTime(_ driver.RawContext, rawStart, rawEnd driver.RawEvent) (float32, driver.Result) {
 	defer g.lock()()
 	start, r := g.readable("elapsed time", rawStart)
 	if r != cuda.Success {
@@ -136,7 +136,7 @@ func (g *GPU) eventElapsed(_ driver.RawContext, rawStart, rawEnd driver.RawEvent
 	return float32(g.rate * float64(end.point.at.Sub(start.point.at)) / float64(time.Millisecond)), r
 }
 
-func (g *GPU) eventExport(_ driver.RawContext, raw driver.RawEvent) (ipcHandle, driver.Result) {
+func (g *GPU) ipcGetEventHandle(_ driver.RawContext, raw driver.RawEvent) (ipcHandle, driver.Result) {
 	defer g.lock()()
 	e, r := g.event("export", raw)
 	switch {
@@ -152,7 +152,7 @@ func (g *GPU) eventExport(_ driver.RawContext, raw driver.RawEvent) (ipcHandle, 
 	return e.exportedAs, r
 }
 
-func (g *GPU) eventImport(c driver.RawContext, h ipcHandle) (driver.RawEvent, driver.Result) {
+func (g *GPU) ipcOpenEventHandle(c driver.RawContext, h ipcHandle) (driver.RawEvent, driver.Result) {
 	defer g.lock()()
 	ctx, r := g.working("event import", c)
 	source := exports[h]

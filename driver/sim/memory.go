@@ -22,7 +22,7 @@ type wordWait struct {
 // An allocation's device address is its handle shifted left by this much.
 const addressShift = 24
 
-func (g *GPU) hostAlloc(c driver.RawContext, n int) (driver.HostWords, driver.Result) {
+func (g *GPU) memHostAlloc(c driver.RawContext, n int) (driver.HostWords, driver.Result) {
 	defer g.lock()()
 	ctx, r := g.working("allocation", c)
 	switch {
@@ -50,7 +50,7 @@ func (g *GPU) hostAlloc(c driver.RawContext, n int) (driver.HostWords, driver.Re
 	return driver.HostWords{Host: handle, Device: uint64(handle) << addressShift, Store: store}, r
 }
 
-func (g *GPU) streamWaitValue(c driver.RawContext, raw driver.RawStream, address, value uint64) driver.Result {
+func (g *GPU) streamWaitValue64(c driver.RawContext, raw driver.RawStream, address, value uint64) driver.Result {
 	defer g.lock()()
 	s, r := g.stream("wait", c, raw)
 	if r != cuda.Success {
@@ -68,7 +68,7 @@ func (g *GPU) streamWaitValue(c driver.RawContext, raw driver.RawStream, address
 	return g.submit(s, st)
 }
 
-func (g *GPU) hostFree(_ driver.RawContext, handle uintptr) driver.Result {
+func (g *GPU) memFreeHost(_ driver.RawContext, handle uintptr) driver.Result {
 	defer g.lock()()
 	a, r := g.allocations.find(g, "free", "allocation", handle)
 	if r != cuda.Success {
@@ -97,10 +97,10 @@ func (g *GPU) memAlloc(c driver.RawContext, size int) (uint64, driver.Result) {
 }
 
 func (g *GPU) memFree(c driver.RawContext, address uint64) driver.Result {
-	return g.hostFree(c, uintptr(address>>addressShift))
+	return g.memFreeHost(c, uintptr(address>>addressShift))
 }
 
-func (g *GPU) memset(c driver.RawContext, raw driver.RawStream, address uint64, _ byte, _ int) driver.Result {
+func (g *GPU) memsetD8Async(c driver.RawContext, raw driver.RawStream, address uint64, _ byte, _ int) driver.Result {
 	defer g.lock()()
 	s, r := g.stream("memset", c, raw)
 	switch {

@@ -16,14 +16,14 @@ func (g *GPU) table() driver.API {
 		DeviceGet:          g.deviceGet,
 		DeviceGetAttribute: g.deviceGetAttribute,
 
-		DevicePrimaryCtxRetain:    g.primaryRetain,
-		DevicePrimaryCtxRelease:   g.primaryRelease,
+		DevicePrimaryCtxRetain:    g.devicePrimaryCtxRetain,
+		DevicePrimaryCtxRelease:   g.devicePrimaryCtxRelease,
 		CtxCreate:                 g.ctxCreate,
 		CtxDestroy:                g.ctxDestroy,
 		CtxDo:                     g.ctxDo,
 		CtxGetDevice:              g.ctxGetDevice,
 		CtxGetID:                  g.ctxGetID,
-		CtxGetStreamPriorityRange: g.priorityRange,
+		CtxGetStreamPriorityRange: g.ctxGetStreamPriorityRange,
 
 		StreamCreate:      g.streamCreate,
 		StreamDestroy:     g.streamDestroy,
@@ -32,24 +32,24 @@ func (g *GPU) table() driver.API {
 		StreamSynchronize: g.streamSynchronize,
 		StreamIsCapturing: g.streamIsCapturing,
 		StreamWaitEvent:   g.streamWaitEvent,
-		StreamWaitValue64: g.streamWaitValue,
+		StreamWaitValue64: g.streamWaitValue64,
 
 		EventCreate:  g.eventCreate,
 		EventDestroy: g.eventDestroy,
 		EventRecord: func(c driver.RawContext, e driver.RawEvent, s driver.RawStream) driver.Result {
-			return g.eventRecord(c, e, s, 0)
+			return g.eventRecordWithFlags(c, e, s, 0)
 		},
-		EventRecordWithFlags: g.eventRecord,
+		EventRecordWithFlags: g.eventRecordWithFlags,
 		EventQuery:           g.eventQuery,
 		EventSynchronize:     g.eventSynchronize,
-		EventElapsedTime:     g.eventElapsed,
-		IpcGetEventHandle:    g.eventExport,
-		IpcOpenEventHandle:   g.eventImport,
+		EventElapsedTime:     g.eventElapsedTime,
+		IpcGetEventHandle:    g.ipcGetEventHandle,
+		IpcOpenEventHandle:   g.ipcOpenEventHandle,
 
-		MemHostAlloc:  g.hostAlloc,
-		MemFreeHost:   g.hostFree,
+		MemHostAlloc:  g.memHostAlloc,
+		MemFreeHost:   g.memFreeHost,
 		MemAlloc:      g.memAlloc,
 		MemFree:       g.memFree,
-		MemsetD8Async: g.memset,
+		MemsetD8Async: g.memsetD8Async,
 	}
 }

@@ -16,7 +16,7 @@ func (s *Stream) NewCacheFlusher(op string) (*CacheFlusher, error) {
 		return nil, err
 	}
 	defer s.exit()
-	size, err := c.calls.Attribute(c.device.Ordinal, cuda.DeviceAttributeL2CacheSize)
+	size, err := c.calls.DeviceGetAttribute(c.device.Ordinal, cuda.DeviceAttributeL2CacheSize)
 	if err != nil {
 		return nil, err
 	}
@@ -31,7 +31,7 @@ func (s *Stream) NewCacheFlusher(op string) (*CacheFlusher, error) {
 
 // Flush queues the write on s.
 func (b *CacheFlusher) Flush(op string, s *Stream) error {
-	return s.Use(op, func(c, stream uintptr) error { return b.c.calls.MemClear(c, stream, b.address, b.size) })
+	return s.Use(op, func(c, stream uintptr) error { return b.c.calls.MemsetD8Async(c, stream, b.address, b.size) })
 }
 
 // Close frees the memory, in the background unless wait is set. The driver first

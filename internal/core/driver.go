@@ -55,11 +55,11 @@ func (d *Driver) Primary(ordinal int) (*Context, error) {
 	if err != nil {
 		return nil, err
 	}
-	raw, err := d.calls.PrimaryRetain(ordinal)
+	raw, err := d.calls.DevicePrimaryCtxRetain(ordinal)
 	if err != nil {
 		return nil, err
 	}
-	release := func() error { return d.calls.PrimaryRelease(ordinal) }
+	release := func() error { return d.calls.DevicePrimaryCtxRelease(ordinal) }
 	c, adopted := d.share(raw, device, release)
 	ctx := newContext(c, true)
 	if !adopted { // one retain serves all the wrappers
@@ -76,14 +76,14 @@ func (d *Driver) NewContext(ordinal int) (*Context, error) {
 	if err != nil {
 		return nil, err
 	}
-	raw, err := d.calls.ContextCreate(ordinal)
+	raw, err := d.calls.CtxCreate(ordinal)
 	if err != nil {
 		return nil, err
 	}
 	d.mu.Lock()
 	delete(d.contexts, raw) // any entry is of a borrowed context that its owner has destroyed
 	d.mu.Unlock()
-	c, _ := d.share(raw, device, func() error { return d.calls.ContextDestroy(raw) })
+	c, _ := d.share(raw, device, func() error { return d.calls.CtxDestroy(raw) })
 	return newContext(c, true), nil
 }
 
@@ -91,7 +91,7 @@ func (d *Driver) device(op string, ordinal int) (Device, error) {
 	if err := d.usable(op); err != nil {
 		return Device{}, err
 	}
-	return d.calls.Device(ordinal)
+	return d.calls.DeviceGet(ordinal)
 }
 
 // BorrowContext wraps a context that someone else keeps alive.
@@ -103,11 +103,11 @@ func (d *Driver) BorrowContext(raw uintptr) (*Context, error) {
 	if raw == 0 {
 		return nil, Fail(op, "the handle is NULL")
 	}
-	ordinal, err := d.calls.ContextDevice(raw)
+	ordinal, err := d.calls.CtxGetDevice(raw)
 	if err != nil {
 		return nil, err
 	}
-	device, err := d.calls.Device(ordinal)
+	device, err := d.calls.DeviceGet(ordinal)
 	if err != nil {
 		return nil, err
 	}
@@ -125,7 +125,7 @@ func (d *Driver) ContextOf(stream uintptr) (*Context, error) {
 		return nil, Fail(op, fmt.Sprintf("stream handle %d means a default stream of whichever context "+
 			"a thread has current; use Primary or BorrowContext", stream))
 	}
-	raw, err := d.calls.StreamContext(stream)
+	raw, err := d.calls.StreamGetCtx(stream)
 	if err != nil {
 		return nil, err
 	}

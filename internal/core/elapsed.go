@@ -32,7 +32,7 @@ func elapsed(a, b *EventState) (time.Duration, error) {
 	case a.neverRecorded() || b.neverRecorded():
 		return 0, Fail(op, "an event has not been recorded", ErrNotRecorded)
 	}
-	ms, ended, err := a.c.calls.EventElapsed(a.c.raw, a.raw, b.raw)
+	ms, ended, err := a.c.calls.EventElapsedTime(a.c.raw, a.raw, b.raw)
 	switch {
 	case ended:
 		return duration(ms), nil
@@ -72,7 +72,7 @@ func explainInvalid(op string, a, b *EventState, err error) error {
 
 // between is elapsed for events that users never see.
 func (c *ContextState) between(start, end uintptr) (d time.Duration, ended bool, err error) {
-	ms, ended, err := c.calls.EventElapsed(c.raw, start, end)
+	ms, ended, err := c.calls.EventElapsedTime(c.raw, start, end)
 	return duration(ms), ended, c.recordFault(err)
 }
 

@@ -30,7 +30,7 @@ type gateWord struct {
 // gateWords is a context's block of words.
 type gateWords struct {
 	setup sync.Mutex // guards words until it is set; Open does not need it
-	words Words
+	words HostWords
 
 	mu     sync.Mutex // guards the fields below
 	values []uint64   // of each word that has been used
@@ -51,7 +51,7 @@ func (s *Stream) NewGate(op string) (*Gate, error) {
 	g := &Gate{latch: l}
 	// No driver call may follow this one. It could stall behind the gate, which
 	// nobody can open until it has been returned.
-	err = c.calls.StreamWaitValue(c.raw, s.claim.raw, c.latches.words.Device+8*uint64(l.index), l.value)
+	err = c.calls.StreamWaitValue64(c.raw, s.claim.raw, c.latches.words.Device+8*uint64(l.index), l.value)
 	if err != nil {
 		g.Open()
 		return nil, c.recordFault(err)
@@ -118,7 +118,7 @@ func (all *gateWords) allocate(c *ContextState) error {
 	if all.words.Store != nil {
 		return nil
 	}
-	words, err := c.calls.WordsAlloc(c.raw, maxGates)
+	words, err := c.calls.MemHostAlloc(c.raw, maxGates)
 	if err == nil {
 		all.words = words
 	}
@@ -131,5 +131,5 @@ func (all *gateWords) free(c *ContextState) error {
 	if all.words.Store == nil {
 		return nil
 	}
-	return c.calls.WordsFree(c.raw, all.words.Host)
+	return c.calls.MemFreeHost(c.raw, all.words.Host)
 }

@@ -13,7 +13,7 @@ func (e *Event) Export() (IPCHandle, error) {
 	if !ev.foreign && ev.flags&cuda.EventInterprocess == 0 {
 		return IPCHandle{}, Fail(op, "the event was made without the Interprocess flag")
 	}
-	h, err := c.calls.EventExport(c.raw, ev.raw)
+	h, err := c.calls.IpcGetEventHandle(c.raw, ev.raw)
 	if err != nil {
 		return IPCHandle{}, c.recordFault(err)
 	}
@@ -59,7 +59,7 @@ func (ctx *Context) Import(h IPCHandle) (*Event, error) {
 	if c.driver.countExport(h, 0) > 0 {
 		return nil, Fail(op, "the handle was exported by this process, and CUDA opens it only in another; use Clone")
 	}
-	raw, err := c.calls.EventImport(c.raw, h)
+	raw, err := c.calls.IpcOpenEventHandle(c.raw, h)
 	if err != nil {
 		return nil, Fail(op, "the handle must be of a live event in another process: "+err.Error(), c.recordFault(err))
 	}

@@ -28,8 +28,8 @@ var (
 	DeviceGetUUIDV2    = declare("cuDeviceGetUuid_v2", 11040, "CUuuid *, CUdevice")
 	DeviceGetAttribute = declare("cuDeviceGetAttribute", 0, "int *, CUdevice_attribute, CUdevice")
 
-	PrimaryCtxRetain          = declare("cuDevicePrimaryCtxRetain", 0, "CUcontext *, CUdevice")
-	PrimaryCtxRelease         = declare("cuDevicePrimaryCtxRelease_v2", 0, "CUdevice")
+	DevicePrimaryCtxRetain    = declare("cuDevicePrimaryCtxRetain", 0, "CUcontext *, CUdevice")
+	DevicePrimaryCtxRelease   = declare("cuDevicePrimaryCtxRelease_v2", 0, "CUdevice")
 	CtxCreate                 = declare("cuCtxCreate_v2", 0, "CUcontext *, unsigned int, CUdevice")
 	CtxDestroy                = declare("cuCtxDestroy_v2", 0, "CUcontext")
 	CtxPushCurrent            = declare("cuCtxPushCurrent_v2", 0, "CUcontext")
