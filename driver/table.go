@@ -10,7 +10,10 @@ import (
 
 // table is an API as package core calls it: a nil entry or a failed Result
 // becomes an error that names the function.
-type table struct{ api API }
+type table struct {
+	driver *Driver
+	api    API
+}
 
 // check, like answer, is worded to stay just within the budget for inlining.
 func check(op *cuda.Symbol, r Result) (err error) {

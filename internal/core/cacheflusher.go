@@ -42,6 +42,6 @@ func (b *CacheFlusher) Close(wait bool) error {
 		mode = NowAndWait
 	}
 	return b.c.dispose(mode, func(mode ReleaseMode) error {
-		return join(b.c.calls.MemFree(b.c.raw, b.address), b.c.release(mode))
+		return Join(b.c.calls.MemFree(b.c.raw, b.address), b.c.release(mode))
 	})
 }

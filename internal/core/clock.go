@@ -213,17 +213,17 @@ func (k *clock) locate(c *ContextState, event uintptr) (at time.Time, uncertaint
 	d, ok, err := c.between(k.anchor.event, event)
 	if !ok {
 		k.warn(c, err)
-		return at, 0, err != nil, join(err, errNoAnchor)
+		return at, 0, err != nil, Join(err, errNoAnchor)
 	}
 	return k.anchor.at.Add(d), k.anchor.uncertainty + k.slack(d), d < 2*anchorAge, nil
 }
 
 func (k *clock) close(c *ContextState) (err error) {
 	for _, event := range k.events {
-		err = join(err, c.destroyEvent(event))
+		err = Join(err, c.destroyEvent(event))
 	}
 	if k.stream != 0 {
-		err = join(err, c.calls.StreamDestroy(c.raw, k.stream))
+		err = Join(err, c.calls.StreamDestroy(c.raw, k.stream))
 	}
 	return err
 }

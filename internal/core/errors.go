@@ -37,8 +37,8 @@ func Unusable(op, thing string, opened bool) error {
 // NilContext returns the error for a nil context.Context.
 func NilContext(op string) error { return Fail(op, "the context.Context is nil") }
 
-// join is errors.Join, except that a lone error keeps its type.
-func join(a, b error) error {
+// Join is errors.Join, except that a lone error keeps its type.
+func Join(a, b error) error {
 	switch {
 	case a == nil:
 		return b

@@ -22,7 +22,7 @@ func (e *Event) Export() (IPCHandle, error) {
 	defer ev.mu.Unlock()
 	if ev.exportedAs == nil {
 		ev.exportedAs = &h
-		c.driver.countExport(h, +1)
+		c.registry.countExport(h, +1)
 	}
 	return h, nil
 }
@@ -30,12 +30,12 @@ func (e *Event) Export() (IPCHandle, error) {
 // forgetExport is called when ev has no holder.
 func (ev *EventState) forgetExport() {
 	if ev.exportedAs != nil {
-		ev.c.driver.countExport(*ev.exportedAs, -1)
+		ev.c.registry.countExport(*ev.exportedAs, -1)
 	}
 }
 
 // countExport changes and returns the number of our events that have a handle.
-func (d *Driver) countExport(h IPCHandle, change int) int {
+func (d *Registry) countExport(h IPCHandle, change int) int {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	n := d.exported[h] + change
@@ -56,7 +56,7 @@ func (ctx *Context) Import(h IPCHandle) (*Event, error) {
 	if h == (IPCHandle{}) {
 		return nil, Fail(op, "the handle is all zeros, so it did not come from Export")
 	}
-	if c.driver.countExport(h, 0) > 0 {
+	if c.registry.countExport(h, 0) > 0 {
 		return nil, Fail(op, "the handle was exported by this process, and CUDA opens it only in another; use Clone")
 	}
 	raw, err := c.calls.IpcOpenEventHandle(c.raw, h)
@@ -64,7 +64,7 @@ func (ctx *Context) Import(h IPCHandle) (*Event, error) {
 		return nil, Fail(op, "the handle must be of a live event in another process: "+err.Error(), c.recordFault(err))
 	}
 	ev := newEventState(c, ctx, raw, true)
-	c.driver.own(ev.handle)
+	c.registry.own(ev.handle)
 	ev.flags, ev.foreign = cuda.EventInterprocess|cuda.EventDisableTiming, true
 	return ev.newHolder(), nil
 }

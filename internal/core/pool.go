@@ -40,10 +40,10 @@ func (ctx *Context) NewPool(flags uint32, maxIdle, prefill int) (*Pool, error) {
 	c.retain()
 	p := &Pool{stock: newRecycler(c, ctx, flags, maxIdle)}
 	p.cleanup = runtime.AddCleanup(p, func(k *Recycler) {
-		collector.Push(func() { k.c.logFailure(join(k.close(Now), k.c.release(Now))) })
+		collector.Push(func() { k.c.logFailure(Join(k.close(Now), k.c.release(Now))) })
 	}, p.stock)
 	if err := p.stock.fill(op, prefill); err != nil {
-		return nil, join(err, p.Close())
+		return nil, Join(err, p.Close())
 	}
 	return p, nil
 }
@@ -94,7 +94,7 @@ func (p *Pool) Close() error {
 	last := p.life.Close()
 	err := p.stock.close(NowAndWait)
 	if last {
-		err = join(err, p.stock.c.release(NowAndWait))
+		err = Join(err, p.stock.c.release(NowAndWait))
 	}
 	return err
 }

@@ -77,7 +77,7 @@ func (s *Stream) enterToWaitFor(op string, other *ContextState) error {
 	if !s.enter() {
 		return s.unusable(op)
 	}
-	if s.claim.c.driver != other.driver {
+	if s.claim.c.registry != other.registry {
 		s.exit()
 		return Fail(op, "the stream belongs to a different driver", ErrWrongContext)
 	}

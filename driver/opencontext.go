@@ -1,0 +1,87 @@
+package driver
+
+import (
+	"fmt"
+
+	"github.com/cuevent/cuevent/internal/core"
+	"github.com/cuevent/cuevent/internal/cuda"
+)
+
+// Primary returns an owned reference to a device's primary context, which is the
+// one that libraries built on the CUDA runtime use. Most programs want this.
+func (d *Driver) Primary(ordinal int) (*Context, error) {
+	device, err := d.device("Driver.Primary", ordinal)
+	if err != nil {
+		return nil, err
+	}
+	raw, err := d.calls.DevicePrimaryCtxRetain(ordinal)
+	if err != nil {
+		return nil, err
+	}
+	return d.wrapContext(raw, device, func() error { return d.calls.DevicePrimaryCtxRelease(ordinal) })
+}
+
+// NewContext creates a separate context on a device.
+func (d *Driver) NewContext(ordinal int) (*Context, error) {
+	device, err := d.device("Driver.NewContext", ordinal)
+	if err != nil {
+		return nil, err
+	}
+	raw, err := d.calls.CtxCreate(ordinal)
+	if err != nil {
+		return nil, err
+	}
+	d.registry.ForgetContext(raw)
+	return d.wrapContext(raw, device, func() error { return d.calls.CtxDestroy(raw) })
+}
+
+// BorrowContext wraps a context that someone else owns. They must keep it alive
+// until everything made from it has been closed or has finished, and the wrapper
+// has then been closed.
+func (d *Driver) BorrowContext(raw RawContext) (*Context, error) {
+	const op = "Driver.BorrowContext"
+	if err := d.usable(op); err != nil {
+		return nil, err
+	}
+	if raw == 0 {
+		return nil, core.Fail(op, "the handle is NULL")
+	}
+	ordinal, err := d.calls.CtxGetDevice(uintptr(raw))
+	if err != nil {
+		return nil, err
+	}
+	device, err := d.device(op, ordinal)
+	if err != nil {
+		return nil, err
+	}
+	return d.wrapContext(uintptr(raw), device, nil)
+}
+
+// ContextOf borrows the context that a stream belongs to. The default streams,
+// whose handles are 0, 1 and 2, belong to no one context and give an error.
+func (d *Driver) ContextOf(raw RawStream) (*Context, error) {
+	const op = "Driver.ContextOf"
+	if err := d.usable(op); err != nil {
+		return nil, err
+	}
+	if raw <= cuda.StreamPerThread {
+		return nil, core.Fail(op, fmt.Sprintf("stream handle %d means a default stream of whichever context "+
+			"a thread has current; use Primary or BorrowContext", raw))
+	}
+	context, err := d.calls.StreamGetCtx(uintptr(raw))
+	if err != nil {
+		return nil, err
+	}
+	return d.BorrowContext(RawContext(context))
+}
+
+// wrapContext takes a function that gives up our reference, or nil to borrow.
+func (d *Driver) wrapContext(raw uintptr, device core.Device, release func() error) (*Context, error) {
+	c, spare := d.registry.WrapContext(raw, device, func() core.Calls { return d.calls }, release)
+	if spare && release != nil {
+		if err := release(); err != nil {
+			return nil, core.Join(err, c.Close())
+		}
+	}
+	return (*Context)(c), nil
+}
