@@ -31,7 +31,7 @@ func (d *Driver) NewContext(ordinal int) (*Context, error) {
 	if err != nil {
 		return nil, err
 	}
-	d.registry.ForgetContext(raw)
+	d.registry.ForgetContext(uintptr(raw))
 	return d.wrapContext(raw, device, func() error { return d.calls.CtxDestroy(raw) })
 }
 
@@ -46,7 +46,7 @@ func (d *Driver) BorrowContext(raw RawContext) (*Context, error) {
 	if raw == 0 {
 		return nil, core.Fail(op, "the handle is NULL")
 	}
-	ordinal, err := d.calls.CtxGetDevice(uintptr(raw))
+	ordinal, err := d.calls.CtxGetDevice(raw)
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +54,7 @@ func (d *Driver) BorrowContext(raw RawContext) (*Context, error) {
 	if err != nil {
 		return nil, err
 	}
-	return d.wrapContext(uintptr(raw), device, nil)
+	return d.wrapContext(raw, device, nil)
 }
 
 // ContextOf borrows the context that a stream belongs to. The default streams,
@@ -68,20 +68,36 @@ func (d *Driver) ContextOf(raw RawStream) (*Context, error) {
 		return nil, core.Fail(op, fmt.Sprintf("stream handle %d means a default stream of whichever context "+
 			"a thread has current; use Primary or BorrowContext", raw))
 	}
-	context, err := d.calls.StreamGetCtx(uintptr(raw))
+	context, err := d.calls.StreamGetCtx(raw)
 	if err != nil {
 		return nil, err
 	}
-	return d.BorrowContext(RawContext(context))
+	return d.BorrowContext(context)
 }
 
 // wrapContext takes a function that gives up our reference, or nil to borrow.
-func (d *Driver) wrapContext(raw uintptr, device core.Device, release func() error) (*Context, error) {
-	c, spare := d.registry.WrapContext(raw, device, func() core.Calls { return d.calls }, release)
+func (d *Driver) wrapContext(raw RawContext, device Device, release func() error) (*Context, error) {
+	newCalls := func() cuda.Calls { return &calls{api: d.calls.api, context: raw, driver: d, device: device} }
+	c, spare := d.registry.WrapContext(uintptr(raw), device.Ordinal, newCalls, release)
 	if spare && release != nil {
 		if err := release(); err != nil {
 			return nil, core.Join(err, c.Close())
 		}
 	}
 	return (*Context)(c), nil
+}
+
+func (d *Driver) device(op string, ordinal int) (Device, error) {
+	if err := d.usable(op); err != nil {
+		return Device{}, err
+	}
+	n, err := d.calls.DeviceGetCount()
+	if err != nil {
+		return Device{}, err
+	}
+	if ordinal < 0 || ordinal >= n {
+		return Device{}, fmt.Errorf("%w: there is no device %d among the %d visible",
+			d.calls.fail(cuda.DeviceGet, cuda.ErrorInvalidDevice), ordinal, n)
+	}
+	return d.calls.DeviceGet(ordinal)
 }

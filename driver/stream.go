@@ -16,8 +16,6 @@ import (
 // [ErrCapturing] and leave the capture valid.
 type Stream core.Stream
 
-func asStream(s *core.Stream, err error) (*Stream, error) { return (*Stream)(s), err }
-
 func (s *Stream) core() *core.Stream { return (*core.Stream)(s) }
 
 // Query reports whether all the work on s has ended.
@@ -30,11 +28,23 @@ func (s *Stream) Wait(ctx context.Context) error { return s.core().Wait(ctx) }
 
 // Synchronize is the driver's own wait. It holds an OS thread, usually spinning,
 // and cannot be cancelled; prefer [Stream.Wait].
-func (s *Stream) Synchronize() error { return s.core().Synchronize() }
+func (s *Stream) Synchronize() error {
+	if _, err := s.core().EnterUncaptured("Stream.Synchronize"); err != nil {
+		return err
+	}
+	defer s.core().Exit()
+	return s.Context().calls().StreamSynchronize(s.core().Handle())
+}
 
 // Capturing reports whether s is capturing a graph. The default stream counts as
 // capturing while a blocking stream is, since using it would ruin that capture.
-func (s *Stream) Capturing() (bool, error) { return s.core().Capturing() }
+func (s *Stream) Capturing() (bool, error) {
+	if !s.core().Enter() {
+		return false, s.core().Unusable("Stream.Capturing")
+	}
+	defer s.core().Exit()
+	return s.Context().calls().StreamIsCapturing(s.core().Handle())
+}
 
 // Context returns the wrapper that s was made from, which may be closed by now.
 func (s *Stream) Context() *Context { return (*Context)(s.core().Context()) }

@@ -21,6 +21,20 @@ type context struct {
 // lastContextID is guarded by world.
 var lastContextID uint64
 
+func (g *GPU) bindContexts(api *driver.API) {
+	api.DeviceGetCount = func() (int, driver.Result) { return g.devices, cuda.Success }
+	api.DeviceGet = g.deviceGet
+	api.DeviceGetAttribute = g.deviceGetAttribute
+	api.DevicePrimaryCtxRetain = g.devicePrimaryCtxRetain
+	api.DevicePrimaryCtxRelease = g.devicePrimaryCtxRelease
+	api.CtxCreate = g.ctxCreate
+	api.CtxDestroy = g.ctxDestroy
+	api.CtxDo = g.ctxDo
+	api.CtxGetDevice = g.ctxGetDevice
+	api.CtxGetID = g.ctxGetID
+	api.CtxGetStreamPriorityRange = g.ctxGetStreamPriorityRange
+}
+
 func (g *GPU) hasDevice(ordinal int) bool { return 0 <= ordinal && ordinal < g.devices }
 
 func (g *GPU) deviceGet(ordinal int) (driver.Device, driver.Result) {

@@ -30,6 +30,18 @@ var (
 	lastExport uint64
 )
 
+func (g *GPU) bindEvents(api *driver.API) {
+	api.EventCreate = g.eventCreate
+	api.EventDestroy = g.eventDestroy
+	api.EventRecord = g.eventRecord
+	api.EventRecordWithFlags = g.eventRecordWithFlags
+	api.EventQuery = g.eventQuery
+	api.EventSynchronize = g.eventSynchronize
+	api.EventElapsedTime = g.eventElapsedTime
+	api.IpcGetEventHandle = g.ipcGetEventHandle
+	api.IpcOpenEventHandle = g.ipcOpenEventHandle
+}
+
 // event finds an event for a call that fails after a fault.
 func (g *GPU) event(op string, raw driver.RawEvent) (*event, driver.Result) {
 	e, r := g.events.find(g, op, "event", uintptr(raw))
@@ -59,6 +71,10 @@ func (g *GPU) eventDestroy(_ driver.RawContext, raw driver.RawEvent) driver.Resu
 		delete(exports, e.exportedAs)
 	}
 	return g.orFault(r)
+}
+
+func (g *GPU) eventRecord(c driver.RawContext, e driver.RawEvent, s driver.RawStream) driver.Result {
+	return g.eventRecordWithFlags(c, e, s, 0)
 }
 
 func (g *GPU) eventRecordWithFlags(c driver.RawContext, raw driver.RawEvent, rawStream driver.RawStream, flags uint32) driver.Result {

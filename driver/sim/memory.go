@@ -22,6 +22,15 @@ type wordWait struct {
 // An allocation's device address is its handle shifted left by this much.
 const addressShift = 24
 
+func (g *GPU) bindMemory(api *driver.API) {
+	api.MemHostAlloc = g.memHostAlloc
+	api.MemFreeHost = g.memFreeHost
+	api.MemAlloc = g.memAlloc
+	api.MemFree = g.memFree
+	api.MemsetD8Async = g.memsetD8Async
+	api.StreamWaitValue64 = g.streamWaitValue64
+}
+
 func (g *GPU) memHostAlloc(c driver.RawContext, n int) (driver.HostWords, driver.Result) {
 	defer g.lock()()
 	ctx, r := g.working("allocation", c)

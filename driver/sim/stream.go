@@ -26,6 +26,16 @@ type step struct {
 	record *recording
 }
 
+func (g *GPU) bindStreams(api *driver.API) {
+	api.StreamCreate = g.streamCreate
+	api.StreamDestroy = g.streamDestroy
+	api.StreamGetCtx = g.streamGetCtx
+	api.StreamQuery = g.streamQuery
+	api.StreamSynchronize = g.streamSynchronize
+	api.StreamIsCapturing = g.streamIsCapturing
+	api.StreamWaitEvent = g.streamWaitEvent
+}
+
 // stream finds a stream for a call that fails after a fault.
 func (g *GPU) stream(op string, c driver.RawContext, raw driver.RawStream) (*stream, driver.Result) {
 	if raw > cuda.StreamPerThread {

@@ -11,17 +11,17 @@ type CacheFlusher struct {
 
 // NewCacheFlusher allocates the memory to write.
 func (s *Stream) NewCacheFlusher(op string) (*CacheFlusher, error) {
-	c, err := s.enterLive(op)
+	c, err := s.EnterUncaptured(op)
 	if err != nil {
 		return nil, err
 	}
-	defer s.exit()
-	size, err := c.calls.DeviceGetAttribute(c.device.Ordinal, cuda.DeviceAttributeL2CacheSize)
+	defer s.Exit()
+	size, err := c.Calls.DeviceGetAttribute(c.device, cuda.DeviceAttributeL2CacheSize)
 	if err != nil {
 		return nil, err
 	}
 	size = max(2*size, 1)
-	address, err := c.calls.MemAlloc(c.raw, size)
+	address, err := c.Calls.MemAlloc(size)
 	if err != nil {
 		return nil, err
 	}
@@ -31,7 +31,7 @@ func (s *Stream) NewCacheFlusher(op string) (*CacheFlusher, error) {
 
 // Flush queues the write on s.
 func (b *CacheFlusher) Flush(op string, s *Stream) error {
-	return s.Use(op, func(c, stream uintptr) error { return b.c.calls.MemsetD8Async(c, stream, b.address, b.size) })
+	return s.Use(op, func(_, stream uintptr) error { return b.c.Calls.MemsetD8Async(stream, b.address, 0, b.size) })
 }
 
 // Close frees the memory, in the background unless wait is set. The driver first
@@ -42,6 +42,6 @@ func (b *CacheFlusher) Close(wait bool) error {
 		mode = NowAndWait
 	}
 	return b.c.dispose(mode, func(mode ReleaseMode) error {
-		return Join(b.c.calls.MemFree(b.c.raw, b.address), b.c.release(mode))
+		return Join(b.c.Calls.MemFree(b.address), b.c.release(mode))
 	})
 }

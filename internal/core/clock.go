@@ -78,7 +78,7 @@ func (k *clock) keepFresh(c *ContextState, now time.Time) bool {
 		c.retain()
 		c.reaper.Push(func() {
 			previous := k.anchor.event
-			next.err = c.recordFault(k.renew(c))
+			next.err = k.renew(c)
 			k.failing.Store(k.anchor.event == previous)
 			k.warn(c, next.err)
 			next.done.Store(true)
@@ -114,7 +114,7 @@ func (k *clock) renew(c *ContextState) error {
 	if err := k.open(c); err != nil {
 		return err
 	}
-	if idle, err := c.calls.StreamQuery(c.raw, k.stream); !idle {
+	if idle, err := c.Calls.StreamQuery(k.stream); !idle {
 		return err // the stream is stuck; more records would only fill it
 	}
 	var best anchor
@@ -150,7 +150,7 @@ func (k *clock) renew(c *ContextState) error {
 // open creates whatever is still missing.
 func (k *clock) open(c *ContextState) error {
 	if k.stream == 0 {
-		stream, err := c.calls.StreamCreate(c.raw, cuda.StreamNonBlocking, urgent)
+		stream, err := c.Calls.StreamCreate(cuda.StreamNonBlocking, urgent)
 		if err != nil {
 			return err
 		}
@@ -170,10 +170,10 @@ func (k *clock) open(c *ContextState) error {
 // it returns the zero anchor.
 func (k *clock) bracket(c *ContextState, event uintptr) (anchor, error) {
 	before := time.Now()
-	err := c.calls.EventRecord(c.raw, event, k.stream, 0)
+	err := c.Calls.EventRecord(event, k.stream)
 	for n := 0; err == nil && n < anchorQueries; n++ {
 		var reached bool
-		if reached, err = c.calls.EventQuery(c.raw, event); reached {
+		if reached, err = c.Calls.EventQuery(event); reached {
 			half := (time.Since(before) + 1) / 2
 			return anchor{event, before.Add(half), half}, nil
 		}
@@ -187,7 +187,7 @@ func (k *clock) measureDrift(c *ContextState, next anchor) {
 		return
 	}
 	onHost := next.at.Sub(k.anchor.at)
-	onDevice, ok, err := c.between(k.anchor.event, next.event)
+	onDevice, ok, err := c.Calls.EventElapsedTime(k.anchor.event, next.event)
 	k.warn(c, err)
 	if ok && onHost >= anchorAge/2 {
 		excess := max((onDevice-onHost).Abs()-next.uncertainty-k.anchor.uncertainty, 0)
@@ -210,7 +210,7 @@ func (k *clock) locate(c *ContextState, event uintptr) (at time.Time, uncertaint
 	if k.anchor.event == 0 {
 		return at, 0, false, errNoAnchor
 	}
-	d, ok, err := c.between(k.anchor.event, event)
+	d, ok, err := c.Calls.EventElapsedTime(k.anchor.event, event)
 	if !ok {
 		k.warn(c, err)
 		return at, 0, err != nil, Join(err, errNoAnchor)
@@ -223,7 +223,7 @@ func (k *clock) close(c *ContextState) (err error) {
 		err = Join(err, c.destroyEvent(event))
 	}
 	if k.stream != 0 {
-		err = Join(err, c.calls.StreamDestroy(c.raw, k.stream))
+		err = Join(err, c.Calls.StreamDestroy(k.stream))
 	}
 	return err
 }

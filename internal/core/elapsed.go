@@ -11,14 +11,14 @@ const elapsedOp = "Event.Elapsed"
 
 // Elapsed returns the device time from e to end.
 func (e *Event) Elapsed(end *Event) (time.Duration, error) {
-	if !e.enter() {
-		return 0, e.unusable(elapsedOp)
+	if !e.Enter() {
+		return 0, e.Unusable(elapsedOp)
 	}
-	defer e.exit()
-	if !end.enter() {
+	defer e.Exit()
+	if !end.Enter() {
 		return 0, Unusable(elapsedOp, "end event", end.opened())
 	}
-	defer end.exit()
+	defer end.Exit()
 	return elapsed(e.ev, end.ev)
 }
 
@@ -32,16 +32,16 @@ func elapsed(a, b *EventState) (time.Duration, error) {
 	case a.neverRecorded() || b.neverRecorded():
 		return 0, Fail(op, "an event has not been recorded", ErrNotRecorded)
 	}
-	ms, ended, err := a.c.calls.EventElapsedTime(a.c.raw, a.raw, b.raw)
+	d, ended, err := a.c.Calls.EventElapsedTime(a.raw, b.raw)
 	switch {
 	case ended:
-		return duration(ms), nil
+		return d, nil
 	case err == nil:
 		return 0, errElapsedNotReady
 	case errors.Is(err, cuda.Code(cuda.ErrorInvalidHandle)):
 		return 0, explainInvalid(op, a, b, err)
 	}
-	return 0, a.c.recordFault(err)
+	return 0, err
 }
 
 var errElapsedNotReady = Fail(elapsedOp, "an event has not been reached yet; wait for it first", ErrNotReady)
@@ -68,19 +68,4 @@ func explainInvalid(op string, a, b *EventState, err error) error {
 		return Fail(op, "an event has not been recorded: "+err.Error(), ErrNotRecorded, err)
 	}
 	return err
-}
-
-// between is elapsed for events that users never see.
-func (c *ContextState) between(start, end uintptr) (d time.Duration, ended bool, err error) {
-	ms, ended, err := c.calls.EventElapsedTime(c.raw, start, end)
-	return duration(ms), ended, c.recordFault(err)
-}
-
-// duration rounds to the nearest nanosecond.
-func duration(ms float32) time.Duration {
-	ns := float64(ms) * float64(time.Millisecond)
-	if ns < 0 {
-		return time.Duration(ns - 0.5)
-	}
-	return time.Duration(ns + 0.5)
 }

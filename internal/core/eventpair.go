@@ -25,16 +25,16 @@ type Reading struct {
 // Begin records the first event, at some time after now. It takes both events, so
 // that End never has to make one. If it fails, there is nothing to release.
 func (w *EventPair) Begin(op string, s *Stream, now time.Time) error {
-	c, err := s.enterLive(op)
+	c, err := s.EnterUncaptured(op)
 	if err != nil {
 		return err
 	}
-	defer s.exit()
+	defer s.Exit()
 	c.retain()
 	*w = EventPair{c: c, stream: s, queued: now}
 	c.clock.keepFresh(c, now)
 	if w.events, err = c.timed.get(); err == nil {
-		err = c.recordFault(c.calls.EventRecord(c.raw, w.events.raw, s.claim.raw, 0))
+		err = c.Calls.EventRecord(w.events.raw, s.claim.raw)
 	}
 	if err != nil {
 		w.Release()
@@ -46,20 +46,20 @@ func (w *EventPair) Begin(op string, s *Stream, now time.Time) error {
 func (w *EventPair) End(op string) (*Stream, poll.Place, error) {
 	s := w.stream
 	w.stream = nil
-	c, err := s.enterLive(op)
+	c, err := s.EnterUncaptured(op)
 	if err != nil {
 		return s, 0, err
 	}
-	defer s.exit()
-	err = c.calls.EventRecord(c.raw, w.events.twin, s.claim.raw, 0)
-	return s, s.place(), c.recordFault(err)
+	defer s.Exit()
+	err = c.Calls.EventRecord(w.events.twin, s.claim.raw)
+	return s, s.place(), err
 }
 
 // Read reports whether the work has ended, and when it ran. It never stalls. If
 // patient, it reports that the work goes on while a better anchor is on its way.
 func (w *EventPair) Read(patient bool) (r Reading, ended bool, err error) {
 	c := w.c
-	r.Duration, ended, err = c.between(w.events.raw, w.events.twin)
+	r.Duration, ended, err = c.Calls.EventElapsedTime(w.events.raw, w.events.twin)
 	now := time.Now()
 	renewing := c.clock.keepFresh(c, now)
 	if !ended {
@@ -71,7 +71,7 @@ func (w *EventPair) Read(patient bool) (r Reading, ended bool, err error) {
 	at, uncertainty, near, err := c.clock.locate(c, w.events.raw)
 	switch {
 	case err != nil && errors.Is(err, ErrDeviceFault):
-		return Reading{}, false, c.knownFault()
+		return Reading{}, false, c.Calls.Fault()
 	case patient && renewing && !near:
 		return Reading{}, false, nil
 	case err == nil:

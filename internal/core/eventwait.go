@@ -11,30 +11,29 @@ import (
 func (e *Event) Query() (bool, error) { return e.query("Event.Query") }
 
 func (e *Event) query(op string) (bool, error) {
-	if !e.enter() {
-		return false, e.unusable(op)
+	if !e.Enter() {
+		return false, e.Unusable(op)
 	}
-	defer e.exit()
+	defer e.Exit()
 	ev, c := e.ev, e.ev.c
 	if ev.history.Load() == stale {
-		err := c.knownFault()
+		err := c.Calls.Fault()
 		return err == nil, err
 	}
-	complete, err := c.calls.EventQuery(c.raw, ev.raw)
-	return complete, c.recordFault(err)
+	return c.Calls.EventQuery(ev.raw)
 }
 
 // Synchronize blocks in the driver until the last recording is complete.
 func (e *Event) Synchronize() error {
-	if !e.enter() {
-		return e.unusable("Event.Synchronize")
+	if !e.Enter() {
+		return e.Unusable("Event.Synchronize")
 	}
-	defer e.exit()
+	defer e.Exit()
 	ev, c := e.ev, e.ev.c
 	if ev.history.Load() == stale {
-		return c.knownFault()
+		return c.Calls.Fault()
 	}
-	return c.recordFault(c.calls.EventSynchronize(c.raw, ev.raw))
+	return c.Calls.EventSynchronize(ev.raw)
 }
 
 const eventWaitOp = "Event.Wait"
@@ -52,8 +51,8 @@ func (e *Event) Wait(ctx context.Context) error {
 	if ctx == nil {
 		return NilContext(eventWaitOp)
 	}
-	if !e.enter() {
-		return e.unusable(eventWaitOp)
+	if !e.Enter() {
+		return e.Unusable(eventWaitOp)
 	}
 	ev := e.ev
 	w := eventWait{e: e, rerecorded: ev.rerecorded.Next()}
@@ -61,7 +60,7 @@ func (e *Event) Wait(ctx context.Context) error {
 	if !ev.othersMayRecord() {
 		place = poll.Place(ev.place.Load())
 	}
-	e.exit()
+	e.Exit()
 	if ev.c.poller.Spin(ctx, w.finished) {
 		return w.err
 	}
@@ -84,7 +83,7 @@ func (w *eventWait) finished() bool {
 // comes first, since the event's next holder may be the one who recorded it.
 func (w *eventWait) interruption() error {
 	if w.e.life.Closed() {
-		return w.e.unusable(eventWaitOp)
+		return w.e.Unusable(eventWaitOp)
 	}
 	return Fail(eventWaitOp, "the event was recorded again during the wait", ErrRerecorded)
 }

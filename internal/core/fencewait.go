@@ -33,7 +33,7 @@ func (m *Fence) wait(ctx context.Context, s *Stream) error {
 	case <-ctx.Done():
 		err = ctx.Err()
 	case <-streamClosed:
-		err = s.unusable(streamWait)
+		err = s.Unusable(streamWait)
 	}
 	m.addWatcher(-1)
 	return err

@@ -6,6 +6,8 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+
+	"github.com/cuevent/cuevent/internal/cuda"
 )
 
 // maxGates is the most gates that may be closed at once in a context.
@@ -30,7 +32,7 @@ type gateWord struct {
 // gateWords is a context's block of words.
 type gateWords struct {
 	setup sync.Mutex // guards words until it is set; Open does not need it
-	words HostWords
+	words cuda.HostWords
 
 	mu     sync.Mutex // guards the fields below
 	values []uint64   // of each word that has been used
@@ -39,11 +41,11 @@ type gateWords struct {
 
 // NewGate queues a wait on s.
 func (s *Stream) NewGate(op string) (*Gate, error) {
-	c, err := s.enterLive(op)
+	c, err := s.EnterUncaptured(op)
 	if err != nil {
 		return nil, err
 	}
-	defer s.exit()
+	defer s.Exit()
 	l, err := c.latches.take(op, c)
 	if err != nil {
 		return nil, err
@@ -51,10 +53,10 @@ func (s *Stream) NewGate(op string) (*Gate, error) {
 	g := &Gate{latch: l}
 	// No driver call may follow this one. It could stall behind the gate, which
 	// nobody can open until it has been returned.
-	err = c.calls.StreamWaitValue64(c.raw, s.claim.raw, c.latches.words.Device+8*uint64(l.index), l.value)
+	err = c.Calls.StreamWaitValue64(s.claim.raw, c.latches.words.Device+8*uint64(l.index), l.value)
 	if err != nil {
 		g.Open()
-		return nil, c.recordFault(err)
+		return nil, err
 	}
 	g.cleanup = runtime.AddCleanup(g, (*gateWord).openDropped, l)
 	return g, nil
@@ -72,7 +74,7 @@ func (g *Gate) Open() {
 func (l *gateWord) openDropped() {
 	if l.open() {
 		collector.Push(func() {
-			slog.Warn("cuevent: opened a gate that was dropped without Open", "device", l.c.device.Ordinal)
+			slog.Warn("cuevent: opened a gate that was dropped without Open", "device", l.c.device)
 			l.c.logFailure(l.c.release(Now))
 		})
 	}
@@ -118,11 +120,11 @@ func (all *gateWords) allocate(c *ContextState) error {
 	if all.words.Store != nil {
 		return nil
 	}
-	words, err := c.calls.MemHostAlloc(c.raw, maxGates)
+	words, err := c.Calls.MemHostAlloc(maxGates)
 	if err == nil {
 		all.words = words
 	}
-	return c.recordFault(err)
+	return err
 }
 
 // free may be called before a stream has passed an open gate, since the driver
@@ -131,5 +133,5 @@ func (all *gateWords) free(c *ContextState) error {
 	if all.words.Store == nil {
 		return nil
 	}
-	return c.calls.MemFreeHost(c.raw, all.words.Host)
+	return c.Calls.MemFreeHost(all.words.Host)
 }

@@ -2,20 +2,23 @@ package core
 
 import "github.com/cuevent/cuevent/internal/cuda"
 
+// An IPCHandle names an event in another process.
+type IPCHandle = [cuda.IPCHandleSize]byte
+
 // Export returns a handle for another process.
 func (e *Event) Export() (IPCHandle, error) {
 	const op = "Event.Export"
-	if !e.enter() {
-		return IPCHandle{}, e.unusable(op)
+	if !e.Enter() {
+		return IPCHandle{}, e.Unusable(op)
 	}
-	defer e.exit()
+	defer e.Exit()
 	ev, c := e.ev, e.ev.c
 	if !ev.foreign && ev.flags&cuda.EventInterprocess == 0 {
 		return IPCHandle{}, Fail(op, "the event was made without the Interprocess flag")
 	}
-	h, err := c.calls.IpcGetEventHandle(c.raw, ev.raw)
+	h, err := c.Calls.IpcGetEventHandle(ev.raw)
 	if err != nil {
-		return IPCHandle{}, c.recordFault(err)
+		return IPCHandle{}, err
 	}
 	ev.expose()
 	ev.mu.Lock()
@@ -48,20 +51,20 @@ func (d *Registry) countExport(h IPCHandle, change int) int {
 // Import opens an event that another process exported.
 func (ctx *Context) Import(h IPCHandle) (*Event, error) {
 	const op = "event.Import"
-	c, err := ctx.enter(op)
+	c, err := ctx.Enter(op)
 	if err != nil {
 		return nil, err
 	}
-	defer ctx.exit()
+	defer ctx.Exit()
 	if h == (IPCHandle{}) {
 		return nil, Fail(op, "the handle is all zeros, so it did not come from Export")
 	}
 	if c.registry.countExport(h, 0) > 0 {
 		return nil, Fail(op, "the handle was exported by this process, and CUDA opens it only in another; use Clone")
 	}
-	raw, err := c.calls.IpcOpenEventHandle(c.raw, h)
+	raw, err := c.Calls.IpcOpenEventHandle(h)
 	if err != nil {
-		return nil, Fail(op, "the handle must be of a live event in another process: "+err.Error(), c.recordFault(err))
+		return nil, Fail(op, "the handle must be of a live event in another process: "+err.Error(), err)
 	}
 	ev := newEventState(c, ctx, raw, true)
 	c.registry.own(ev.handle)

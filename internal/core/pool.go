@@ -24,11 +24,11 @@ type PoolStats struct {
 // NewPool returns a pool with prefill idle events.
 func (ctx *Context) NewPool(flags uint32, maxIdle, prefill int) (*Pool, error) {
 	const op = "pool.New"
-	c, err := ctx.enter(op)
+	c, err := ctx.Enter(op)
 	if err != nil {
 		return nil, err
 	}
-	defer ctx.exit()
+	defer ctx.Exit()
 	switch {
 	case flags&cuda.EventInterprocess != 0:
 		return nil, Fail(op, "interprocess events cannot be pooled, since another process may still use one")

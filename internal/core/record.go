@@ -7,14 +7,14 @@ const recordOp = "Event.Record"
 // Like Elapsed, it leaves the work to another function. With more returns here the
 // compiler would stop inlining the defers, which costs 25 ns.
 func (e *Event) Record(s *Stream, flags uint32) error {
-	if !e.enter() {
-		return e.unusable(recordOp)
+	if !e.Enter() {
+		return e.Unusable(recordOp)
 	}
-	defer e.exit()
-	if !s.enter() {
-		return s.unusable(recordOp)
+	defer e.Exit()
+	if !s.Enter() {
+		return s.Unusable(recordOp)
 	}
-	defer s.exit()
+	defer s.Exit()
 	return e.ev.record(s, flags)
 }
 
@@ -31,11 +31,17 @@ func (ev *EventState) record(s *Stream, flags uint32) error {
 		ev.addPin(+1)
 	}
 	ev.rerecorded.Fire() // first, or a waiter could take the new recording for its own
-	if err := c.calls.EventRecord(c.raw, ev.raw, s.claim.raw, flags); err != nil {
+	var err error
+	if flags == 0 {
+		err = c.Calls.EventRecord(ev.raw, s.claim.raw)
+	} else {
+		err = c.Calls.EventRecordWithFlags(ev.raw, s.claim.raw, flags)
+	}
+	if err != nil {
 		if history == stale {
 			ev.addPin(-1)
 		}
-		return c.recordFault(err)
+		return err
 	}
 	place := s.place()
 	if flags != 0 {
@@ -51,15 +57,15 @@ func (ev *EventState) record(s *Stream, flags uint32) error {
 // WaitAsync makes s wait for e on the device.
 func (e *Event) WaitAsync(s *Stream, flags uint32) error {
 	const op = "Event.WaitAsync"
-	if !e.enter() {
-		return e.unusable(op)
+	if !e.Enter() {
+		return e.Unusable(op)
 	}
-	defer e.exit()
+	defer e.Exit()
 	ev := e.ev
 	if err := s.enterToWaitFor(op, ev.c); err != nil {
 		return err
 	}
-	defer s.exit()
+	defer s.Exit()
 	if err := s.spareOtherCaptures(op); err != nil {
 		return err
 	}
@@ -68,17 +74,17 @@ func (e *Event) WaitAsync(s *Stream, flags uint32) error {
 			return err
 		}
 	} else if ev.history.Load() == stale {
-		return ev.c.knownFault()
+		return ev.c.Calls.Fault()
 	}
 	return s.waitFor(ev, flags)
 }
 
 func (s *Stream) enterToWaitFor(op string, other *ContextState) error {
-	if !s.enter() {
-		return s.unusable(op)
+	if !s.Enter() {
+		return s.Unusable(op)
 	}
 	if s.claim.c.registry != other.registry {
-		s.exit()
+		s.Exit()
 		return Fail(op, "the stream belongs to a different driver", ErrWrongContext)
 	}
 	return nil
@@ -86,5 +92,5 @@ func (s *Stream) enterToWaitFor(op string, other *ContextState) error {
 
 func (s *Stream) waitFor(ev *EventState, flags uint32) error {
 	c := s.claim.c
-	return c.recordFault(c.calls.StreamWaitEvent(c.raw, s.claim.raw, ev.raw, flags))
+	return c.Calls.StreamWaitEvent(s.claim.raw, ev.raw, flags)
 }

@@ -1,5 +1,48 @@
 package cuda
 
+import "time"
+
+// Calls is driver.API for the packages that do not see its types, bound to one
+// context. A method is the entry of the same name, with an error for its result.
+type Calls interface {
+	DeviceGetAttribute(ordinal, attribute int) (int, error)
+	CtxDo(f func()) error
+	CtxGetID() (uint64, error)
+
+	StreamCreate(flags uint32, priority int) (uintptr, error)
+	StreamDestroy(s uintptr) error
+	StreamQuery(s uintptr) (idle bool, err error)
+	StreamIsCapturing(s uintptr) (bool, error)
+	StreamWaitEvent(s, e uintptr, flags uint32) error
+	StreamWaitValue64(s uintptr, address, value uint64) error
+
+	EventCreate(flags uint32) (uintptr, error)
+	EventDestroy(e uintptr) error
+	EventRecord(e, s uintptr) error
+	EventRecordWithFlags(e, s uintptr, flags uint32) error
+	EventQuery(e uintptr) (complete bool, err error)
+	EventSynchronize(e uintptr) error
+	EventElapsedTime(start, end uintptr) (d time.Duration, complete bool, err error)
+	IpcGetEventHandle(e uintptr) ([IPCHandleSize]byte, error)
+	IpcOpenEventHandle(handle [IPCHandleSize]byte) (uintptr, error)
+
+	MemHostAlloc(n int) (HostWords, error)
+	MemFreeHost(host uintptr) error
+	MemAlloc(size int) (address uint64, err error)
+	MemFree(address uint64) error
+	MemsetD8Async(s uintptr, address uint64, value byte, size int) error
+
+	// Fault makes no call. It returns the first device fault that any call has given.
+	Fault() error
+}
+
+// HostWords has the fields of driver.HostWords.
+type HostWords struct {
+	Host   uintptr
+	Device uint64
+	Store  func(index int, value uint64)
+}
+
 // A Symbol is a driver function. Each returns a CUresult.
 type Symbol struct {
 	Name   string // exactly as exported
@@ -16,7 +59,7 @@ func declare(name string, since int, params string) *Symbol {
 	return s
 }
 
-// The functions behind the driver table.
+// The functions behind driver.API.
 var (
 	Init             = declare("cuInit", 0, "unsigned int")
 	DriverGetVersion = declare("cuDriverGetVersion", 0, "int *")
