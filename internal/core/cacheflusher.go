@@ -16,7 +16,7 @@ func (s *Stream) NewCacheFlusher(op string) (*CacheFlusher, error) {
 		return nil, err
 	}
 	defer s.Exit()
-	size, err := c.Calls.DeviceGetAttribute(c.device, cuda.DeviceAttributeL2CacheSize)
+	size, err := c.Calls.DeviceGetAttribute(c.Device, cuda.DeviceAttributeL2CacheSize)
 	if err != nil {
 		return nil, err
 	}
@@ -25,7 +25,7 @@ func (s *Stream) NewCacheFlusher(op string) (*CacheFlusher, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.retain()
+	c.AddUser()
 	return &CacheFlusher{c, address, size}, nil
 }
 
@@ -41,7 +41,7 @@ func (b *CacheFlusher) Close(wait bool) error {
 	if wait {
 		mode = NowAndWait
 	}
-	return b.c.dispose(mode, func(mode ReleaseMode) error {
-		return Join(b.c.Calls.MemFree(b.address), b.c.release(mode))
+	return b.c.Dispose(mode, func(mode ReleaseMode) error {
+		return Join(b.c.Calls.MemFree(b.address), b.c.RemoveUser(mode))
 	})
 }

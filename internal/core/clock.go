@@ -33,6 +33,8 @@ const (
 // A clock places device timestamps on the host's clock. Its anchor is an event on
 // an otherwise idle stream, known to have been reached between two host times.
 type clock struct {
+	c *ContextState
+
 	renewal atomic.Pointer[renewal] // the last one asked for
 	drift   atomic.Uint64           // float64 bits: twice the last measured
 	failing atomic.Bool             // the last renewal gave no anchor
@@ -63,7 +65,7 @@ var errNoAnchor = errors.New("no anchor")
 
 // keepFresh has the reaper renew an old anchor, and reports whether that is under
 // way and worth waiting for. The caller must be a user of c.
-func (k *clock) keepFresh(c *ContextState, now time.Time) bool {
+func (k *clock) keepFresh(now time.Time) bool {
 	last := k.renewal.Load()
 	if last != nil {
 		age := now.Sub(last.asked)
@@ -75,14 +77,14 @@ func (k *clock) keepFresh(c *ContextState, now time.Time) bool {
 		}
 	}
 	if next := (&renewal{asked: now}); k.renewal.CompareAndSwap(last, next) {
-		c.retain()
-		c.reaper.Push(func() {
+		k.c.AddUser()
+		k.c.Reaper.Push(func() {
 			previous := k.anchor.event
-			next.err = k.renew(c)
+			next.err = k.renew()
 			k.failing.Store(k.anchor.event == previous)
-			k.warn(c, next.err)
+			k.warn(next.err)
 			next.done.Store(true)
-			c.logFailure(c.release(Now))
+			k.c.LogFailure(k.c.RemoveUser(Now))
 		})
 	}
 	return !k.failing.Load()
@@ -90,19 +92,19 @@ func (k *clock) keepFresh(c *ContextState, now time.Time) bool {
 
 // warn logs the clock's first failure, except a fault, which the spans report. The
 // reaper does it, since the caller may be the poller.
-func (k *clock) warn(c *ContextState, err error) {
+func (k *clock) warn(err error) {
 	if err != nil && !errors.Is(err, ErrDeviceFault) && !k.warned.Swap(true) {
-		c.reaper.Push(func() {
+		k.c.Reaper.Push(func() {
 			slog.Warn("cuevent: cannot read the device's clock, so spans are placed less exactly", "error", err.Error())
 		})
 	}
 }
 
 // prepare makes the clock's stream and events now.
-func (k *clock) prepare(c *ContextState) error {
-	k.keepFresh(c, time.Now())
+func (k *clock) prepare() error {
+	k.keepFresh(time.Now())
 	r := k.renewal.Load()
-	c.reaper.Flush(nil)
+	k.c.Reaper.Flush(nil)
 	if r.done.Load() {
 		return r.err
 	}
@@ -110,17 +112,17 @@ func (k *clock) prepare(c *ContextState) error {
 }
 
 // renew replaces the anchor with the tightest of a few tries.
-func (k *clock) renew(c *ContextState) error {
-	if err := k.open(c); err != nil {
+func (k *clock) renew() error {
+	if err := k.open(); err != nil {
 		return err
 	}
-	if idle, err := c.Calls.StreamQuery(k.stream); !idle {
+	if idle, err := k.c.Calls.StreamQuery(k.stream); !idle {
 		return err // the stream is stuck; more records would only fill it
 	}
 	var best anchor
 	for range anchorTries {
 		i := slices.IndexFunc(k.events, func(e uintptr) bool { return e != k.anchor.event && e != best.event })
-		next, err := k.bracket(c, k.events[i])
+		next, err := k.bracket(k.events[i])
 		if err != nil {
 			return err
 		}
@@ -140,7 +142,7 @@ func (k *clock) renew(c *ContextState) error {
 	if k.anchor.event == 0 || best.uncertainty < k.tightest {
 		k.tightest = best.uncertainty
 	}
-	k.measureDrift(c, best)
+	k.measureDrift(best)
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.anchor = best
@@ -148,16 +150,16 @@ func (k *clock) renew(c *ContextState) error {
 }
 
 // open creates whatever is still missing.
-func (k *clock) open(c *ContextState) error {
+func (k *clock) open() error {
 	if k.stream == 0 {
-		stream, err := c.Calls.StreamCreate(cuda.StreamNonBlocking, urgent)
+		stream, err := k.c.Calls.StreamCreate(cuda.StreamNonBlocking, urgent)
 		if err != nil {
 			return err
 		}
 		k.stream = stream
 	}
 	for len(k.events) < 3 {
-		event, err := c.createEvent(0)
+		event, err := k.c.CreatePrivateEvent(0)
 		if err != nil {
 			return err
 		}
@@ -168,12 +170,12 @@ func (k *clock) open(c *ContextState) error {
 
 // bracket records an event and spins until it is reached. If that takes too long
 // it returns the zero anchor.
-func (k *clock) bracket(c *ContextState, event uintptr) (anchor, error) {
+func (k *clock) bracket(event uintptr) (anchor, error) {
 	before := time.Now()
-	err := c.Calls.EventRecord(event, k.stream)
+	err := k.c.Calls.EventRecord(event, k.stream)
 	for n := 0; err == nil && n < anchorQueries; n++ {
 		var reached bool
-		if reached, err = c.Calls.EventQuery(event); reached {
+		if reached, err = k.c.Calls.EventQuery(event); reached {
 			half := (time.Since(before) + 1) / 2
 			return anchor{event, before.Add(half), half}, nil
 		}
@@ -182,13 +184,13 @@ func (k *clock) bracket(c *ContextState, event uintptr) (anchor, error) {
 }
 
 // measureDrift notes a difference in rates that the anchors' uncertainty cannot explain.
-func (k *clock) measureDrift(c *ContextState, next anchor) {
+func (k *clock) measureDrift(next anchor) {
 	if k.anchor.event == 0 {
 		return
 	}
 	onHost := next.at.Sub(k.anchor.at)
-	onDevice, ok, err := c.Calls.EventElapsedTime(k.anchor.event, next.event)
-	k.warn(c, err)
+	onDevice, ok, err := k.c.Calls.EventElapsedTime(k.anchor.event, next.event)
+	k.warn(err)
 	if ok && onHost >= anchorAge/2 {
 		excess := max((onDevice-onHost).Abs()-next.uncertainty-k.anchor.uncertainty, 0)
 		k.drift.Store(math.Float64bits(2 * float64(excess) / float64(onHost)))
@@ -204,26 +206,26 @@ func (k *clock) slack(d time.Duration) time.Duration {
 
 // locate returns the host time at which event was reached, give or take uncertainty, and
 // whether a new anchor would be no better: this one is near, or the driver failed.
-func (k *clock) locate(c *ContextState, event uintptr) (at time.Time, uncertainty time.Duration, near bool, err error) {
+func (k *clock) locate(event uintptr) (at time.Time, uncertainty time.Duration, near bool, err error) {
 	k.mu.RLock()
 	defer k.mu.RUnlock()
 	if k.anchor.event == 0 {
 		return at, 0, false, errNoAnchor
 	}
-	d, ok, err := c.Calls.EventElapsedTime(k.anchor.event, event)
+	d, ok, err := k.c.Calls.EventElapsedTime(k.anchor.event, event)
 	if !ok {
-		k.warn(c, err)
+		k.warn(err)
 		return at, 0, err != nil, Join(err, errNoAnchor)
 	}
 	return k.anchor.at.Add(d), k.anchor.uncertainty + k.slack(d), d < 2*anchorAge, nil
 }
 
-func (k *clock) close(c *ContextState) (err error) {
+func (k *clock) close() (err error) {
 	for _, event := range k.events {
-		err = Join(err, c.destroyEvent(event))
+		err = Join(err, k.c.DestroyPrivateEvent(event))
 	}
 	if k.stream != 0 {
-		err = Join(err, c.Calls.StreamDestroy(k.stream))
+		err = Join(err, k.c.Calls.StreamDestroy(k.stream))
 	}
 	return err
 }

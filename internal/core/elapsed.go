@@ -27,7 +27,7 @@ func elapsed(a, b *EventState) (time.Duration, error) {
 	switch {
 	case a.c != b.c:
 		return 0, Fail(op, "the events belong to different contexts", ErrWrongContext)
-	case (a.flags|b.flags)&cuda.EventDisableTiming != 0:
+	case (a.Flags|b.Flags)&cuda.EventDisableTiming != 0:
 		return 0, Fail(op, "an event was made without timing", ErrNoTiming)
 	case a.neverRecorded() || b.neverRecorded():
 		return 0, Fail(op, "an event has not been recorded", ErrNotRecorded)
@@ -47,18 +47,15 @@ func elapsed(a, b *EventState) (time.Duration, error) {
 var errElapsedNotReady = Fail(elapsedOp, "an event has not been reached yet; wait for it first", ErrNotReady)
 
 func (ev *EventState) neverRecorded() bool {
-	h := ev.history.Load()
-	return h == stale || h == unrecorded && !ev.othersMayRecord()
+	h := ev.History()
+	return h == Stale || h == Unrecorded && !ev.OthersMayRecord()
 }
-
-// othersMayRecord reports whether someone else may record ev.
-func (ev *EventState) othersMayRecord() bool { return ev.foreign || ev.exposed.Load() }
 
 // explainInvalid narrows down the one code that the driver gives both for an
 // unrecorded event and for one without timing.
 func explainInvalid(op string, a, b *EventState, err error) error {
-	unsure := a.history.Load() != recorded || b.history.Load() != recorded
-	switch foreign := a.foreign || b.foreign; {
+	unsure := a.History() != Recorded || b.History() != Recorded
+	switch foreign := a.Foreign() || b.Foreign(); {
 	case foreign && unsure:
 		return Fail(op, "an event has not been recorded, or was made without timing: "+err.Error(),
 			ErrNotRecorded, ErrNoTiming, err)

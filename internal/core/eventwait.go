@@ -16,7 +16,7 @@ func (e *Event) query(op string) (bool, error) {
 	}
 	defer e.Exit()
 	ev, c := e.ev, e.ev.c
-	if ev.history.Load() == stale {
+	if ev.History() == Stale {
 		err := c.Calls.Fault()
 		return err == nil, err
 	}
@@ -30,7 +30,7 @@ func (e *Event) Synchronize() error {
 	}
 	defer e.Exit()
 	ev, c := e.ev, e.ev.c
-	if ev.history.Load() == stale {
+	if ev.History() == Stale {
 		return c.Calls.Fault()
 	}
 	return c.Calls.EventSynchronize(ev.raw)
@@ -55,13 +55,13 @@ func (e *Event) Wait(ctx context.Context) error {
 		return e.Unusable(eventWaitOp)
 	}
 	ev := e.ev
-	w := eventWait{e: e, rerecorded: ev.rerecorded.Next()}
+	w := eventWait{e: e, rerecorded: ev.Recording.Changed.Next()}
 	var place poll.Place
-	if !ev.othersMayRecord() {
-		place = poll.Place(ev.place.Load())
+	if !ev.OthersMayRecord() {
+		place = poll.Place(ev.Recording.Place.Load())
 	}
 	e.Exit()
-	if ev.c.poller.Spin(ctx, w.finished) {
+	if ev.c.Poller.Spin(ctx, w.finished) {
 		return w.err
 	}
 	if err := ctx.Err(); err != nil {
@@ -73,7 +73,7 @@ func (e *Event) Wait(ctx context.Context) error {
 func (w *eventWait) finished() bool {
 	var complete bool
 	complete, w.err = w.e.query(eventWaitOp)
-	if w.e.ev.rerecorded.FiredSince(w.rerecorded) && w.err == nil {
+	if w.e.ev.Recording.Changed.FiredSince(w.rerecorded) && w.err == nil {
 		w.err = w.interruption()
 	}
 	return complete || w.err != nil
@@ -105,7 +105,7 @@ func (p *parkedWait) Poll() bool {
 func (w eventWait) park(ctx context.Context, place poll.Place) error {
 	p := &parkedWait{eventWait: w, done: make(chan struct{})}
 	p.watch = poll.Watch{Source: p, Place: place}
-	poller := &w.e.ev.c.poller
+	poller := &w.e.ev.c.Poller
 	poller.Add(&p.watch)
 	var err error
 	select {

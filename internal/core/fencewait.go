@@ -2,21 +2,21 @@ package core
 
 import "context"
 
-// Wait parks until m has an outcome.
-func (m *Fence) Wait(ctx context.Context) error {
+// Wait parks until f has an outcome.
+func (f *Fence) Wait(ctx context.Context) error {
 	switch {
-	case !m.opened():
+	case !f.opened():
 		return Unusable("Fence.Wait", "fence", false)
 	case ctx == nil:
 		return NilContext("Fence.Wait")
 	}
-	return m.wait(ctx, nil)
+	return f.wait(ctx, nil)
 }
 
 // wait also ends when s, if there is one, is closed.
-func (m *Fence) wait(ctx context.Context, s *Stream) error {
-	if m.outcome.Load() != nil || m.c.poller.Spin(ctx, m.Poll) {
-		return *m.outcome.Load()
+func (f *Fence) wait(ctx context.Context, s *Stream) error {
+	if f.outcome.Load() != nil || f.c.Poller.Spin(ctx, f.Poll) {
+		return *f.outcome.Load()
 	}
 	if err := ctx.Err(); err != nil {
 		return err
@@ -25,50 +25,50 @@ func (m *Fence) wait(ctx context.Context, s *Stream) error {
 	if s != nil {
 		streamClosed = s.life.Done()
 	}
-	m.addWatcher(+1)
+	f.addWatcher(+1)
 	var err error
 	select {
-	case <-m.life.Done():
-		return *m.outcome.Load() // release removes the watch
+	case <-f.life.Done():
+		return *f.outcome.Load() // release removes the watch
 	case <-ctx.Done():
 		err = ctx.Err()
 	case <-streamClosed:
 		err = s.Unusable(streamWait)
 	}
-	m.addWatcher(-1)
+	f.addWatcher(-1)
 	return err
 }
 
-// Done returns a channel that is closed once m has an outcome.
-func (m *Fence) Done() <-chan struct{} {
-	if !m.opened() {
+// Done returns a channel that is closed once f has an outcome.
+func (f *Fence) Done() <-chan struct{} {
+	if !f.opened() {
 		done := make(chan struct{})
 		close(done)
 		return done
 	}
-	if outcome := m.outcome.Load(); outcome != nil {
-		_ = m.settle(outcome) // whoever set it may not have closed the channel yet
-	} else if !m.c.poller.Check(m.Poll) {
-		m.keepPolled()
+	if outcome := f.outcome.Load(); outcome != nil {
+		_ = f.settle(outcome) // whoever set it may not have closed the channel yet
+	} else if !f.c.Poller.Check(f.Poll) {
+		f.keepPolled()
 	}
-	return m.life.Done()
+	return f.life.Done()
 }
 
-// keepPolled has m polled until it has an outcome, whether or not anyone waits.
-func (m *Fence) keepPolled() {
-	if !m.keptPolled.Swap(true) {
-		m.addWatcher(+1)
+// keepPolled has f polled until it has an outcome, whether or not anyone waits.
+func (f *Fence) keepPolled() {
+	if !f.keptPolled.Swap(true) {
+		f.addWatcher(+1)
 	}
 }
 
 // addWatcher keeps one watch for all who wait.
-func (m *Fence) addWatcher(change int32) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	switch watchers := m.watchers.Add(change); {
+func (f *Fence) addWatcher(change int32) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	switch watchers := f.watchers.Add(change); {
 	case watchers == 0:
-		m.c.poller.Remove(&m.watch)
-	case watchers == 1 && !m.life.Closed():
-		m.c.poller.Add(&m.watch)
+		f.c.Poller.Remove(&f.watch)
+	case watchers == 1 && !f.life.Closed():
+		f.c.Poller.Add(&f.watch)
 	}
 }

@@ -15,7 +15,7 @@ const maxGates = 4096
 
 // A Gate holds a stream until it is opened.
 type Gate struct {
-	latch   *gateWord
+	word    *gateWord
 	cleanup runtime.Cleanup
 }
 
@@ -23,7 +23,7 @@ type Gate struct {
 // reach. Values only grow, so a word can serve the next gate as soon as this one
 // is open, even if the stream has yet to come to it.
 type gateWord struct {
-	c      *ContextState
+	all    *gateWords
 	index  int
 	value  uint64
 	opened atomic.Bool
@@ -31,6 +31,8 @@ type gateWord struct {
 
 // gateWords is a context's block of words.
 type gateWords struct {
+	c *ContextState
+
 	setup sync.Mutex // guards words until it is set; Open does not need it
 	words cuda.HostWords
 
@@ -39,6 +41,8 @@ type gateWords struct {
 	unused []int      // indexes into values
 }
 
+var gateWordsSlot = NewSlot(UntilRelease, func(c *ContextState) *gateWords { return &gateWords{c: c} })
+
 // NewGate queues a wait on s.
 func (s *Stream) NewGate(op string) (*Gate, error) {
 	c, err := s.EnterUncaptured(op)
@@ -46,56 +50,57 @@ func (s *Stream) NewGate(op string) (*Gate, error) {
 		return nil, err
 	}
 	defer s.Exit()
-	l, err := c.latches.take(op, c)
+	w, err := gateWordsSlot.Of(c).take(op)
 	if err != nil {
 		return nil, err
 	}
-	g := &Gate{latch: l}
+	g := &Gate{word: w}
 	// No driver call may follow this one. It could stall behind the gate, which
 	// nobody can open until it has been returned.
-	err = c.Calls.StreamWaitValue64(s.claim.raw, c.latches.words.Device+8*uint64(l.index), l.value)
+	err = c.Calls.StreamWaitValue64(s.owner.raw, w.all.words.Device+8*uint64(w.index), w.value)
 	if err != nil {
 		g.Open()
 		return nil, err
 	}
-	g.cleanup = runtime.AddCleanup(g, (*gateWord).openDropped, l)
+	g.cleanup = runtime.AddCleanup(g, (*gateWord).openDropped, w)
 	return g, nil
 }
 
 // Open releases the stream.
 func (g *Gate) Open() {
-	if g != nil && g.latch != nil && g.latch.open() {
+	if g != nil && g.word != nil && g.word.open() {
 		g.cleanup.Stop()
-		_ = g.latch.c.release(Later) // the reaper logs any failure
+		_ = g.word.all.c.RemoveUser(Later) // the reaper logs any failure
 	}
 }
 
 // openDropped opens at once, since the collector may be stalled behind this gate.
-func (l *gateWord) openDropped() {
-	if l.open() {
-		collector.Push(func() {
-			slog.Warn("cuevent: opened a gate that was dropped without Open", "device", l.c.device)
-			l.c.logFailure(l.c.release(Now))
+func (w *gateWord) openDropped() {
+	if w.open() {
+		c := w.all.c
+		c.Collect(func(mode ReleaseMode) error {
+			slog.Warn("cuevent: opened a gate that was dropped without Open", "device", c.Device)
+			return c.RemoveUser(mode)
 		})
 	}
 }
 
 // open reports whether this is the first call.
-func (l *gateWord) open() bool {
-	if l.opened.Swap(true) {
+func (w *gateWord) open() bool {
+	if w.opened.Swap(true) {
 		return false
 	}
-	all := &l.c.latches
-	all.words.Store(l.index, l.value)
+	all := w.all
+	all.words.Store(w.index, w.value)
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	all.unused = append(all.unused, l.index)
+	all.unused = append(all.unused, w.index)
 	return true
 }
 
-// take returns a closed latch, which is a user of c.
-func (all *gateWords) take(op string, c *ContextState) (*gateWord, error) {
-	if err := all.allocate(c); err != nil {
+// take returns a closed word, which is a user of c.
+func (all *gateWords) take(op string) (*gateWord, error) {
+	if err := all.allocate(); err != nil {
 		return nil, err
 	}
 	all.mu.Lock()
@@ -110,28 +115,28 @@ func (all *gateWords) take(op string, c *ContextState) (*gateWord, error) {
 		all.values = append(all.values, 0)
 	}
 	all.values[index]++
-	c.retain()
-	return &gateWord{c: c, index: index, value: all.values[index]}, nil
+	all.c.AddUser()
+	return &gateWord{all: all, index: index, value: all.values[index]}, nil
 }
 
-func (all *gateWords) allocate(c *ContextState) error {
+func (all *gateWords) allocate() error {
 	all.setup.Lock()
 	defer all.setup.Unlock()
 	if all.words.Store != nil {
 		return nil
 	}
-	words, err := c.Calls.MemHostAlloc(maxGates)
+	words, err := all.c.Calls.MemHostAlloc(maxGates)
 	if err == nil {
 		all.words = words
 	}
 	return err
 }
 
-// free may be called before a stream has passed an open gate, since the driver
+// Close may be called before a stream has passed an open gate, since the driver
 // first waits for the device.
-func (all *gateWords) free(c *ContextState) error {
+func (all *gateWords) Close() error {
 	if all.words.Store == nil {
 		return nil
 	}
-	return c.Calls.MemFreeHost(all.words.Host)
+	return all.c.Calls.MemFreeHost(all.words.Host)
 }

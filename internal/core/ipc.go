@@ -1,6 +1,10 @@
 package core
 
-import "github.com/cuevent/cuevent/internal/cuda"
+import (
+	"sync"
+
+	"github.com/cuevent/cuevent/internal/cuda"
+)
 
 // An IPCHandle names an event in another process.
 type IPCHandle = [cuda.IPCHandleSize]byte
@@ -13,39 +17,18 @@ func (e *Event) Export() (IPCHandle, error) {
 	}
 	defer e.Exit()
 	ev, c := e.ev, e.ev.c
-	if !ev.foreign && ev.flags&cuda.EventInterprocess == 0 {
+	if !ev.Foreign() && ev.Flags&cuda.EventInterprocess == 0 {
 		return IPCHandle{}, Fail(op, "the event was made without the Interprocess flag")
 	}
 	h, err := c.Calls.IpcGetEventHandle(ev.raw)
 	if err != nil {
 		return IPCHandle{}, err
 	}
-	ev.expose()
-	ev.mu.Lock()
-	defer ev.mu.Unlock()
-	if ev.exportedAs == nil {
-		ev.exportedAs = &h
-		c.registry.countExport(h, +1)
-	}
+	ev.Export(func() func() {
+		countExport(c.registry, h, +1)
+		return func() { countExport(c.registry, h, -1) }
+	})
 	return h, nil
-}
-
-// forgetExport is called when ev has no holder.
-func (ev *EventState) forgetExport() {
-	if ev.exportedAs != nil {
-		ev.c.registry.countExport(*ev.exportedAs, -1)
-	}
-}
-
-// countExport changes and returns the number of our events that have a handle.
-func (d *Registry) countExport(h IPCHandle, change int) int {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	n := d.exported[h] + change
-	if d.exported[h] = n; n == 0 {
-		delete(d.exported, h)
-	}
-	return n
 }
 
 // Import opens an event that another process exported.
@@ -59,15 +42,37 @@ func (ctx *Context) Import(h IPCHandle) (*Event, error) {
 	if h == (IPCHandle{}) {
 		return nil, Fail(op, "the handle is all zeros, so it did not come from Export")
 	}
-	if c.registry.countExport(h, 0) > 0 {
+	if countExport(c.registry, h, 0) > 0 {
 		return nil, Fail(op, "the handle was exported by this process, and CUDA opens it only in another; use Clone")
 	}
 	raw, err := c.Calls.IpcOpenEventHandle(h)
 	if err != nil {
 		return nil, Fail(op, "the handle must be of a live event in another process: "+err.Error(), err)
 	}
-	ev := newEventState(c, ctx, raw, true)
-	c.registry.own(ev.handle)
-	ev.flags, ev.foreign = cuda.EventInterprocess|cuda.EventDisableTiming, true
-	return ev.newHolder(), nil
+	_ = c.AdoptEvent(op, raw) // a new handle has no other owner
+	return NewEventState(ctx, Adopted, raw, cuda.EventInterprocess|cuda.EventDisableTiming).NewHolder(), nil
+}
+
+// exports counts the live wrappers of each event that this process has exported.
+var exports = struct {
+	sync.Mutex
+	count map[export]int
+}{count: map[export]int{}}
+
+// An export is an IPC handle in one driver. Each simulated GPU stands for a process.
+type export struct {
+	driver *Registry
+	handle IPCHandle
+}
+
+// countExport changes and returns one of the counts.
+func countExport(d *Registry, h IPCHandle, change int) int {
+	exports.Lock()
+	defer exports.Unlock()
+	key := export{d, h}
+	n := exports.count[key] + change
+	if exports.count[key] = n; n == 0 {
+		delete(exports.count, key)
+	}
+	return n
 }

@@ -11,7 +11,8 @@ import (
 // A Pool hands a stock's events to users.
 type Pool struct {
 	life    life.Life // counts only the calls that create an event
-	stock   *Recycler
+	c       *ContextState
+	events  *Recycler[*EventState]
 	cleanup runtime.Cleanup
 }
 
@@ -37,40 +38,47 @@ func (ctx *Context) NewPool(flags uint32, maxIdle, prefill int) (*Pool, error) {
 	case maxIdle < 0:
 		return nil, Fail(op, fmt.Sprintf("MaxIdle is %d, and must not be negative", maxIdle))
 	}
-	c.retain()
-	p := &Pool{stock: newRecycler(c, ctx, flags, maxIdle)}
-	p.cleanup = runtime.AddCleanup(p, func(k *Recycler) {
-		collector.Push(func() { k.c.logFailure(Join(k.close(Now), k.c.release(Now))) })
-	}, p.stock)
-	if err := p.stock.fill(op, prefill); err != nil {
+	c.AddUser()
+	events := NewRecycler(c, maxIdle, func() (*EventState, error) {
+		raw, err := c.CreateEvent(flags)
+		if err != nil {
+			return nil, err
+		}
+		return NewEventState(ctx, Pooled, raw, flags), nil
+	}, (*EventState).Destroy)
+	p := &Pool{c: c, events: events}
+	p.cleanup = runtime.AddCleanup(p, func(c *ContextState) {
+		c.Collect(func(mode ReleaseMode) error { return Join(events.Close(mode), c.RemoveUser(mode)) })
+	}, c)
+	if err := p.events.Fill(op, prefill); err != nil {
 		return nil, Join(err, p.Close())
 	}
 	return p, nil
 }
 
-func (p *Pool) opened() bool { return p != nil && p.stock != nil }
+func (p *Pool) opened() bool { return p != nil && p.events != nil }
 
 // Acquire returns an idle or a new event.
 func (p *Pool) Acquire() (*Event, error) {
 	if p.opened() && !p.life.Closed() {
-		if ev, _ := p.stock.idle(); ev != nil {
-			return ev.newHolder(), nil
+		if loan := p.events.Idle(); loan != nil {
+			return NewPooledHolder(loan), nil
 		}
 	}
 	if !p.opened() || !p.life.Enter() {
 		return nil, Unusable("Pool.Acquire", "pool", p.opened())
 	}
 	defer p.exit()
-	ev, err := p.stock.create()
+	loan, err := p.events.Create()
 	if err != nil {
 		return nil, err
 	}
-	return ev.newHolder(), nil
+	return NewPooledHolder(loan), nil
 }
 
 func (p *Pool) exit() {
 	if p.life.Exit() {
-		_ = p.stock.c.release(Later) // the reaper logs any failure
+		_ = p.c.RemoveUser(Later) // the reaper logs any failure
 	}
 }
 
@@ -79,8 +87,8 @@ func (p *Pool) Stats() PoolStats {
 	if !p.opened() {
 		return PoolStats{}
 	}
-	k := p.stock
-	s := PoolStats{Destroyed: k.destroyed.Load(), Dropped: k.dropped.Load(), Idle: k.list.Len(), Created: k.created.Load()}
+	var s PoolStats
+	s.Idle, s.Created, s.Destroyed, s.Dropped = p.events.Counts()
 	s.InUse = max(int(s.Created-s.Destroyed)-s.Idle, 0)
 	return s
 }
@@ -92,9 +100,9 @@ func (p *Pool) Close() error {
 	}
 	p.cleanup.Stop()
 	last := p.life.Close()
-	err := p.stock.close(NowAndWait)
+	err := p.events.Close(NowAndWait)
 	if last {
-		err = Join(err, p.stock.c.release(NowAndWait))
+		err = Join(err, p.c.RemoveUser(NowAndWait))
 	}
 	return err
 }

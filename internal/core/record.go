@@ -20,26 +20,26 @@ func (e *Event) Record(s *Stream, flags uint32) error {
 
 func (ev *EventState) record(s *Stream, flags uint32) error {
 	c := ev.c
-	if s.claim.c != c {
+	if s.owner.c != c {
 		return Fail(recordOp, "the event and the stream belong to different contexts", ErrWrongContext)
 	}
 	if err := s.spareOtherCaptures(recordOp); err != nil {
 		return err
 	}
-	history := ev.history.Load()
-	if history == stale {
-		ev.addPin(+1)
+	history := ev.History()
+	if history == Stale {
+		ev.UseStaleHandle(+1)
 	}
-	ev.rerecorded.Fire() // first, or a waiter could take the new recording for its own
+	ev.Recording.Changed.Fire() // first, or a waiter could take the new recording for its own
 	var err error
 	if flags == 0 {
-		err = c.Calls.EventRecord(ev.raw, s.claim.raw)
+		err = c.Calls.EventRecord(ev.raw, s.owner.raw)
 	} else {
-		err = c.Calls.EventRecordWithFlags(ev.raw, s.claim.raw, flags)
+		err = c.Calls.EventRecordWithFlags(ev.raw, s.owner.raw, flags)
 	}
 	if err != nil {
-		if history == stale {
-			ev.addPin(-1)
+		if history == Stale {
+			ev.UseStaleHandle(-1)
 		}
 		return err
 	}
@@ -47,9 +47,9 @@ func (ev *EventState) record(s *Stream, flags uint32) error {
 	if flags != 0 {
 		place = 0 // a graph will record it, on some other stream
 	}
-	ev.place.Store(uint64(place))
-	if history != recorded {
-		ev.history.Store(recorded)
+	ev.Recording.Place.Store(uint64(place))
+	if history != Recorded {
+		ev.SetHistory(Recorded)
 	}
 	return nil
 }
@@ -70,27 +70,22 @@ func (e *Event) WaitAsync(s *Stream, flags uint32) error {
 		return err
 	}
 	if flags != 0 { // a graph keeps the handle
-		if err := ev.refresh(); err != nil {
+		if err := ev.Refresh(); err != nil {
 			return err
 		}
-	} else if ev.history.Load() == stale {
+	} else if ev.History() == Stale {
 		return ev.c.Calls.Fault()
 	}
-	return s.waitFor(ev, flags)
+	return s.owner.c.Calls.StreamWaitEvent(s.owner.raw, ev.raw, flags)
 }
 
 func (s *Stream) enterToWaitFor(op string, other *ContextState) error {
 	if !s.Enter() {
 		return s.Unusable(op)
 	}
-	if s.claim.c.registry != other.registry {
+	if s.owner.c.registry != other.registry {
 		s.Exit()
 		return Fail(op, "the stream belongs to a different driver", ErrWrongContext)
 	}
 	return nil
-}
-
-func (s *Stream) waitFor(ev *EventState, flags uint32) error {
-	c := s.claim.c
-	return c.Calls.StreamWaitEvent(s.claim.raw, ev.raw, flags)
 }

@@ -9,18 +9,18 @@ import (
 // the events of dropped fences come back, at no cost to each fence.
 type roll struct {
 	mu     sync.Mutex
-	events []*EventState
+	events []*fenceEvent
 	cursor int
 	room   int // the size up to which it grows freely
 }
 
-func (r *roll) add(ev *EventState) {
+func (r *roll) add(ev *fenceEvent) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	ev.index, r.events = len(r.events), append(r.events, ev)
 }
 
-func (r *roll) remove(ev *EventState) {
+func (r *roll) remove(ev *fenceEvent) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	n := len(r.events) - 1
@@ -34,7 +34,7 @@ func (r *roll) remove(ev *EventState) {
 //
 // It usually gives up after two, which keeps a burst of new fences cheap. That alone
 // would let the roll creep up for ever, so before each doubling it looks harder.
-func (r *roll) sweep(k *Recycler) *EventState {
+func (r *roll) sweep(k *Recycler[*fenceEvent]) *Loan[*fenceEvent] {
 	const glance, search = 2, 64
 	r.mu.Lock()
 	size, tries := len(r.events), glance
@@ -44,10 +44,10 @@ func (r *roll) sweep(k *Recycler) *EventState {
 		tries = search
 	}
 	for range min(tries, size) {
-		if m := r.next(); m != nil {
-			m.Poll()
+		if f := r.next(); f != nil {
+			f.Poll()
 		}
-		if ev, _ := k.idle(); ev != nil {
+		if ev := k.Idle(); ev != nil {
 			return ev
 		}
 	}
@@ -66,15 +66,15 @@ func (r *roll) next() *Fence {
 		return nil
 	}
 	r.cursor = (r.cursor + 1) % len(r.events)
-	return r.events[r.cursor].mark.Load()
+	return r.events[r.cursor].fence.Load()
 }
 
 // pending polls every mark, and returns those that have no outcome.
 func (r *roll) pending() (marks []*Fence) {
 	r.mu.Lock()
 	for _, ev := range r.events {
-		if m := ev.mark.Load(); m != nil {
-			marks = append(marks, m)
+		if f := ev.fence.Load(); f != nil {
+			marks = append(marks, f)
 		}
 	}
 	r.mu.Unlock()
