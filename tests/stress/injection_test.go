@@ -39,12 +39,12 @@ type failure struct {
 // An injector brings a failure about.
 type injector struct {
 	failure
-	gpu *sim.GPU
+	pipeline
 
 	mu     sync.Mutex
 	counts map[string]int
 	struck bool
-	unseen bool // no report of the failure is due
+	silent bool // the failure may be reported under the name of a later call
 }
 
 func (in *injector) result(entry string) driver.Result {
@@ -53,11 +53,10 @@ func (in *injector) result(entry string) driver.Result {
 	in.counts[entry]++
 	switch {
 	case entry == in.entry && in.counts[entry] == in.nth:
-		// The roll polls fences that nobody may hold, such as the one behind a gate.
-		// The clock leaves a fault to be reported by whichever call comes next.
-		stack := string(debug.Stack())
-		in.struck, in.unseen = true, strings.Contains(stack, "core.(*roll)") ||
-			strings.Contains(stack, "core.(*clock)") && errors.Is(in.code, driver.ErrDeviceFault)
+		// The profiler reads the device's clock in the background, and leaves a fault that it
+		// meets there to be reported by whichever call comes next.
+		background := !strings.Contains(string(debug.Stack()), "stress.inject")
+		in.struck, in.silent = true, background && in.profiling.Load() && errors.Is(in.code, driver.ErrDeviceFault)
 		if in.lasting {
 			in.gpu.Fault(in.code)
 		}
@@ -109,13 +108,15 @@ func inject(t *testing.T, f failure) map[string]int {
 		d, err := driver.New(in.table())
 		require.NoError(t, err)
 
-		errs := runPipeline(t, in.gpu, d)
+		errs := in.run(t, d)
 		require.NoError(t, in.gpu.Check())
 		synctest.Wait()
 		switch {
 		case !in.struck:
 			assert.Empty(t, errs)
-		case !in.unseen:
+		case in.silent:
+			assert.Contains(t, fmt.Sprint(errs), f.code.Error())
+		default:
 			assert.Regexp(t, f.report(), fmt.Sprint(errs, log))
 		}
 	})

@@ -29,13 +29,14 @@ type pipeline struct {
 	errs []error
 
 	queued, ran atomic.Int32 // kernels
+	profiling   atomic.Bool
 }
 
-// runPipeline returns every error that it was given.
-func runPipeline(t *testing.T, g *sim.GPU, d *driver.Driver) []error {
+// run returns every error that it was given.
+func (p *pipeline) run(t *testing.T, d *driver.Driver) []error {
 	ctx, cancel := context.WithTimeout(context.Background(), fixture.Patience)
 	defer cancel()
-	p := &pipeline{t: t, ctx: ctx, gpu: g}
+	p.t, p.ctx = t, ctx
 
 	c, err := d.Primary(0)
 	p.ok(err)
@@ -160,6 +161,8 @@ func (p *pipeline) chainStreams(s, other *driver.Stream) {
 }
 
 func (p *pipeline) profile(c *driver.Context, s *driver.Stream) {
+	p.profiling.Store(true)
+	defer p.profiling.Store(false)
 	recorder := profile.NewRecorder(8)
 	profiler := profile.New(profile.To(recorder), profile.Prefill(c, 1))
 	for range 2 {
