@@ -1,23 +1,17 @@
-package core
+package event
 
 import (
 	"fmt"
 	"log/slog"
-	"runtime"
 	"sync"
 	"sync/atomic"
 
+	"github.com/cuevent/cuevent/internal/core"
 	"github.com/cuevent/cuevent/internal/cuda"
 )
 
 // maxGates is the most gates that may be closed at once in a context.
 const maxGates = 4096
-
-// A Gate holds a stream until it is opened.
-type Gate struct {
-	word    *gateWord
-	cleanup runtime.Cleanup
-}
 
 // A gateWord is a word of host memory and the value that a stream waits for it to
 // reach. Values only grow, so a word can serve the next gate as soon as this one
@@ -31,7 +25,7 @@ type gateWord struct {
 
 // gateWords is a context's block of words.
 type gateWords struct {
-	c *ContextState
+	c *core.ContextState
 
 	setup sync.Mutex // guards words until it is set; Open does not need it
 	words cuda.HostWords
@@ -41,44 +35,13 @@ type gateWords struct {
 	unused []int      // indexes into values
 }
 
-var gateWordsSlot = NewSlot(UntilRelease, func(c *ContextState) *gateWords { return &gateWords{c: c} })
-
-// NewGate queues a wait on s.
-func (s *Stream) NewGate(op string) (*Gate, error) {
-	c, err := s.EnterUncaptured(op)
-	if err != nil {
-		return nil, err
-	}
-	defer s.Exit()
-	w, err := gateWordsSlot.Of(c).take(op)
-	if err != nil {
-		return nil, err
-	}
-	g := &Gate{word: w}
-	// No driver call may follow this one. It could stall behind the gate, which
-	// nobody can open until it has been returned.
-	err = c.Calls.StreamWaitValue64(s.owner.raw, w.all.words.Device+8*uint64(w.index), w.value)
-	if err != nil {
-		g.Open()
-		return nil, err
-	}
-	g.cleanup = runtime.AddCleanup(g, (*gateWord).openDropped, w)
-	return g, nil
-}
-
-// Open releases the stream.
-func (g *Gate) Open() {
-	if g != nil && g.word != nil && g.word.open() {
-		g.cleanup.Stop()
-		_ = g.word.all.c.RemoveUser(Later) // the reaper logs any failure
-	}
-}
+var gateWordsSlot = core.NewSlot(core.UntilRelease, func(c *core.ContextState) *gateWords { return &gateWords{c: c} })
 
 // openDropped opens at once, since the collector may be stalled behind this gate.
 func (w *gateWord) openDropped() {
 	if w.open() {
 		c := w.all.c
-		c.Collect(func(mode ReleaseMode) error {
+		c.Collect(func(mode core.ReleaseMode) error {
 			slog.Warn("cuevent: opened a gate that was dropped without Open", "device", c.Device)
 			return c.RemoveUser(mode)
 		})
@@ -110,7 +73,7 @@ func (all *gateWords) take(op string) (*gateWord, error) {
 	case last >= 0:
 		index, all.unused = all.unused[last], all.unused[:last]
 	case index == maxGates:
-		return nil, Fail(op, fmt.Sprintf("%d gates are closed in this context, which is the limit", maxGates))
+		return nil, core.Fail(op, fmt.Sprintf("%d gates are closed in this context, which is the limit", maxGates))
 	default:
 		all.values = append(all.values, 0)
 	}
