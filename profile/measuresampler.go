@@ -18,7 +18,7 @@ type sampler struct {
 	ctx         context.Context
 	stream      *driver.Stream
 	first, last *event.Event
-	flusher     *core.CacheFlusher // nil unless the cache is to be cold
+	flusher     *cacheFlusher // nil unless the cache is to be cold
 
 	held     bool
 	patience time.Duration
@@ -35,7 +35,7 @@ func newSampler(ctx context.Context, s *driver.Stream, cold bool) (*sampler, err
 		b.last, err = event.New((*driver.Context)(c))
 	}
 	if err == nil && cold {
-		b.flusher, err = (*core.Stream)(s).NewCacheFlusher(measureOp)
+		b.flusher, err = newCacheFlusher((*core.Stream)(s))
 	}
 	if err = errors.Join(err, c.Close()); err != nil {
 		return nil, errors.Join(err, b.close(true))
@@ -51,7 +51,7 @@ func (b *sampler) close(wait bool) (err error) {
 		}
 	}
 	if b.flusher != nil {
-		err = errors.Join(err, b.flusher.Close(wait))
+		err = errors.Join(err, b.flusher.close(wait))
 	}
 	return err
 }
@@ -84,7 +84,7 @@ func (b *sampler) time(enqueue func() error) (time.Duration, error) {
 	}
 	// The flush goes ahead of the gate, since its first run may load a kernel.
 	if b.flusher != nil {
-		if err := b.flusher.Flush(measureOp, (*core.Stream)(b.stream)); err != nil {
+		if err := b.flusher.flush((*core.Stream)(b.stream)); err != nil {
 			return 0, err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/cuevent/cuevent/internal/life"
 	"github.com/cuevent/cuevent/internal/poll"
 	"github.com/cuevent/cuevent/internal/sleep"
+	"github.com/cuevent/cuevent/profile/internal/gputime"
 )
 
 // A spanState is the part of a Span that the profiler holds on to. Keeping them apart
@@ -32,7 +33,7 @@ type spanState struct {
 	// it guards the window's events.
 	life   life.Life
 	record Record
-	events core.EventPair
+	events gputime.EventPair
 	place  poll.Place
 	poller atomic.Pointer[poll.Poller] // of the window's context, once it has begun
 }
@@ -76,7 +77,7 @@ func (sp *spanState) end() {
 	defer sp.exit()
 	if !sp.onDevice {
 		queued := sp.record.Queued
-		sp.finish(core.Reading{Start: queued, Duration: time.Since(queued)}, nil)
+		sp.finish(gputime.Reading{Start: queued, Duration: time.Since(queued)}, nil)
 		return
 	}
 	s, place, err := sp.events.End("Span.End")
@@ -125,11 +126,11 @@ func (sp *spanState) failBy(err error, in *poll.Poller) {
 }
 
 func (sp *spanState) fail(err error) bool {
-	return sp.finish(core.Reading{Start: sp.record.Queued}, err)
+	return sp.finish(gputime.Reading{Start: sp.record.Queued}, err)
 }
 
 // finish gives sp its result, and reports whether it had none. It does not block.
-func (sp *spanState) finish(r core.Reading, err error) bool {
+func (sp *spanState) finish(r gputime.Reading, err error) bool {
 	first := sp.decide(r, err)
 	if first {
 		sp.publish()
@@ -138,7 +139,7 @@ func (sp *spanState) finish(r core.Reading, err error) bool {
 }
 
 // decide reports whether sp had no result. If so, the caller must publish it.
-func (sp *spanState) decide(r core.Reading, err error) bool {
+func (sp *spanState) decide(r gputime.Reading, err error) bool {
 	if sp.decided.Swap(true) {
 		return false
 	}

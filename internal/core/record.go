@@ -43,7 +43,7 @@ func (ev *EventState) record(s *Stream, flags uint32) error {
 		}
 		return err
 	}
-	place := s.place()
+	place := s.Place()
 	if flags != 0 {
 		place = 0 // a graph will record it, on some other stream
 	}

@@ -1,9 +1,11 @@
-package core
+package gputime
 
 import (
 	"errors"
 	"time"
 
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/internal/core"
 	"github.com/cuevent/cuevent/internal/poll"
 )
 
@@ -11,8 +13,8 @@ import (
 // Its owner calls Begin, End, Read and Release in that order. Reads may overlap.
 type EventPair struct {
 	timer  *timer
-	stream *Stream // until End
-	events *Loan[rawPair]
+	stream *core.Stream // until End
+	events *core.Loan[rawPair]
 	queued time.Time
 }
 
@@ -24,7 +26,7 @@ type Reading struct {
 
 // Begin records the first event, at some time after now. It takes both events, so
 // that End never has to make one. If it fails, there is nothing to release.
-func (p *EventPair) Begin(op string, s *Stream, now time.Time) error {
+func (p *EventPair) Begin(op string, s *core.Stream, now time.Time) error {
 	c, err := s.EnterUncaptured(op)
 	if err != nil {
 		return err
@@ -37,7 +39,7 @@ func (p *EventPair) Begin(op string, s *Stream, now time.Time) error {
 		p.events, err = p.timer.pairs.Create()
 	}
 	if err == nil {
-		err = c.Calls.EventRecord(p.events.Item.start, s.owner.raw)
+		err = c.Calls.EventRecord(p.events.Item.start, s.Handle())
 	}
 	if err != nil {
 		p.Release()
@@ -46,7 +48,7 @@ func (p *EventPair) Begin(op string, s *Stream, now time.Time) error {
 }
 
 // End records the second event, and returns its stream and place.
-func (p *EventPair) End(op string) (*Stream, poll.Place, error) {
+func (p *EventPair) End(op string) (*core.Stream, poll.Place, error) {
 	s := p.stream
 	p.stream = nil
 	c, err := s.EnterUncaptured(op)
@@ -54,8 +56,8 @@ func (p *EventPair) End(op string) (*Stream, poll.Place, error) {
 		return s, 0, err
 	}
 	defer s.Exit()
-	err = c.Calls.EventRecord(p.events.Item.end, s.owner.raw)
-	return s, s.place(), err
+	err = c.Calls.EventRecord(p.events.Item.end, s.Handle())
+	return s, s.Place(), err
 }
 
 // Read reports whether the work has ended, and when it ran. It never stalls. If
@@ -73,7 +75,7 @@ func (p *EventPair) Read(patient bool) (r Reading, ended bool, err error) {
 	latest := max(now.Sub(p.queued)-r.Duration+clock.slack(r.Duration), 0)
 	at, uncertainty, near, err := clock.locate(p.events.Item.start)
 	switch {
-	case err != nil && errors.Is(err, ErrDeviceFault):
+	case err != nil && errors.Is(err, driver.ErrDeviceFault):
 		return Reading{}, false, c.Calls.Fault()
 	case patient && renewing && !near:
 		return Reading{}, false, nil
@@ -94,7 +96,7 @@ func (p *EventPair) Read(patient bool) (r Reading, ended bool, err error) {
 func (p *EventPair) Release() {
 	// The reaper logs any failure.
 	if p.events != nil {
-		_ = p.events.Return(Later)
+		_ = p.events.Return(core.Later)
 	}
-	_ = p.timer.clock.c.RemoveUser(Later)
+	_ = p.timer.clock.c.RemoveUser(core.Later)
 }
