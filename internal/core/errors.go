@@ -2,7 +2,7 @@ package core
 
 import "errors"
 
-// The errors that packages driver and event export and document.
+// The errors that package driver exports and documents.
 var (
 	ErrUnsupported  = errors.New("not supported by this driver")
 	ErrClosed       = errors.New("closed")
@@ -10,9 +10,6 @@ var (
 	ErrWrongContext = errors.New("wrong context")
 	ErrCapturing    = errors.New("stream is capturing")
 	ErrDeviceFault  = errors.New("device fault")
-	ErrNotRecorded  = errors.New("event was not recorded")
-	ErrNoTiming     = errors.New("event has no timing")
-	ErrRerecorded   = errors.New("event was recorded again")
 )
 
 type failure struct {

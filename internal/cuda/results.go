@@ -30,11 +30,6 @@ const (
 	ErrorUnknown                    = 999
 )
 
-// A Code is a target for errors.Is, for code that cannot import driver.Result.
-type Code int32
-
-func (c Code) Error() string { return ErrorName(int32(c)) }
-
 // IsFault reports whether a result is one that ruins its context for good.
 func IsFault(code int32) bool {
 	switch code {
