@@ -8,6 +8,7 @@ import (
 
 	"github.com/cuevent/cuevent/internal/core"
 	"github.com/cuevent/cuevent/internal/cuda"
+	"github.com/cuevent/cuevent/internal/life"
 )
 
 // maxGates is the most gates that may be closed at once in a context.
@@ -27,8 +28,8 @@ type gateWord struct {
 type gateWords struct {
 	c *core.ContextState
 
-	setup sync.Mutex // guards words until it is set; Open does not need it
-	words cuda.HostWords
+	allocating life.Turn // guards words until it is set, which can stall; Open does not need it
+	words      cuda.HostWords
 
 	mu     sync.Mutex // guards the fields below
 	values []uint64   // of each word that has been used
@@ -83,8 +84,8 @@ func (all *gateWords) take(op string) (*gateWord, error) {
 }
 
 func (all *gateWords) allocate() error {
-	all.setup.Lock()
-	defer all.setup.Unlock()
+	all.allocating.Take()
+	defer all.allocating.End()
 	if all.words.Store != nil {
 		return nil
 	}

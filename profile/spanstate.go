@@ -19,23 +19,20 @@ import (
 type spanState struct {
 	p        *Profiler
 	ctx      context.Context
+	index    int // in p.open; guarded by p.mu
 	onDevice bool
 
-	// Guarded by p.mu.
-	index int // in p.open, or -1 once it has left
-	batch *batch
-
 	ending  atomic.Bool // End has been called
-	ended   atomic.Bool // End has finished, so the window can be read
+	ended   atomic.Bool // End has finished, so the events can be read
+	ran     atomic.Bool // the work has ended, but its reading was provisional
 	decided atomic.Bool // someone is writing, or has written, the result
 
 	// life is closed once the result is in record and with the sinks. Until then
-	// it guards the window's events.
-	life   life.Life
-	record Record
-	events gputime.EventPair
-	place  poll.Place
-	poller atomic.Pointer[poll.Poller] // of the window's context, once it has begun
+	// it guards events.
+	life    life.Life
+	record  Record
+	events  *gputime.EventPair                // nil for a host span, or if Begin failed
+	context atomic.Pointer[core.ContextState] // of the events
 }
 
 // begin ends the call that start entered.
@@ -43,11 +40,12 @@ func (sp *spanState) begin(s *core.Stream) *Span {
 	defer sp.exit()
 	handle := &Span{span: sp}
 	if sp.onDevice {
-		if err := sp.events.Begin("Profiler.Start", s, sp.record.Queued); err != nil {
-			sp.failBy(err, s.Poller())
+		var err error
+		if sp.events, err = gputime.Begin("Profiler.Start", s, sp.record.Queued); err != nil {
+			sp.failIn(s.ContextState(), err)
 			return handle
 		}
-		sp.poller.Store(s.Poller())
+		sp.context.Store(s.ContextState())
 	}
 	// A cleanup runs outside any synctest bubble, and may not wake what is in one.
 	if !sleep.InBubble(sp.record.Queued) {
@@ -65,7 +63,7 @@ func (sp *spanState) exit() {
 }
 
 func (sp *spanState) release() {
-	if sp.poller.Load() != nil {
+	if sp.events != nil {
 		sp.events.Release()
 	}
 }
@@ -80,23 +78,17 @@ func (sp *spanState) end() {
 		sp.finish(gputime.Reading{Start: queued, Duration: time.Since(queued)}, nil)
 		return
 	}
-	s, place, err := sp.events.End("Span.End")
-	if err != nil {
-		sp.failBy(err, sp.poller.Load())
+	if err := sp.events.End("Span.End", sp); err != nil {
+		sp.failIn(sp.context.Load(), err)
 		return
 	}
-	sp.place = place
 	sp.ended.Store(true)
-	sp.p.readLater(sp, s)
 }
 
-// Poll implements poll.Source.
-func (sp *spanState) Poll() bool {
-	if sp.read(true) {
-		sp.publish()
-	}
-	return sp.life.Closed()
-}
+// Finished, Read and Publish implement core.Span.
+func (sp *spanState) Finished() bool { return sp.decided.Load() }
+
+func (sp *spanState) Read() bool { return sp.read(true) }
 
 // read decides an ended span if its work has run, and reports whether the caller
 // must then publish it. If patient, it may wait for a better place on the clock.
@@ -105,21 +97,25 @@ func (sp *spanState) read(patient bool) bool {
 		return false
 	}
 	defer sp.exit()
-	r, ran, err := sp.events.Read(patient)
+	r, ran, err := sp.events.Read()
 	if err != nil {
-		sp.failBy(err, sp.poller.Load())
+		sp.failIn(sp.context.Load(), err)
+	}
+	if ran && patient && r.Provisional {
+		sp.ran.Store(true)
+		return false
 	}
 	return ran && sp.decide(r, nil)
 }
 
-// failBy fails sp with an error from the context that has this poller. A fault
-// takes that context's other spans with it, and the host's, which may be timing it.
-func (sp *spanState) failBy(err error, in *poll.Poller) {
+// failIn fails sp with an error from context c. A fault takes
+// that context's other spans with it, and the host's, which may be timing it.
+func (sp *spanState) failIn(c *core.ContextState, err error) {
 	if !sp.fail(err) || !errors.Is(err, driver.ErrDeviceFault) {
 		return
 	}
 	for _, other := range sp.p.inFlight() {
-		if !other.onDevice || other.poller.Load() == in {
+		if !other.onDevice || other.context.Load() == c {
 			other.fail(err)
 		}
 	}
@@ -133,7 +129,7 @@ func (sp *spanState) fail(err error) bool {
 func (sp *spanState) finish(r gputime.Reading, err error) bool {
 	first := sp.decide(r, err)
 	if first {
-		sp.publish()
+		sp.Publish()
 	}
 	return first
 }
@@ -148,13 +144,13 @@ func (sp *spanState) decide(r gputime.Reading, err error) bool {
 	return true
 }
 
-func (sp *spanState) publish() {
+func (sp *spanState) Publish() {
 	// Flush looks at the spans in flight and then at the queues, so this order
 	// lets it miss none.
 	for _, o := range sp.p.queues {
 		o.send(sp)
 	}
-	sp.p.retire(sp)
+	sp.p.remove(sp)
 	if sp.life.Close() {
 		sp.release()
 	}
@@ -166,13 +162,16 @@ func (sp *spanState) wait(ctx context.Context) error {
 	if sp.life.Closed() {
 		return nil
 	}
-	if poller := sp.poller.Load(); poller != nil && sp.ended.Load() {
-		if poller.Spin(ctx, sp.Poll) {
+	if sp.ended.Load() {
+		poller := &sp.context.Load().Poller
+		if poller.Spin(ctx, sp.poll) || !sp.life.Enter() {
 			return nil
 		}
-		eager := &poll.Watch{Source: sp, Place: sp.place}
-		poller.Add(eager)
-		defer poller.Remove(eager)
+		w := &spanWait{span: sp}
+		w.watch = poll.Watch{Source: w, Place: sp.events.Place()}
+		sp.exit()
+		poller.Add(&w.watch)
+		defer poller.Remove(&w.watch)
 	}
 	select {
 	case <-sp.life.Done():
@@ -180,4 +179,25 @@ func (sp *spanState) wait(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+func (sp *spanState) poll() bool {
+	if sp.read(true) {
+		sp.Publish()
+	}
+	return sp.life.Closed()
+}
+
+// A spanWait is one call of wait that has been left to the poller.
+type spanWait struct {
+	span  *spanState
+	watch poll.Watch
+}
+
+func (w *spanWait) Poll() bool {
+	finished := w.span.poll()
+	if !finished && (w.span.ran.Load() || w.span.decided.Load()) {
+		w.span.context.Load().Poller.Isolate(&w.watch) // what is left to wait for is not the stream
+	}
+	return finished
 }

@@ -15,7 +15,7 @@ func (f *Fence) Wait(ctx context.Context) error {
 
 // wait also ends when s, if there is one, is closed.
 func (f *Fence) wait(ctx context.Context, s *Stream) error {
-	if f.outcome.Load() != nil || f.c.Poller.Spin(ctx, f.Poll) {
+	if f.outcome.Load() != nil || f.stream.c.Poller.Spin(ctx, f.Poll) {
 		return *f.outcome.Load()
 	}
 	if err := ctx.Err(); err != nil {
@@ -48,7 +48,7 @@ func (f *Fence) Done() <-chan struct{} {
 	}
 	if outcome := f.outcome.Load(); outcome != nil {
 		_ = f.settle(outcome) // whoever set it may not have closed the channel yet
-	} else if !f.c.Poller.Check(f.Poll) {
+	} else if !f.stream.c.Poller.Check(f.Poll) {
 		f.keepPolled()
 	}
 	return f.life.Done()
@@ -63,12 +63,12 @@ func (f *Fence) keepPolled() {
 
 // addWatcher keeps one watch for all who wait.
 func (f *Fence) addWatcher(change int32) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
+	f.stream.mu.Lock()
+	defer f.stream.mu.Unlock()
 	switch watchers := f.watchers.Add(change); {
 	case watchers == 0:
-		f.c.Poller.Remove(&f.watch)
-	case watchers == 1 && !f.life.Closed():
-		f.c.Poller.Add(&f.watch)
+		f.stream.c.Poller.Remove(&f.watch)
+	case watchers == 1 && change > 0 && !f.life.Closed():
+		f.stream.c.Poller.Add(&f.watch)
 	}
 }

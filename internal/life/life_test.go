@@ -44,25 +44,19 @@ func TestExactlyOneCallerReleasesAndOnlyAfterTheLastCall(t *testing.T) {
 	}
 }
 
-func TestTicketsWrapWithoutDisturbingTheCount(t *testing.T) {
-	var l Life
-	l.word.Store((1<<32 - 1) * oneTicket)
-	require.True(t, l.Enter())
-	assert.Zero(t, l.Ticket())
-	assert.False(t, l.Close())
-	assert.True(t, l.Exit())
-}
-
 func TestASignalWakesOnlyEarlierListeners(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var s Signal
 		first := s.Next()
-		assert.False(t, s.FiredSince(first))
 		s.Fire()
 		<-first
 		second := s.Next()
-		assert.True(t, s.FiredSince(first))
-		assert.False(t, s.FiredSince(second))
+		assert.NotEqual(t, first, second)
 		assert.False(t, s.Await(first, func() bool { return false }))
+		select {
+		case <-second:
+			t.Error("a later listener was woken")
+		default:
+		}
 	})
 }

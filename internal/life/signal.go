@@ -5,19 +5,16 @@ import "sync/atomic"
 // A Signal wakes whoever is listening each time that it fires. With no listener,
 // firing is one load. The zero value is ready.
 type Signal struct {
-	next atomic.Pointer[Firing]
+	next atomic.Pointer[chan struct{}]
 }
 
-// A Firing is closed when a Signal fires.
-type Firing chan struct{}
-
-// Next returns the first firing after this call.
-func (s *Signal) Next() Firing {
+// Next returns a channel that is closed at the first firing after this call.
+func (s *Signal) Next() <-chan struct{} {
 	for {
 		if f := s.next.Load(); f != nil {
 			return *f
 		}
-		if f := make(Firing); s.next.CompareAndSwap(nil, &f) {
+		if f := make(chan struct{}); s.next.CompareAndSwap(nil, &f) {
 			return f
 		}
 	}
@@ -34,13 +31,6 @@ func (s *Signal) fire() {
 	if f := s.next.Swap(nil); f != nil {
 		close(*f)
 	}
-}
-
-// FiredSince reports whether s has fired since Next returned f. Unlike a receive
-// from f, it is true as soon as any concurrent Fire has returned.
-func (s *Signal) FiredSince(f Firing) bool {
-	next := s.next.Load()
-	return next == nil || *next != f
 }
 
 // Reset forgets the listeners without waking them.

@@ -2,16 +2,10 @@ package poll
 
 import "time"
 
-type laneKey struct {
-	stream uint32
-	lazy   bool
-}
-
 // A lane holds the watches of one stream. It exists only while it has some.
 type lane struct {
-	key     laneKey
+	lazy    bool
 	watches watchHeap
-	cursor  int           // the watch that had the last spot check
 	active  time.Duration // when a watch last arrived or finished
 	due     time.Duration
 	index   int // in the schedule
@@ -20,23 +14,23 @@ type lane struct {
 // watchHeap has the earliest place first.
 type watchHeap []entry
 
-// An entry repeats its watch's place, so that sorting reads no cold memory.
+// An entry repeats its watch's position, so that sorting reads no cold memory.
 type entry struct {
 	*Watch
-	place Place
+	position uint64
 }
 
 func (h watchHeap) Len() int           { return len(h) }
-func (h watchHeap) Less(i, j int) bool { return h[i].place.before(h[j].place) }
+func (h watchHeap) Less(i, j int) bool { return h[i].position < h[j].position }
 
 func (h watchHeap) Swap(i, j int) {
 	h[i], h[j] = h[j], h[i]
-	h[i].index, h[j].index = i, j
+	h[i].index, h[j].index = int32(i), int32(j)
 }
 
 func (h *watchHeap) Push(x any) {
 	w := x.(*Watch)
-	w.index, *h = len(*h), append(*h, entry{w, w.Place})
+	w.index, *h = int32(len(*h)), append(*h, entry{w, w.Place.Position})
 }
 
 func (h *watchHeap) Pop() any { return popLast((*[]entry)(h)).Watch }

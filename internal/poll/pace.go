@@ -16,9 +16,9 @@ const (
 	// lanes it holds the poller to a tenth of a core.
 	laneCost = 8 * time.Microsecond
 
-	// longestTurn is the most watches that one lane finishes before the others
+	// longestVisit is the most watches that one lane finishes before the others
 	// that are due get their visit.
-	longestTurn = 256
+	longestVisit = 256
 
 	never = time.Duration(math.MaxInt64)
 )
@@ -40,14 +40,8 @@ func step(age time.Duration, lanes int) time.Duration {
 // nextDue is a multiple of the lane's step, so that lanes share their wake-ups.
 func (l *lane) nextDue(now time.Duration, lanes int) time.Duration {
 	s := step(now-l.active, lanes)
-	if l.key.lazy {
+	if l.lazy {
 		s = max(s, lazyStep)
 	}
 	return now.Truncate(s) + s
-}
-
-// spotChecks is how many watches behind the first to poll on a visit: one, and
-// one more for each 2 ms since the last visit.
-func (l *lane) spotChecks(now time.Duration) int {
-	return min(len(l.watches)-1, 1+int(step(now-l.active, 1)/(2*time.Millisecond)))
 }

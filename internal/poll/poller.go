@@ -2,8 +2,8 @@
 //
 // A Poller's goroutine exists only while something is watched. Watches are kept
 // in lanes, one for each stream. Work on a stream ends in order, so asking about
-// the first of a lane usually answers for all of it, and the cost of waiting
-// follows the number of streams rather than the number of waiters.
+// the first of a lane answers for all of it, and the cost of waiting follows the
+// number of streams rather than the number of waiters.
 package poll
 
 import (
@@ -23,26 +23,20 @@ type Source interface {
 	Poll() bool
 }
 
-// A Place is a stream's number and a position in that stream. It is only a hint:
-// a watch with a wrong place is found later, but found. The zero Place means that
-// nothing is known, and gets a lane of its own.
-type Place uint64
-
-// At returns a Place. Positions may wrap around.
-func At(stream, position uint32) Place { return Place(stream)<<32 | Place(position) }
-
-func (p Place) stream() uint32      { return uint32(p >> 32) }
-func (p Place) before(q Place) bool { return int32(uint32(p)-uint32(q)) < 0 }
+// A Place is where a Source stands in the order of a stream's work. It must be exact,
+// since a watch is not polled while one before it is unfinished. With Stream 0, nothing
+// is known, and the watch gets a lane of its own.
+type Place struct{ Stream, Position uint64 }
 
 // A Watch is a Source's entry in a Poller. Its exported fields must not change
 // while it is added.
 type Watch struct {
 	Source Source
 	Place  Place
-	Lazy   bool // nobody is waiting, so a few milliseconds do not matter
+	Lazy   bool // nobody is waiting, so a few milliseconds do not matter; needs the zero Place
 
+	index int32 // in lane.watches
 	lane  *lane // nil unless added
-	index int   // in lane.watches
 }
 
 // A Poller serves one CUDA context. It holds one entry for each wait in progress.
@@ -51,8 +45,8 @@ type Poller struct {
 	checking, spinning atomic.Int32 // goroutines in Check and in Spin
 	parked             atomic.Int32 // watches that are not lazy
 
-	mu       sync.Mutex // guards the fields below, and every lane; never held during a Poll
-	lanes    map[laneKey]*lane
+	mu       sync.Mutex       // guards the fields below, and every lane; never held during a Poll
+	lanes    map[uint64]*lane // by stream
 	schedule schedule
 	sleeper  *sleep.Sleeper // nil unless the goroutine is running
 	epoch    time.Time      // all times count from here
@@ -61,27 +55,41 @@ type Poller struct {
 	polled   life.Signal // fires after each Poll
 }
 
-// Add has w's source polled until it finishes or w is removed. A watch that is
-// already added stays as it is.
+// Add has w's source polled until it finishes or w is removed. Adding it again only
+// counts as activity, which quickens the polling of its lane.
 func (p *Poller) Add(w *Watch) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if w.lane != nil {
-		return
+	p.add(w)
+}
+
+// Isolate moves w, if it is added, to a lane of its own. It is for a source that may no
+// longer finish in its stream's order.
+func (p *Poller) Isolate(w *Watch) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if w.lane != nil && w.Place.Stream != 0 {
+		p.remove(w)
+		w.Place = Place{}
+		p.add(w)
 	}
+}
+
+func (p *Poller) add(w *Watch) {
 	if p.sleeper == nil {
 		p.sleeper, p.epoch, p.wakesAt = sleep.New(), time.Now(), 0
 		go p.run(p.sleeper)
 	}
-	now := time.Since(p.epoch)
-	l := p.laneFor(w)
-	w.lane = l
-	if !w.Lazy {
-		p.parked.Add(1)
+	if w.lane == nil {
+		w.lane = p.laneFor(w)
+		heap.Push(&w.lane.watches, w)
+		if !w.Lazy {
+			p.parked.Add(1)
+		}
 	}
-	heap.Push(&l.watches, w)
-	l.active = now
-	if due := l.nextDue(now, len(p.schedule)); due < l.due {
+	l := w.lane
+	l.active = time.Since(p.epoch)
+	if due := l.nextDue(l.active, len(p.schedule)); due < l.due {
 		l.due = due
 		heap.Fix(&p.schedule, l.index)
 	}
@@ -119,16 +127,16 @@ func (p *Poller) wake() {
 }
 
 func (p *Poller) laneFor(w *Watch) *lane {
-	key := laneKey{w.Place.stream(), w.Lazy}
-	l := p.lanes[key]
+	stream := w.Place.Stream
+	l := p.lanes[stream]
 	if l == nil {
-		l = &lane{key: key, due: never}
+		l = &lane{lazy: w.Lazy, due: never}
 		heap.Push(&p.schedule, l)
-		if key.stream != 0 {
+		if stream != 0 {
 			if p.lanes == nil {
-				p.lanes = map[laneKey]*lane{}
+				p.lanes = map[uint64]*lane{}
 			}
-			p.lanes[key] = l
+			p.lanes[stream] = l
 		}
 	}
 	return l
@@ -143,10 +151,10 @@ func (p *Poller) remove(w *Watch) {
 	if !w.Lazy {
 		p.parked.Add(-1)
 	}
-	heap.Remove(&l.watches, w.index)
+	heap.Remove(&l.watches, int(w.index))
 	if len(l.watches) == 0 {
 		heap.Remove(&p.schedule, l.index)
-		delete(p.lanes, l.key)
+		delete(p.lanes, w.Place.Stream)
 	}
 }
 
@@ -158,7 +166,7 @@ func (p *Poller) run(sleeper *sleep.Sleeper) {
 		now := time.Since(p.epoch)
 		l := p.schedule[0]
 		if l.due <= now {
-			woke = p.visit(l, now) || woke
+			woke = p.visit(l) || woke
 			continue
 		}
 		p.wakesAt = l.due
@@ -171,29 +179,22 @@ func (p *Poller) run(sleeper *sleep.Sleeper) {
 	p.sleeper = nil
 }
 
-// visit polls from the front of a lane until a watch is unfinished, and then a
-// few of the others in turn, in case their places are wrong. It reports whether any
-// has finished.
-func (p *Poller) visit(l *lane, now time.Duration) bool {
+// visit polls from the front of a lane until a watch is unfinished, and reports whether
+// any has finished.
+func (p *Poller) visit(l *lane) bool {
 	finished := 0
-	for len(l.watches) > 0 && finished < longestTurn && p.poll(l.watches[0].Watch) {
-		finished++
-	}
-	if finished > 0 {
-		l.cursor = 0
-	} else {
-		for n := l.spotChecks(now); n > 0 && len(l.watches) > 1; n-- {
-			l.cursor = l.cursor%(len(l.watches)-1) + 1
-			if p.poll(l.watches[l.cursor].Watch) {
-				finished++
-			}
+	for len(l.watches) > 0 && finished < longestVisit {
+		if w := l.watches[0].Watch; p.poll(w) {
+			finished++
+		} else if w.lane == l { // or else it left during the poll, and says nothing of the next
+			break
 		}
 	}
 	if len(l.watches) > 0 {
 		if l.due = time.Since(p.epoch); finished > 0 {
 			l.active = l.due
 		}
-		if finished < longestTurn {
+		if finished < longestVisit {
 			l.due = l.nextDue(l.due, len(p.schedule))
 		}
 		heap.Fix(&p.schedule, l.index)

@@ -1,7 +1,6 @@
 package poll
 
 import (
-	"math"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -42,16 +41,26 @@ func TestStepsAreAsDocumented(t *testing.T) {
 	}
 }
 
-func TestAWatchInTheWrongPlaceIsStillFound(t *testing.T) {
+func TestOnlyTheFirstOfAStreamIsPolledUnlessAWatchIsIsolated(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var p Poller
-		var polls atomic.Int64
-		for i := range uint32(100) {
-			w, _ := watch(&p, &polls, At(1, i), time.Hour)
+		var ofFirst, ofRest atomic.Int64
+		for i := range uint64(100) {
+			w, _ := watch(&p, &ofRest, Place{1, 100 - i}, time.Hour)
 			defer p.Remove(w)
 		}
-		_, seen := watch(&p, &polls, At(1, 1000), time.Second)
-		assert.Less(t, <-seen, 200*time.Millisecond)
+		first, _ := watch(&p, &ofFirst, Place{1, 0}, time.Hour)
+		defer p.Remove(first)
+		last, seen := watch(&p, &ofRest, Place{1, 1000}, time.Second)
+		time.Sleep(time.Minute)
+		assert.Positive(t, ofFirst.Load())
+		assert.Zero(t, ofRest.Load())
+
+		p.Isolate(last)
+		assert.InDelta(t, 59*time.Second, <-seen, float64(32*time.Microsecond))
+		p.Isolate(last) // which must not add it again
+		time.Sleep(time.Minute)
+		assert.EqualValues(t, 1, ofRest.Load())
 	})
 }
 
@@ -61,19 +70,14 @@ func TestANewWaitIsQuickAmongThousandsOfOldOnesThatStayCheap(t *testing.T) {
 		var p Poller
 		var polls atomic.Int64
 		for range lanes {
-			w, _ := watch(&p, &polls, 0, time.Hour)
+			w, _ := watch(&p, &polls, Place{}, time.Hour)
 			defer p.Remove(w)
 		}
 		time.Sleep(time.Second)
 		polls.Store(0)
 		time.Sleep(time.Second)
 		assert.LessOrEqual(t, polls.Load(), int64(2*time.Second/laneCost))
-		_, seen := watch(&p, &polls, 0, 100*time.Microsecond)
+		_, seen := watch(&p, &polls, Place{}, 100*time.Microsecond)
 		assert.LessOrEqual(t, <-seen, shortestStep)
 	})
-}
-
-func TestPlacesKeepTheirOrderWhenTheyWrap(t *testing.T) {
-	assert.True(t, At(1, math.MaxUint32).before(At(1, 0)))
-	assert.False(t, At(1, 0).before(At(1, math.MaxUint32)))
 }

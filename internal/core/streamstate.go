@@ -1,0 +1,112 @@
+package core
+
+import (
+	"cmp"
+	"strconv"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cuevent/cuevent/internal/cuda"
+	"github.com/cuevent/cuevent/internal/life"
+	"github.com/cuevent/cuevent/internal/poll"
+)
+
+// A StreamState is what all the wrappers of one raw stream have in common: above all,
+// the order of what has been recorded on it, which is the order in which that will end.
+// It outlives them for as long as it has pending fences or spans.
+type StreamState struct {
+	// Turn is held to record a fence or a span, so that behind a stall one goroutine is in the
+	// driver and the rest are parked. Its numbers are the positions in the stream.
+	Turn life.Turn
+
+	c        *ContextState
+	id       uint64 // never 0, and never used again
+	name     string // as the user gave it
+	label    string // the name, or something to show in its place
+	wrappers int    // guarded by c.streamsMu
+
+	mu     sync.Mutex // guards the fields below; never held across a driver call
+	fences backlog[*Fence]
+	listed bool         // in c.fences.streams
+	spans  *streamSpans // nil until it has had one
+}
+
+var lastStreamID atomic.Uint64
+
+func (s *StreamState) init(c *ContextState, name, label string) *StreamState {
+	s.c, s.id, s.name, s.label = c, lastStreamID.Add(1), name, cmp.Or(name, label)
+	return s
+}
+
+// streamState returns the state of a raw stream, with one more wrapper. A stream that has
+// just been created inherits nothing from an earlier one at its address.
+func (c *ContextState) streamState(raw uintptr, created bool, name string) *StreamState {
+	if cuda.IsDefaultStream(raw) {
+		return &c.defaultStream
+	}
+	c.streamsMu.Lock()
+	defer c.streamsMu.Unlock()
+	s := c.streams[raw]
+	if s == nil || created {
+		s = new(StreamState).init(c, name, string(strconv.AppendUint(append(make([]byte, 0, 32), "stream 0x"...), uint64(raw), 16)))
+		c.streams[raw] = s
+	}
+	s.wrappers++
+	return s
+}
+
+// removeWrapper undoes streamState. It must come before the stream is destroyed, since the
+// driver reuses its handle.
+func (s *StreamState) removeWrapper(raw uintptr, destroying bool) {
+	s.c.streamsMu.Lock()
+	defer s.c.streamsMu.Unlock()
+	if s.wrappers--; (s.wrappers == 0 || destroying) && s.c.streams[raw] == s {
+		delete(s.c.streams, raw)
+	}
+}
+
+// At returns the place that has a number from s.Turn.
+func (s *StreamState) At(position uint64) poll.Place {
+	return poll.Place{Stream: s.id, Position: position}
+}
+
+// addFence is called in the turn in which f was recorded.
+func (s *StreamState) addFence(f *Fence) {
+	s.mu.Lock()
+	s.fences.add(f)
+	listed := s.listed
+	s.listed = true
+	s.mu.Unlock()
+	if !listed {
+		s.c.fences.addStream(s)
+	}
+}
+
+// Finished is for c.fences.streams, which must drop s if it reports true: s has no pending
+// fence, and its next one will list it again.
+func (s *StreamState) Finished() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.listed = len(s.fences.fromOldest()) > 0
+	return !s.listed
+}
+
+// settleFences polls the oldest fences until one is pending or limit have an outcome, which
+// gives their events back. It returns their number, and whether it stopped at a pending one.
+func (s *StreamState) settleFences(limit int) (settled int, pending bool) {
+	for ; settled < limit; settled++ {
+		if f := s.oldestFence(); f == nil || !f.Poll() {
+			return settled, f != nil
+		}
+	}
+	return settled, false
+}
+
+func (s *StreamState) oldestFence() *Fence {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if fences := s.fences.fromOldest(); len(fences) > 0 {
+		return fences[0]
+	}
+	return nil
+}

@@ -1,0 +1,57 @@
+package life
+
+import (
+	"sync"
+	"sync/atomic"
+)
+
+// A Turn is a lock that may be held across a driver call that stalls, so that the other
+// goroutines park instead of each taking a thread in the driver. Unlike a sync.Mutex, it
+// lets a synctest bubble's clock run while they wait. The zero value is free.
+//
+// It also numbers the turns, and what is done out of turn, in the order of their start.
+type Turn struct {
+	last   atomic.Uint64 // odd while the turn is taken
+	parked atomic.Int32
+	mu     sync.Mutex // for free
+	free   sync.Cond
+}
+
+// Take waits for the turn, and returns its number.
+func (t *Turn) Take() uint64 {
+	for {
+		if n := t.last.Load(); n%2 == 1 {
+			t.park()
+		} else if t.last.CompareAndSwap(n, n+1) {
+			return n + 1
+		}
+	}
+}
+
+func (t *Turn) park() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.free.L == nil {
+		t.free.L = &t.mu
+	}
+	if t.parked.Add(1); t.last.Load()%2 == 1 {
+		t.free.Wait()
+	}
+	t.parked.Add(-1)
+}
+
+// End frees the turn.
+func (t *Turn) End() {
+	if t.last.Add(1); t.parked.Load() > 0 {
+		t.mu.Lock()
+		t.free.Signal()
+		t.mu.Unlock()
+	}
+}
+
+// Skip returns a number for something that is about to be done without waiting for the turn.
+func (t *Turn) Skip() uint64 { return t.last.Add(2) }
+
+// InOrder is asked once that has been done. It reports whether it came after every turn
+// with a lower number, and before everything with a higher one.
+func (t *Turn) InOrder(skipped uint64) bool { return skipped%2 == 0 && t.last.Load() == skipped }
