@@ -79,7 +79,7 @@ func (d *Driver) ContextOf(raw RawStream) (*Context, error) {
 func (d *Driver) wrapContext(raw RawContext, device Device, release func() error) (*Context, error) {
 	newCalls := func() cuda.Calls { return &calls{api: d.calls.api, context: raw, driver: d, device: device} }
 	c, spare := d.registry.WrapContext(uintptr(raw), device.Ordinal, newCalls, release)
-	if spare && release != nil {
+	if spare {
 		if err := release(); err != nil {
 			return nil, core.Join(err, c.Close())
 		}

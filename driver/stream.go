@@ -19,7 +19,7 @@ type Stream core.Stream
 func (s *Stream) core() *core.Stream { return (*core.Stream)(s) }
 
 // Query reports whether all the work on s has ended.
-func (s *Stream) Query() (bool, error) { return s.core().Query() }
+func (s *Stream) Query() (bool, error) { return s.core().Query("Stream.Query") }
 
 // Wait parks the goroutine until the work queued before the call has ended. It
 // returns ctx's error if that ends first, which does not stop the work, and

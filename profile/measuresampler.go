@@ -25,17 +25,18 @@ type sampler struct {
 }
 
 func newSampler(ctx context.Context, s *driver.Stream, cold bool) (*sampler, error) {
-	// The stream's own Context wrapper may be closed.
-	c, err := (*core.Stream)(s).Reopen(measureOp)
+	state, err := (*core.Stream)(s).EnterUncaptured(measureOp)
 	if err != nil {
 		return nil, err
 	}
+	c := state.NewWrapper() // the stream's own may be closed
+	(*core.Stream)(s).Exit()
 	b := &sampler{ctx: ctx, stream: s, held: true, patience: leastPatience}
 	if b.first, err = event.New((*driver.Context)(c)); err == nil {
 		b.last, err = event.New((*driver.Context)(c))
 	}
 	if err == nil && cold {
-		b.flusher, err = newCacheFlusher((*core.Stream)(s))
+		b.flusher, err = newCacheFlusher(state)
 	}
 	if err = errors.Join(err, c.Close()); err != nil {
 		return nil, errors.Join(err, b.close(true))
@@ -115,7 +116,12 @@ func (b *sampler) queue(enqueue func() error) error {
 			}()
 		}
 	}
-	return (*core.Stream)(b.stream).Do(measureOp, func() error {
+	s := (*core.Stream)(b.stream)
+	if !s.Enter() {
+		return s.Unusable(measureOp)
+	}
+	defer s.Exit()
+	return s.ContextState().Do(func() error {
 		if err := b.first.Record(b.stream); err != nil {
 			return err
 		}

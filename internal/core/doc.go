@@ -1,12 +1,10 @@
-// Package core implements contexts, streams, events, fences, gates and pools on
-// top of a table of driver calls.
+// Package core has what several public packages need: contexts, streams, fences, an
+// event's lifetime and the Recycler. docs/architecture.md shows how they fit together.
 //
-// The public types are defined as the types here, as in "type Stream core.Stream",
-// and their methods convert the pointer and call these. So packages can share the
-// poller and the free list without exporting a way in to either. The contracts
-// are documented on the public methods.
+// A public type is defined as a type here, as in "type Stream core.Stream", which lets
+// the packages share them without exporting a way in. An exported field of such a type
+// would become public, so they have none. The public methods document the contracts.
 //
-// No lock is held across a driver call that can stall. Such a call is made on a
-// user's goroutine in a method that may block, or on the context's reaper, or for
-// a dropped handle on the collector.
+// A wrapper's Enter begins a call unless it is closed, nil or zero, and its handle stays
+// valid until Exit. Unusable gives the error for a call that Enter has refused.
 package core

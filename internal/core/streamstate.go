@@ -1,7 +1,6 @@
 package core
 
 import (
-	"cmp"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -33,29 +32,27 @@ type StreamState struct {
 
 var lastStreamID atomic.Uint64
 
-func (s *StreamState) init(c *ContextState, name, label string) *StreamState {
-	s.c, s.id, s.name, s.label = c, lastStreamID.Add(1), name, cmp.Or(name, label)
-	return s
-}
-
-// streamState returns the state of a raw stream, with one more wrapper. A stream that has
+// addStreamWrapper returns the state of a raw stream, with one more wrapper. A stream that has
 // just been created inherits nothing from an earlier one at its address.
-func (c *ContextState) streamState(raw uintptr, created bool, name string) *StreamState {
+func (c *ContextState) addStreamWrapper(raw uintptr, role Role, name string) *StreamState {
 	if cuda.IsDefaultStream(raw) {
 		return &c.defaultStream
 	}
 	c.streamsMu.Lock()
 	defer c.streamsMu.Unlock()
 	s := c.streams[raw]
-	if s == nil || created {
-		s = new(StreamState).init(c, name, string(strconv.AppendUint(append(make([]byte, 0, 32), "stream 0x"...), uint64(raw), 16)))
+	if s == nil || role == Created {
+		s = &StreamState{c: c, id: lastStreamID.Add(1), name: name, label: name}
+		if name == "" {
+			s.label = string(strconv.AppendUint([]byte("stream 0x"), uint64(raw), 16))
+		}
 		c.streams[raw] = s
 	}
 	s.wrappers++
 	return s
 }
 
-// removeWrapper undoes streamState. It must come before the stream is destroyed, since the
+// removeWrapper undoes addStreamWrapper. It must come before the stream is destroyed, since the
 // driver reuses its handle.
 func (s *StreamState) removeWrapper(raw uintptr, destroying bool) {
 	s.c.streamsMu.Lock()

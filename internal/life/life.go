@@ -91,10 +91,11 @@ func (l *Life) Done() <-chan struct{} {
 			return next
 		}
 	}
-	return alreadyClosed
+	return AlreadyClosed
 }
 
-var alreadyClosed = func() chan struct{} {
+// AlreadyClosed is a closed channel.
+var AlreadyClosed = func() <-chan struct{} {
 	c := make(chan struct{})
 	close(c)
 	return c
