@@ -6,7 +6,6 @@ import (
 
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/internal/core"
-	"github.com/cuevent/cuevent/internal/life"
 )
 
 // A Fence is a point in a stream. Any number of goroutines and streams may wait
@@ -17,7 +16,7 @@ import (
 // Closing it is optional, and dropping it is no leak.
 type Fence core.Fence
 
-func (f *Fence) core() *core.Fence { return (*core.Fence)(f) }
+func (f *Fence) core() *core.Fence { return (*core.Fence)(f).Checked() }
 
 // NewFence returns a fence behind everything queued on s so far. A capturing
 // stream gives [driver.ErrCapturing]. See [driver.Context.Prefill] for when it
@@ -28,16 +27,7 @@ func NewFence(s *driver.Stream) (*Fence, error) {
 }
 
 // Query reports whether f has been reached. Pending is false and no error.
-func (f *Fence) Query() (bool, error) {
-	if !f.core().Opened() {
-		return false, core.Unusable("Fence.Query", "fence", false)
-	}
-	if !f.core().Finished() && !f.core().Poll() {
-		return false, nil
-	}
-	err := f.core().Result()
-	return err == nil, err
-}
+func (f *Fence) Query() (bool, error) { return f.core().Query() }
 
 // Err is Query as an error: nil if f has been reached, [driver.ErrNotReady] while
 // it is pending, and otherwise why it never will be reached.
@@ -52,9 +42,6 @@ func (f *Fence) Err() error {
 // Wait parks the goroutine until f is no longer pending, and returns its Err. If
 // ctx ends first it returns ctx's error, and f can be waited for again.
 func (f *Fence) Wait(ctx context.Context) error {
-	if !f.core().Opened() {
-		return core.Unusable("Fence.Wait", "fence", false)
-	}
 	if ctx == nil {
 		return core.NilContext("Fence.Wait")
 	}
@@ -64,42 +51,21 @@ func (f *Fence) Wait(ctx context.Context) error {
 // Done returns a channel that is closed when f is no longer pending, even if f
 // itself has been dropped. That includes failure, so check Err. From this call
 // until then, f is polled.
-func (f *Fence) Done() <-chan struct{} {
-	if !f.core().Opened() {
-		return life.AlreadyClosed
-	}
-	return f.core().Done()
-}
+func (f *Fence) Done() <-chan struct{} { return f.core().Done() }
 
 // Synchronize is the driver's own wait. It holds an OS thread, and neither Close
 // nor anything else ends it early.
-func (f *Fence) Synchronize() error {
-	if !f.core().Opened() {
-		return core.Unusable("Fence.Synchronize", "fence", false)
-	}
-	return f.core().Synchronize()
-}
+func (f *Fence) Synchronize() error { return f.core().Synchronize() }
 
 // WaitAsync makes later work on s wait for f on the device, and returns at once.
 // s may belong to another context or device. It fails if f has failed or was
 // closed while pending, or with [driver.ErrCapturing] if f is pending and s is
 // capturing.
-func (f *Fence) WaitAsync(s *driver.Stream) error {
-	if !f.core().Opened() {
-		return core.Unusable("Fence.WaitAsync", "fence", false)
-	}
-	return f.core().WaitAsync((*core.Stream)(s))
-}
+func (f *Fence) WaitAsync(s *driver.Stream) error { return f.core().WaitAsync((*core.Stream)(s)) }
 
 // Close ends a pending fence with [driver.ErrClosed], which wakes its waiters.
 // Streams that already wait for it go on doing so.
-func (f *Fence) Close() error {
-	if !f.core().Opened() {
-		return core.Unusable("Fence.Close", "fence", false)
-	}
-	f.core().Close()
-	return nil
-}
+func (f *Fence) Close() error { return f.core().Close() }
 
 // AfterFunc calls f once, on its own goroutine, when the work queued on s so far
 // has ended. Closing s or its context afterwards does not cancel it. It is how to

@@ -28,11 +28,11 @@ type spanState struct {
 	decided atomic.Bool // someone is writing, or has written, the result
 
 	// life is closed once the result is in record and with the sinks. Until then
-	// it guards events.
+	// it guards device.
 	life    life.Life
 	record  Record
-	events  *gputime.EventPair                // nil for a host span, or if Begin failed
-	context atomic.Pointer[core.ContextState] // of the events
+	device  gputime.Measurement
+	context atomic.Pointer[core.ContextState] // set once device has begun
 }
 
 // begin ends the call that start entered.
@@ -40,8 +40,7 @@ func (sp *spanState) begin(s *core.Stream) *Span {
 	defer sp.exit()
 	handle := &Span{span: sp}
 	if sp.onDevice {
-		var err error
-		if sp.events, err = gputime.Begin("Profiler.Start", s, sp.record.Queued); err != nil {
+		if err := sp.device.Begin("Profiler.Start", s, sp.record.Queued); err != nil {
 			sp.failIn(s.ContextState(), err)
 			return handle
 		}
@@ -58,13 +57,7 @@ func (sp *spanState) begin(s *core.Stream) *Span {
 
 func (sp *spanState) exit() {
 	if sp.life.Exit() {
-		sp.release()
-	}
-}
-
-func (sp *spanState) release() {
-	if sp.events != nil {
-		sp.events.Release()
+		sp.device.Release()
 	}
 }
 
@@ -78,7 +71,7 @@ func (sp *spanState) end() {
 		sp.finish(gputime.Reading{Start: queued, Duration: time.Since(queued)}, nil)
 		return
 	}
-	if err := sp.events.End("Span.End", sp); err != nil {
+	if err := sp.device.End("Span.End", sp); err != nil {
 		sp.failIn(sp.context.Load(), err)
 		return
 	}
@@ -97,7 +90,7 @@ func (sp *spanState) read(patient bool) bool {
 		return false
 	}
 	defer sp.exit()
-	r, ran, err := sp.events.Read()
+	r, ran, err := sp.device.Read(sp.record.Queued)
 	if err != nil {
 		sp.failIn(sp.context.Load(), err)
 	}
@@ -152,7 +145,7 @@ func (sp *spanState) Publish() {
 	}
 	sp.p.remove(sp)
 	if sp.life.Close() {
-		sp.release()
+		sp.device.Release()
 	}
 }
 
@@ -164,12 +157,11 @@ func (sp *spanState) wait(ctx context.Context) error {
 	}
 	if sp.ended.Load() {
 		poller := &sp.context.Load().Poller
-		if poller.Spin(ctx, sp.poll) || !sp.life.Enter() {
+		if poller.Spin(ctx, sp.poll) {
 			return nil
 		}
 		w := &spanWait{span: sp}
-		w.watch = poll.Watch{Source: w, Place: sp.events.Place()}
-		sp.exit()
+		w.watch = poll.Watch{Source: w, Place: sp.device.Place()}
 		poller.Add(&w.watch)
 		defer poller.Remove(&w.watch)
 	}

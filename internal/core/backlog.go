@@ -28,6 +28,6 @@ func (b *backlog[T]) fromOldest() []T {
 
 // prune drops the finished entries and returns the others, until b next changes.
 func (b *backlog[T]) prune() []T {
-	b.entries, b.first = slices.DeleteFunc(b.entries, T.Finished), 0
+	b.entries, b.first = slices.DeleteFunc(slices.Delete(b.entries, 0, b.first), T.Finished), 0
 	return b.entries
 }

@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	_ "unsafe" // for go:linkname
 )
 
 // A List holds idle items. No method blocks for longer than a push or a pop.
@@ -26,41 +27,40 @@ type slot[T any] struct {
 	_    [120]byte // keeps neighbours off the cache line, and off its prefetched pair
 }
 
-// A Hint says where an item is best put back.
-type Hint uint32
-
-// hints gives each processor a number, which is what sync.Pool is used for here.
-var (
-	hints    = sync.Pool{New: func() any { h := Hint(lastHint.Add(1)); return &h }}
-	lastHint atomic.Uint32
-)
-
 // New returns a list that holds at most limit items. T must not be of size zero.
 func New[T any](limit int) *List[T] {
 	slots := min(limit, 1)
-	for slots != 0 && slots < 2*runtime.GOMAXPROCS(0) && 2*slots <= limit {
+	for slots != 0 && slots < runtime.GOMAXPROCS(0) && 2*slots <= limit {
 		slots *= 2
 	}
 	return &List[T]{slots: make([]slot[T], slots), closed: new(T), room: limit - slots}
 }
 
 // Get removes an item, or returns nil if there is none.
-func (l *List[T]) Get() (*T, Hint) {
+func (l *List[T]) Get() *T {
 	if len(l.slots) == 0 {
-		return nil, 0
+		return nil
 	}
-	h := hints.Get().(*Hint)
-	item := l.take(l.slot(*h))
-	if item == nil {
-		*h++ // another processor may be using this slot
-		item = l.getShared()
+	if item := l.take(l.slot()); item != nil {
+		return item
 	}
-	hint := *h
-	hints.Put(h)
-	return item, hint
+	return l.getShared()
 }
 
-func (l *List[T]) slot(h Hint) *slot[T] { return &l.slots[int(h)&(len(l.slots)-1)] }
+// slot returns the slot of the caller's processor. Moving on to another costs only speed.
+func (l *List[T]) slot() *slot[T] {
+	processor := procPin()
+	procUnpin()
+	return &l.slots[processor&(len(l.slots)-1)]
+}
+
+// The runtime promises to keep these linkable, as it does cgocall.
+//
+//go:linkname procPin runtime.procPin
+func procPin() int
+
+//go:linkname procUnpin runtime.procUnpin
+func procUnpin()
 
 func (l *List[T]) take(s *slot[T]) *T {
 	if item := s.item.Load(); item != nil && item != l.closed && s.item.CompareAndSwap(item, nil) {
@@ -86,8 +86,8 @@ func (l *List[T]) getShared() *T {
 }
 
 // Put adds an item. It reports false if the list is full or closed.
-func (l *List[T]) Put(item *T, h Hint) bool {
-	return len(l.slots) != 0 && (l.slot(h).fill(item) || l.putShared(item))
+func (l *List[T]) Put(item *T) bool {
+	return len(l.slots) != 0 && (l.slot().fill(item) || l.putShared(item))
 }
 
 func (s *slot[T]) fill(item *T) bool { return s.item.Load() == nil && s.item.CompareAndSwap(nil, item) }

@@ -91,11 +91,10 @@ func (l *Life) Done() <-chan struct{} {
 			return next
 		}
 	}
-	return AlreadyClosed
+	return alreadyClosed
 }
 
-// AlreadyClosed is a closed channel.
-var AlreadyClosed = func() <-chan struct{} {
+var alreadyClosed = func() <-chan struct{} {
 	c := make(chan struct{})
 	close(c)
 	return c

@@ -17,13 +17,17 @@ type Turn struct {
 	free   sync.Cond
 }
 
+// spins takes a few microseconds: longer than most turns, and about as long as parking.
+const spins = 4096
+
 // Take waits for the turn, and returns its number.
 func (t *Turn) Take() uint64 {
-	for {
-		if n := t.last.Load(); n%2 == 1 {
-			t.park()
-		} else if t.last.CompareAndSwap(n, n+1) {
+	for tries := 1; ; tries++ {
+		if n := t.last.Load(); n%2 == 0 && t.last.CompareAndSwap(n, n+1) {
 			return n + 1
+		}
+		if tries%spins == 0 {
+			t.park()
 		}
 	}
 }
