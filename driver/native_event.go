@@ -25,8 +25,7 @@ func (n *native) bindEvents(api *API) {
 	// Recording and elapsed time harm no capture in any mode.
 	if fn := n.find(cuda.EventRecord); fn != 0 {
 		api.EventRecord = func(c RawContext, e RawEvent, s RawStream) Result {
-			_, r := n.caller.Call(fn, uintptr(c), on(s), uintptr(e), uintptr(s), 0, 0)
-			return Result(r)
+			return Result(n.caller.CallPlain(fn, uintptr(c), on(s), uintptr(e), uintptr(s)))
 		}
 	}
 	if fn := n.find(cuda.EventRecordWithFlags); fn != 0 {

@@ -56,6 +56,18 @@ func (c *Caller) Call(fn, context uintptr, how How, a0, a1, a2, a3 uintptr) (out
 	return out, result
 }
 
+// CallPlain is Call for a function of two arguments that needs nothing of its thread and has
+// no out-parameter. That needs no Frame: see plain.
+func (c *Caller) CallPlain(fn, context uintptr, how How, a0, a1 uintptr) (result int32) {
+	if how == 0 && !c.needsContext.Load() {
+		if result = plain(fn, a0, a1); result != cuda.ErrorInvalidContext {
+			return result
+		}
+	}
+	_, result = c.Call(fn, context, how, a0, a1, 0, 0)
+	return result
+}
+
 // CallIn is Call for any number of arguments, which may point into f, at several
 // times the cost. It always makes its context current.
 func (c *Caller) CallIn(f *Frame, fn, context uintptr, how How, args ...uintptr) int32 {

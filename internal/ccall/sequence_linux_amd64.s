@@ -5,6 +5,15 @@
 
 GLOBL ·sequenceAddress(SB), NOPTR|RODATA, $8
 DATA ·sequenceAddress(SB)/8, $sequence<>(SB)
+GLOBL ·plainAddress(SB), NOPTR|RODATA, $8
+DATA ·plainAddress(SB)/8, $plain<>(SB)
+
+// int plain(uintptr call[3]) { return call[0](call[1], call[2]); }
+TEXT plain<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ 0(DI), AX
+	MOVQ 16(DI), SI
+	MOVQ 8(DI), DI
+	JMP  AX
 
 // void sequence(Frame *f), by the System V convention. See Frame.runInSteps.
 TEXT sequence<>(SB), NOSPLIT|NOFRAME, $0

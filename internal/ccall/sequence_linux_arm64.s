@@ -5,6 +5,14 @@
 
 GLOBL ·sequenceAddress(SB), NOPTR|RODATA, $8
 DATA ·sequenceAddress(SB)/8, $sequence<>(SB)
+GLOBL ·plainAddress(SB), NOPTR|RODATA, $8
+DATA ·plainAddress(SB)/8, $plain<>(SB)
+
+// int plain(uintptr call[3]) { return call[0](call[1], call[2]); }
+TEXT plain<>(SB), NOSPLIT|NOFRAME, $0
+	MOVD (R0), R9
+	LDP  8(R0), (R0, R1)
+	B    (R9)
 
 // void sequence(Frame *f), by the AAPCS64 convention. See Frame.runInSteps.
 TEXT sequence<>(SB), NOSPLIT|NOFRAME, $0

@@ -147,3 +147,21 @@ func TestResultsSurviveACallbackThatMovesTheStack(t *testing.T) {
 		})
 	}
 }
+
+// On a driver that needs no context, a record keeps its arguments on the stack.
+func TestARecordSurvivesACallbackThatMovesTheStack(t *testing.T) {
+	r := newFixture(t, fakecuda.Config{})
+	r.Hook("cuEventRecord", func() {
+		useStack(500)
+		runtime.GC()
+	})
+	for _, want := range []driver.Result{cuda.ErrorOutOfMemory, cuda.Success} {
+		r.Fail("cuEventRecord", int32(want))
+		result := make(chan error)
+		go func() { result <- r.end.Record(r.stream) }()
+		assert.ErrorIs(t, <-result, want.Err())
+		seen := r.Seen("cuEventRecord")
+		assert.Equal(t, [4]uint64{uint64(r.end.Raw()), uint64(r.stream.Raw())}, seen.Args)
+		assert.Zero(t, seen.Context)
+	}
+}
