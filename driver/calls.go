@@ -11,17 +11,15 @@ import (
 	"github.com/cuevent/cuevent/internal/stack"
 )
 
-// calls is how the library calls an API: each entry that it uses has a method of the
-// same name here, and every failure goes through the method fail.
-//
-// Each context has its own, which implements cuda.Calls. A Driver has one more for the
-// calls that need no context.
+// calls is how the library calls an API. Every result goes through its method check, and so
+// every failure through fail. Each context has its own, which is also the cuda.Calls of the
+// other packages. A Driver has one more, for the calls that need no context.
 type calls struct {
 	api     *API // with no nil entry
 	context RawContext
 	driver  *Driver
 	device  Device
-	fault   atomic.Pointer[error]
+	fault   atomic.Pointer[Error]
 }
 
 // entryMissing is the result of an entry that was nil. No driver gives it.
@@ -32,11 +30,11 @@ func fillMissing(api API) *API {
 	entries := reflect.ValueOf(&api).Elem()
 	for i := range entries.NumField() {
 		if entry := entries.Field(i); entry.IsNil() {
-			var results []reflect.Value
-			for j := range entry.Type().NumOut() - 1 {
-				results = append(results, reflect.Zero(entry.Type().Out(j)))
+			results := make([]reflect.Value, entry.Type().NumOut())
+			for j := range results {
+				results[j] = reflect.Zero(entry.Type().Out(j))
 			}
-			results = append(results, reflect.ValueOf(entryMissing))
+			results[len(results)-1] = reflect.ValueOf(entryMissing)
 			entry.Set(reflect.MakeFunc(entry.Type(), func([]reflect.Value) []reflect.Value { return results }))
 		}
 	}
@@ -48,10 +46,9 @@ func (c *calls) fail(op *cuda.Symbol, r Result) error {
 	if r == entryMissing {
 		return missing(op)
 	}
-	var err error = &Error{Op: op.Name, Code: r, stack: stack.Here(1)}
+	err := &Error{Op: op.Name, Code: r, stack: stack.Here(1)}
 	if cuda.IsFault(int32(r)) {
-		first := err
-		c.fault.CompareAndSwap(nil, &first)
+		c.fault.CompareAndSwap(nil, err)
 	}
 	return err
 }
@@ -82,7 +79,7 @@ func (c *calls) checkQuery(op *cuda.Symbol, r Result) (err error) {
 
 func (c *calls) Fault() error {
 	if err := c.fault.Load(); err != nil {
-		return *err
+		return err
 	}
 	return nil
 }
@@ -92,37 +89,9 @@ func (c *calls) DeviceGetCount() (int, error) {
 	return n, c.check(cuda.DeviceGetCount, r)
 }
 
-func (c *calls) DeviceGet(ordinal int) (Device, error) {
-	device, r := c.api.DeviceGet(ordinal)
-	return device, c.check(cuda.DeviceGet, r)
-}
-
 func (c *calls) DeviceGetAttribute(ordinal, attribute int) (int, error) {
 	value, r := c.api.DeviceGetAttribute(ordinal, attribute)
 	return value, c.check(cuda.DeviceGetAttribute, r)
-}
-
-func (c *calls) DevicePrimaryCtxRetain(ordinal int) (RawContext, error) {
-	raw, r := c.api.DevicePrimaryCtxRetain(ordinal)
-	return raw, c.check(cuda.DevicePrimaryCtxRetain, r)
-}
-
-func (c *calls) DevicePrimaryCtxRelease(ordinal int) error {
-	return c.check(cuda.DevicePrimaryCtxRelease, c.api.DevicePrimaryCtxRelease(ordinal))
-}
-
-func (c *calls) CtxCreate(ordinal int) (RawContext, error) {
-	raw, r := c.api.CtxCreate(ordinal)
-	return raw, c.check(cuda.CtxCreate, r)
-}
-
-func (c *calls) CtxDestroy(raw RawContext) error {
-	return c.check(cuda.CtxDestroy, c.api.CtxDestroy(raw))
-}
-
-func (c *calls) CtxGetDevice(raw RawContext) (int, error) {
-	ordinal, r := c.api.CtxGetDevice(raw)
-	return ordinal, c.check(cuda.CtxGetDevice, r)
 }
 
 func (c *calls) CtxDo(f func()) error {
@@ -134,11 +103,6 @@ func (c *calls) CtxGetID() (uint64, error) {
 	return id, c.check(cuda.CtxGetID, r)
 }
 
-func (c *calls) CtxGetStreamPriorityRange() (least, greatest int, err error) {
-	least, greatest, r := c.api.CtxGetStreamPriorityRange(c.context)
-	return least, greatest, c.check(cuda.CtxGetStreamPriorityRange, r)
-}
-
 func (c *calls) StreamCreate(flags uint32, priority int) (uintptr, error) {
 	s, r := c.api.StreamCreate(c.context, flags, priority)
 	return uintptr(s), c.check(cuda.StreamCreate, r)
@@ -148,18 +112,9 @@ func (c *calls) StreamDestroy(s uintptr) error {
 	return c.check(cuda.StreamDestroy, c.api.StreamDestroy(c.context, RawStream(s)))
 }
 
-func (c *calls) StreamGetCtx(s RawStream) (RawContext, error) {
-	raw, r := c.api.StreamGetCtx(s)
-	return raw, c.check(cuda.StreamGetCtx, r)
-}
-
 func (c *calls) StreamQuery(s uintptr) (bool, error) {
 	r := c.api.StreamQuery(c.context, RawStream(s))
 	return r == cuda.Success, c.checkQuery(cuda.StreamQuery, r)
-}
-
-func (c *calls) StreamSynchronize(s uintptr) error {
-	return c.check(cuda.StreamSynchronize, c.api.StreamSynchronize(c.context, RawStream(s)))
 }
 
 func (c *calls) StreamIsCapturing(s uintptr) (bool, error) {

@@ -14,11 +14,14 @@ func (d *Driver) Primary(ordinal int) (*Context, error) {
 	if err != nil {
 		return nil, err
 	}
-	raw, err := d.calls.DevicePrimaryCtxRetain(ordinal)
-	if err != nil {
+	raw, r := d.calls.api.DevicePrimaryCtxRetain(ordinal)
+	if err := d.calls.check(cuda.DevicePrimaryCtxRetain, r); err != nil {
 		return nil, err
 	}
-	return d.wrapContext(raw, device, func() error { return d.calls.DevicePrimaryCtxRelease(ordinal) })
+	release := func() error {
+		return d.calls.check(cuda.DevicePrimaryCtxRelease, d.calls.api.DevicePrimaryCtxRelease(ordinal))
+	}
+	return d.wrapContext(raw, device, release)
 }
 
 // NewContext creates a separate context on a device.
@@ -27,12 +30,13 @@ func (d *Driver) NewContext(ordinal int) (*Context, error) {
 	if err != nil {
 		return nil, err
 	}
-	raw, err := d.calls.CtxCreate(ordinal)
-	if err != nil {
+	raw, r := d.calls.api.CtxCreate(ordinal)
+	if err := d.calls.check(cuda.CtxCreate, r); err != nil {
 		return nil, err
 	}
 	d.registry.ForgetContext(uintptr(raw))
-	return d.wrapContext(raw, device, func() error { return d.calls.CtxDestroy(raw) })
+	release := func() error { return d.calls.check(cuda.CtxDestroy, d.calls.api.CtxDestroy(raw)) }
+	return d.wrapContext(raw, device, release)
 }
 
 // BorrowContext wraps a context that someone else owns. They must keep it alive
@@ -46,8 +50,8 @@ func (d *Driver) BorrowContext(raw RawContext) (*Context, error) {
 	if raw == 0 {
 		return nil, core.Fail(op, "the handle is NULL")
 	}
-	ordinal, err := d.calls.CtxGetDevice(raw)
-	if err != nil {
+	ordinal, r := d.calls.api.CtxGetDevice(raw)
+	if err := d.calls.check(cuda.CtxGetDevice, r); err != nil {
 		return nil, err
 	}
 	device, err := d.device(op, ordinal)
@@ -68,8 +72,8 @@ func (d *Driver) ContextOf(raw RawStream) (*Context, error) {
 		return nil, core.Fail(op, fmt.Sprintf("stream handle %d means a default stream of whichever context "+
 			"a thread has current; use Primary or BorrowContext", raw))
 	}
-	context, err := d.calls.StreamGetCtx(raw)
-	if err != nil {
+	context, r := d.calls.api.StreamGetCtx(raw)
+	if err := d.calls.check(cuda.StreamGetCtx, r); err != nil {
 		return nil, err
 	}
 	return d.BorrowContext(context)
@@ -99,5 +103,6 @@ func (d *Driver) device(op string, ordinal int) (Device, error) {
 		return Device{}, fmt.Errorf("%w: there is no device %d among the %d visible",
 			d.calls.fail(cuda.DeviceGet, cuda.ErrorInvalidDevice), ordinal, n)
 	}
-	return d.calls.DeviceGet(ordinal)
+	device, r := d.calls.api.DeviceGet(ordinal)
+	return device, d.calls.check(cuda.DeviceGet, r)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/cuevent/cuevent/internal/core"
+	"github.com/cuevent/cuevent/internal/cuda"
 )
 
 // A Stream is a CUDA stream: a queue of work that runs in order.
@@ -15,6 +16,8 @@ import (
 // While a stream is capturing a graph, Query, Wait and Synchronize give
 // [ErrCapturing] and leave the capture valid.
 type Stream core.Stream
+
+func asStream(s *core.Stream, err error) (*Stream, error) { return (*Stream)(s), err }
 
 func (s *Stream) core() *core.Stream { return (*core.Stream)(s) }
 
@@ -33,7 +36,8 @@ func (s *Stream) Synchronize() error {
 		return err
 	}
 	defer s.core().Exit()
-	return s.Context().calls().StreamSynchronize(s.core().Handle())
+	c := s.Context().calls()
+	return c.check(cuda.StreamSynchronize, c.api.StreamSynchronize(c.context, RawStream(s.core().Handle())))
 }
 
 // Capturing reports whether s is capturing a graph. The default stream counts as

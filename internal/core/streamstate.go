@@ -18,11 +18,12 @@ type StreamState struct {
 	// driver and the rest are parked. Its numbers are the positions in the stream.
 	Turn life.Turn
 
-	c        *ContextState
-	id       uint64 // never 0, and never used again
-	name     string // as the user gave it
-	label    string // the name, or something to show in its place
-	wrappers int    // guarded by c.streamsMu
+	c          *ContextState
+	id         uint64          // never 0, and never used again
+	name       string          // as the user gave it
+	label      string          // the name, or something to show in its place
+	firstOwner streamOwnership // here to save an allocation
+	wrappers   int             // guarded by c.streamsMu
 
 	mu     sync.Mutex // guards the fields below; never held across a driver call
 	fences backlog[*Fence]
@@ -32,24 +33,26 @@ type StreamState struct {
 
 var lastStreamID atomic.Uint64
 
-// addStreamWrapper returns the state of a raw stream, with one more wrapper. A stream that has
-// just been created inherits nothing from an earlier one at its address.
-func (c *ContextState) addStreamWrapper(raw uintptr, role Role, name string) *StreamState {
-	if cuda.IsDefaultStream(raw) {
-		return &c.defaultStream
-	}
+// addStreamWrapper returns the ownership for one more wrapper of a raw stream. A stream that
+// has just been created inherits nothing from an earlier one at its address.
+func (c *ContextState) addStreamWrapper(raw uintptr, role Role, name string) (o *streamOwnership) {
 	c.streamsMu.Lock()
 	defer c.streamsMu.Unlock()
-	s := c.streams[raw]
-	if s == nil || role == Created {
+	switch s := c.streams[raw]; {
+	case cuda.IsDefaultStream(raw):
+		o = &streamOwnership{state: &c.defaultStream}
+	case s != nil && role != Created:
+		o = &streamOwnership{state: s}
+	default:
 		s = &StreamState{c: c, id: lastStreamID.Add(1), name: name, label: name}
 		if name == "" {
-			s.label = string(strconv.AppendUint([]byte("stream 0x"), uint64(raw), 16))
+			s.label = string(strconv.AppendUint(append(make([]byte, 0, 32), "stream 0x"...), uint64(raw), 16))
 		}
-		c.streams[raw] = s
+		c.streams[raw], s.firstOwner.state, o = s, s, &s.firstOwner
 	}
-	s.wrappers++
-	return s
+	o.c, o.handle, o.role = c, handle{"stream", raw}, role
+	o.state.wrappers++
+	return o
 }
 
 // removeWrapper undoes addStreamWrapper. It must come before the stream is destroyed, since the
