@@ -157,13 +157,12 @@ func (sp *spanState) wait(ctx context.Context) error {
 	}
 	if sp.ended.Load() {
 		poller := &sp.context.Load().Poller
-		if poller.Spin(ctx, sp.poll) {
+		if poller.Spin(ctx, sp.Poll) {
 			return nil
 		}
-		w := &spanWait{span: sp}
-		w.watch = poll.Watch{Source: w, Place: sp.device.Place()}
-		poller.Add(&w.watch)
-		defer poller.Remove(&w.watch)
+		eager := &poll.Watch{Source: sp}
+		poller.Add(eager)
+		defer poller.Remove(eager)
 	}
 	select {
 	case <-sp.life.Done():
@@ -173,23 +172,17 @@ func (sp *spanState) wait(ctx context.Context) error {
 	}
 }
 
-func (sp *spanState) poll() bool {
+// Poll and Place implement poll.Source.
+func (sp *spanState) Poll() bool {
 	if sp.read(true) {
 		sp.Publish()
 	}
 	return sp.life.Closed()
 }
 
-// A spanWait is one call of wait that has been left to the poller.
-type spanWait struct {
-	span  *spanState
-	watch poll.Watch
-}
-
-func (w *spanWait) Poll() bool {
-	finished := w.span.poll()
-	if !finished && (w.span.ran.Load() || w.span.decided.Load()) {
-		w.span.context.Load().Poller.Isolate(&w.watch) // what is left to wait for is not the stream
+func (sp *spanState) Place() poll.Place {
+	if sp.ran.Load() || sp.decided.Load() {
+		return poll.Place{} // what is left to wait for is not the stream
 	}
-	return finished
+	return sp.device.Place()
 }

@@ -75,6 +75,8 @@ func (ss *streamSpans) Poll() bool {
 	return false
 }
 
+func (*streamSpans) Place() poll.Place { return poll.Place{} }
+
 // oldest copies the oldest spans into buffer, and counts them all. After progress, it also
 // tells the poller not to slow down.
 func (ss *streamSpans) oldest(buffer []Span, progress bool) (batch []Span, all int) {

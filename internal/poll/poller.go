@@ -7,7 +7,6 @@
 package poll
 
 import (
-	"container/heap"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,6 +20,9 @@ type Source interface {
 	// Poll reports whether the source has finished, in any way, in which case it
 	// has woken its own waiters. It must not stall or run a user's code.
 	Poll() bool
+	// Place says where it stands. It is asked at each Add and after each Poll, since a
+	// source can lose its place, and must take no lock.
+	Place() Place
 }
 
 // A Place is where a Source stands in the order of a stream's work. It must be exact,
@@ -28,15 +30,22 @@ type Source interface {
 // is known, and the watch gets a lane of its own.
 type Place struct{ Stream, Position uint64 }
 
-// A Watch is a Source's entry in a Poller. Its exported fields must not change
-// while it is added.
+// A Watch is a Source's entry in a Poller. Its exported fields must not change once it is added.
 type Watch struct {
 	Source Source
-	Place  Place
-	Lazy   bool // nobody is waiting, so a few milliseconds do not matter; needs the zero Place
+	Lazy   bool // nobody is waiting, so a few milliseconds do not matter; only with the zero Place
 
 	index int32 // in lane.watches
 	lane  *lane // nil unless added
+}
+
+// A lane holds the watches of one stream, or one that has no place. It exists only while it has some.
+type lane struct {
+	stream  uint64
+	watches minHeap[uint64, *Watch] // by position
+	active  time.Duration           // when a watch last arrived or finished
+	index   int32                   // in the schedule
+	lazy    bool
 }
 
 // A Poller serves one CUDA context. It holds one entry for each wait in progress.
@@ -45,34 +54,22 @@ type Poller struct {
 	checking, spinning atomic.Int32 // goroutines in Check and in Spin
 	parked             atomic.Int32 // watches that are not lazy
 
-	mu       sync.Mutex       // guards the fields below, and every lane; never held during a Poll
-	lanes    map[uint64]*lane // by stream
-	schedule schedule
-	sleeper  *sleep.Sleeper // nil unless the goroutine is running
-	epoch    time.Time      // all times count from here
+	mu       sync.Mutex                    // guards the fields below, and every lane; never held during a Poll
+	lanes    map[uint64]*lane              // by stream
+	schedule minHeap[time.Duration, *lane] // by when each is due
+	sleeper  *sleep.Sleeper                // nil unless the goroutine is running
+	epoch    time.Time                     // all times count from here
 	wakesAt  time.Duration
 	polling  bool
 	polled   life.Signal // fires after each Poll
 }
 
-// Add has w's source polled until it finishes or w is removed. Adding it again only
-// counts as activity, which quickens the polling of its lane.
+// Add has w's source polled until it finishes or w is removed. Adding it again moves
+// it if it has lost its place, and counts as activity, which quickens the polling.
 func (p *Poller) Add(w *Watch) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.add(w)
-}
-
-// Isolate moves w, if it is added, to a lane of its own. It is for a source that may no
-// longer finish in its stream's order.
-func (p *Poller) Isolate(w *Watch) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if w.lane != nil && w.Place.Stream != 0 {
-		p.remove(w)
-		w.Place = Place{}
-		p.add(w)
-	}
 }
 
 func (p *Poller) add(w *Watch) {
@@ -80,20 +77,14 @@ func (p *Poller) add(w *Watch) {
 		p.sleeper, p.epoch, p.wakesAt = sleep.New(), time.Now(), 0
 		go p.run(p.sleeper)
 	}
-	if w.lane == nil {
-		w.lane = p.laneFor(w)
-		heap.Push(&w.lane.watches, w)
-		if !w.Lazy {
-			p.parked.Add(1)
-		}
+	if place := w.Source.Place(); w.lane == nil || w.lane.stream != place.Stream {
+		p.remove(w)
+		p.insert(w, place)
 	}
 	l := w.lane
 	l.active = time.Since(p.epoch)
-	if due := l.nextDue(l.active, len(p.schedule)); due < l.due {
-		l.due = due
-		heap.Fix(&p.schedule, l.index)
-	}
-	if l.due < p.wakesAt {
+	due := min(l.nextDue(l.active, len(p.schedule)), p.schedule[l.index].key)
+	if p.schedule.setKey(l.index, due); due < p.wakesAt {
 		p.wake()
 	}
 }
@@ -126,20 +117,21 @@ func (p *Poller) wake() {
 	p.sleeper.Wake()
 }
 
-func (p *Poller) laneFor(w *Watch) *lane {
-	stream := w.Place.Stream
-	l := p.lanes[stream]
-	if l == nil {
-		l = &lane{lazy: w.Lazy, due: never}
-		heap.Push(&p.schedule, l)
-		if stream != 0 {
+func (p *Poller) insert(w *Watch, place Place) {
+	if w.lane = p.lanes[place.Stream]; w.lane == nil {
+		w.lane = &lane{stream: place.Stream, lazy: w.Lazy}
+		p.schedule.push(w.lane, never, &w.lane.index)
+		if place.Stream != 0 {
 			if p.lanes == nil {
 				p.lanes = map[uint64]*lane{}
 			}
-			p.lanes[stream] = l
+			p.lanes[place.Stream] = w.lane
 		}
 	}
-	return l
+	w.lane.watches.push(w, place.Position, &w.index)
+	if !w.Lazy {
+		p.parked.Add(1)
+	}
 }
 
 func (p *Poller) remove(w *Watch) {
@@ -151,10 +143,10 @@ func (p *Poller) remove(w *Watch) {
 	if !w.Lazy {
 		p.parked.Add(-1)
 	}
-	heap.Remove(&l.watches, int(w.index))
+	l.watches.remove(w.index)
 	if len(l.watches) == 0 {
-		heap.Remove(&p.schedule, l.index)
-		delete(p.lanes, w.Place.Stream)
+		p.schedule.remove(l.index)
+		delete(p.lanes, l.stream)
 	}
 }
 
@@ -164,15 +156,14 @@ func (p *Poller) run(sleeper *sleep.Sleeper) {
 	defer p.mu.Unlock()
 	for woke := false; len(p.schedule) > 0; {
 		now := time.Since(p.epoch)
-		l := p.schedule[0]
-		if l.due <= now {
+		l, due := p.schedule[0].item, p.schedule[0].key
+		if due <= now {
 			woke = p.visit(l) || woke
 			continue
 		}
-		p.wakesAt = l.due
-		pause := l.due - now
+		p.wakesAt = due
 		p.mu.Unlock()
-		sleeper.Sleep(pause, woke)
+		sleeper.Sleep(due-now, woke)
 		p.mu.Lock()
 		p.wakesAt, woke = 0, false
 	}
@@ -184,20 +175,24 @@ func (p *Poller) run(sleeper *sleep.Sleeper) {
 func (p *Poller) visit(l *lane) bool {
 	finished := 0
 	for len(l.watches) > 0 && finished < longestVisit {
-		if w := l.watches[0].Watch; p.poll(w) {
+		// A watch that has left the lane, or lost its place, says nothing about the next.
+		if w := l.watches[0].item; p.poll(w) {
 			finished++
-		} else if w.lane == l { // or else it left during the poll, and says nothing of the next
+		} else if w.lane == l && w.Source.Place().Stream == l.stream {
 			break
+		} else if w.lane == l {
+			p.add(w)
 		}
 	}
 	if len(l.watches) > 0 {
-		if l.due = time.Since(p.epoch); finished > 0 {
-			l.active = l.due
+		due := time.Since(p.epoch)
+		if finished > 0 {
+			l.active = due
 		}
 		if finished < longestVisit {
-			l.due = l.nextDue(l.due, len(p.schedule))
+			due = l.nextDue(due, len(p.schedule))
 		}
-		heap.Fix(&p.schedule, l.index)
+		p.schedule.setKey(l.index, due)
 	}
 	return finished > 0
 }

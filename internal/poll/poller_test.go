@@ -11,6 +11,7 @@ import (
 
 // A timed source finishes at a set time, and notes when that is seen.
 type timed struct {
+	place atomic.Pointer[Place]
 	due   time.Time
 	polls *atomic.Int64
 	seen  chan time.Duration // how late
@@ -25,9 +26,12 @@ func (s *timed) Poll() bool {
 	return late >= 0
 }
 
+func (s *timed) Place() Place { return *s.place.Load() }
+
 func watch(p *Poller, polls *atomic.Int64, place Place, d time.Duration) (*Watch, chan time.Duration) {
-	s := &timed{time.Now().Add(d), polls, make(chan time.Duration, 1)}
-	w := &Watch{Source: s, Place: place}
+	s := &timed{due: time.Now().Add(d), polls: polls, seen: make(chan time.Duration, 1)}
+	s.place.Store(&place)
+	w := &Watch{Source: s}
 	p.Add(w)
 	return w, s.seen
 }
@@ -41,7 +45,7 @@ func TestStepsAreAsDocumented(t *testing.T) {
 	}
 }
 
-func TestOnlyTheFirstOfAStreamIsPolledUnlessAWatchIsIsolated(t *testing.T) {
+func TestOnlyTheFirstOfAStreamIsPolledUnlessAWatchLosesItsPlace(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var p Poller
 		var ofFirst, ofRest atomic.Int64
@@ -56,9 +60,9 @@ func TestOnlyTheFirstOfAStreamIsPolledUnlessAWatchIsIsolated(t *testing.T) {
 		assert.Positive(t, ofFirst.Load())
 		assert.Zero(t, ofRest.Load())
 
-		p.Isolate(last)
+		last.Source.(*timed).place.Store(new(Place))
+		p.Add(last)
 		assert.InDelta(t, 59*time.Second, <-seen, float64(32*time.Microsecond))
-		p.Isolate(last) // which must not add it again
 		time.Sleep(time.Minute)
 		assert.EqualValues(t, 1, ofRest.Load())
 	})
