@@ -89,4 +89,7 @@ func (n *native) callIn(f *ccall.Frame, fn uintptr, c RawContext, args ...uintpt
 	return Result(n.caller.CallIn(f, fn, uintptr(c), relaxed, args...))
 }
 
+// as converts an out-parameter.
+func as[T ~uintptr](v uint64, r Result) (T, Result) { return T(v), r }
+
 func asInt(v uint64, r Result) (int, Result) { return int(int32(v)), r }

@@ -18,61 +18,47 @@ func (n *native) bindDevices(api *API) {
 		return
 	}
 	// onDevice passes an ordinal's CUdevice to f.
-	onDevice := func(ordinal int, f func(device uintptr) Result) Result {
+	onDevice := func(ordinal int, f func(device uintptr) (uint64, Result)) (uint64, Result) {
 		device, r := n.get(get, 0, 0, uintptr(ordinal), 0)
 		if r != cuda.Success {
-			return r
+			return 0, r
 		}
 		return f(uintptr(device))
 	}
 	if attribute != 0 {
-		api.DeviceGetAttribute = func(ordinal, which int) (v int, r Result) {
-			r = onDevice(ordinal, func(device uintptr) (r Result) {
-				v, r = asInt(n.get(attribute, 0, 0, uintptr(which), device))
-				return r
-			})
-			return v, r
+		api.DeviceGetAttribute = func(ordinal, which int) (int, Result) {
+			return asInt(onDevice(ordinal, func(dev uintptr) (uint64, Result) { return n.get(attribute, 0, 0, uintptr(which), dev) }))
 		}
 	}
 	name, uuid := n.find(cuda.DeviceGetName), n.find(cuda.DeviceGetUUIDV2, cuda.DeviceGetUUID)
 	if attribute != 0 && name != 0 && uuid != 0 {
 		api.DeviceGet = func(ordinal int) (Device, Result) {
 			d := Device{Ordinal: ordinal}
-			r := onDevice(ordinal, func(device uintptr) Result { return n.describe(&d, device, name, uuid, attribute) })
+			_, r := onDevice(ordinal, func(dev uintptr) (uint64, Result) { return 0, n.describe(&d, dev, name, uuid, attribute) })
 			return d, r
 		}
 	}
-	// newContext binds a function like cuCtxCreate, given the rest of its arguments.
-	newContext := func(create func(device uintptr) (uint64, Result)) func(int) (RawContext, Result) {
-		return func(ordinal int) (RawContext, Result) {
-			var c uint64
-			r := onDevice(ordinal, func(device uintptr) (r Result) {
-				c, r = create(device)
-				return r
-			})
-			return RawContext(c), r
-		}
-	}
 	if fn := n.find(cuda.DevicePrimaryCtxRetain); fn != 0 {
-		api.DevicePrimaryCtxRetain = newContext(func(device uintptr) (uint64, Result) {
-			return n.get(fn, 0, relaxed, device, 0)
-		})
+		api.DevicePrimaryCtxRetain = func(ordinal int) (RawContext, Result) {
+			return as[RawContext](onDevice(ordinal, func(dev uintptr) (uint64, Result) { return n.get(fn, 0, relaxed, dev, 0) }))
+		}
 	}
 	if fn := n.find(cuda.DevicePrimaryCtxRelease); fn != 0 {
 		api.DevicePrimaryCtxRelease = func(ordinal int) Result {
-			return onDevice(ordinal, func(device uintptr) Result { return n.call(fn, 0, relaxed, device, 0, 0, 0) })
+			_, r := onDevice(ordinal, func(dev uintptr) (uint64, Result) { return 0, n.call(fn, 0, relaxed, dev, 0, 0, 0) })
+			return r
 		}
 	}
 	if fn := n.find(cuda.CtxCreate); fn != 0 {
-		api.CtxCreate = newContext(func(device uintptr) (uint64, Result) {
+		api.CtxCreate = func(ordinal int) (RawContext, Result) {
 			runtime.LockOSThread()
 			defer runtime.UnlockOSThread()
-			c, r := n.get(fn, 0, relaxed, 0, device)
+			c, r := onDevice(ordinal, func(dev uintptr) (uint64, Result) { return n.get(fn, 0, relaxed, 0, dev) })
 			if r == cuda.Success {
 				r = n.pop() // creating a context pushes it
 			}
-			return c, r
-		})
+			return RawContext(c), r
+		}
 	}
 }
 

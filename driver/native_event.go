@@ -14,8 +14,7 @@ import (
 func (n *native) bindEvents(api *API) {
 	if fn := n.find(cuda.EventCreate); fn != 0 {
 		api.EventCreate = func(c RawContext, flags uint32) (RawEvent, Result) {
-			e, r := n.get(fn, c, current|relaxed, uintptr(flags), 0)
-			return RawEvent(e), r
+			return as[RawEvent](n.get(fn, c, current|relaxed, uintptr(flags), 0))
 		}
 	}
 	api.EventDestroy = n.eventCall(cuda.EventDestroy)

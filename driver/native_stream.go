@@ -5,8 +5,7 @@ import "github.com/cuevent/cuevent/internal/cuda"
 func (n *native) bindStreams(api *API) {
 	if fn := n.find(cuda.StreamCreate); fn != 0 {
 		api.StreamCreate = func(c RawContext, flags uint32, priority int) (RawStream, Result) {
-			s, r := n.get(fn, c, current|relaxed, uintptr(flags), uintptr(priority))
-			return RawStream(s), r
+			return as[RawStream](n.get(fn, c, current|relaxed, uintptr(flags), uintptr(priority)))
 		}
 	}
 	api.StreamDestroy = n.streamCall(cuda.StreamDestroy)
@@ -14,8 +13,7 @@ func (n *native) bindStreams(api *API) {
 	api.StreamSynchronize = n.streamCall(cuda.StreamSynchronize)
 	if fn := n.find(cuda.StreamGetCtx); fn != 0 {
 		api.StreamGetCtx = func(s RawStream) (RawContext, Result) {
-			c, r := n.getOf(fn, 0, relaxed, uintptr(s))
-			return RawContext(c), r
+			return as[RawContext](n.getOf(fn, 0, relaxed, uintptr(s)))
 		}
 	}
 	if fn := n.find(cuda.StreamIsCapturing); fn != 0 {

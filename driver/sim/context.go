@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
 
@@ -114,7 +115,7 @@ func (g *GPU) ctxCreate(ordinal int) (driver.RawContext, driver.Result) {
 
 func (g *GPU) ctxDestroy(raw driver.RawContext) driver.Result {
 	defer g.lock()()
-	c, r := g.context("destroy", raw)
+	c, r := g.contexts.find(g, "destroy", "context", uintptr(raw))
 	switch {
 	case r != cuda.Success:
 		return r
@@ -143,27 +144,16 @@ func dropChildren[T any](g *GPU, c *context, kind string, r *registry[T], parent
 	}
 }
 
-func (g *GPU) context(op string, raw driver.RawContext) (*context, driver.Result) {
-	return g.contexts.find(g, op, "context", uintptr(raw))
-}
-
-// working is context for a call that fails after a fault.
+// working finds a context for a call that fails after a fault.
 func (g *GPU) working(op string, raw driver.RawContext) (*context, driver.Result) {
-	c, r := g.context(op, raw)
-	return c, g.orFault(r)
-}
-
-func (g *GPU) orFault(r driver.Result) driver.Result {
-	if r != cuda.Success {
-		return r
-	}
-	return g.fault
+	c, r := g.contexts.find(g, op, "context", uintptr(raw))
+	return c, cmp.Or(r, g.fault)
 }
 
 // inspect returns a copy of a context, or of a zero one.
 func (g *GPU) inspect(raw driver.RawContext) (context, driver.Result) {
 	defer g.lock()()
-	c, r := g.context("use", raw)
+	c, r := g.contexts.find(g, "use", "context", uintptr(raw))
 	if r != cuda.Success {
 		return context{}, r
 	}

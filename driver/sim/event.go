@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"encoding/binary"
 	"time"
 
@@ -45,7 +46,7 @@ func (g *GPU) bindEvents(api *driver.API) {
 // event finds an event for a call that fails after a fault.
 func (g *GPU) event(op string, raw driver.RawEvent) (*event, driver.Result) {
 	e, r := g.events.find(g, op, "event", uintptr(raw))
-	return e, g.orFault(r)
+	return e, cmp.Or(r, g.fault)
 }
 
 func (g *GPU) eventCreate(c driver.RawContext, flags uint32) (driver.RawEvent, driver.Result) {
@@ -70,7 +71,7 @@ func (g *GPU) eventDestroy(_ driver.RawContext, raw driver.RawEvent) driver.Resu
 		g.events.remove(uintptr(raw))
 		delete(exports, e.exportedAs)
 	}
-	return g.orFault(r)
+	return cmp.Or(r, g.fault)
 }
 
 func (g *GPU) eventRecord(c driver.RawContext, e driver.RawEvent, s driver.RawStream) driver.Result {

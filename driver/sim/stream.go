@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/cuevent/cuevent/driver"
@@ -40,7 +41,7 @@ func (g *GPU) bindStreams(api *driver.API) {
 func (g *GPU) stream(op string, c driver.RawContext, raw driver.RawStream) (*stream, driver.Result) {
 	if raw > cuda.StreamPerThread {
 		s, r := g.streams.find(g, op, "stream", uintptr(raw))
-		return s, g.orFault(r)
+		return s, cmp.Or(r, g.fault)
 	}
 	ctx, r := g.working(op, c)
 	if r != cuda.Success {
@@ -127,7 +128,7 @@ func (g *GPU) streamDestroy(_ driver.RawContext, raw driver.RawStream) driver.Re
 		g.streams.remove(uintptr(raw))
 		delete(s.context.blocking, s)
 	}
-	return g.orFault(r)
+	return cmp.Or(r, g.fault)
 }
 
 func (g *GPU) streamGetCtx(raw driver.RawStream) (driver.RawContext, driver.Result) {
