@@ -183,29 +183,3 @@ func (k *device) Copy(s *driver.Stream, to, from Buffer) error {
 		return k.call(direction, to.address, from.address, uintptr(4*to.length), stream)
 	})
 }
-
-func (k *device) Capture(s *driver.Stream, f func() error) (func(*driver.Stream) error, error) {
-	runtime.LockOSThread() // a capture ends on the thread where it began
-	defer runtime.UnlockOSThread()
-	frame := ccall.Acquire()
-	defer frame.Release()
-	err := on(s, func(stream uintptr) error {
-		if err := k.call(cuda.StreamBeginCapture, stream, cuda.StreamCaptureModeGlobal); err != nil {
-			return err
-		}
-		return errors.Join(f(), k.callIn(frame, cuda.StreamEndCapture, stream, frame.Out(0)))
-	})
-	if err != nil {
-		return nil, err
-	}
-	graph := uintptr(frame.Word(0))
-	k.later(cuda.GraphDestroy, graph)
-	executable, err := k.create(cuda.GraphInstantiate, graph, 0)
-	if err != nil {
-		return nil, err
-	}
-	k.later(cuda.GraphExecDestroy, executable)
-	return func(s *driver.Stream) error {
-		return on(s, func(stream uintptr) error { return k.call(cuda.GraphLaunch, executable, stream) })
-	}, nil
-}

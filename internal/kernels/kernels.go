@@ -9,7 +9,7 @@ import (
 )
 
 // A Backend queues work on the streams of one context. It may be used from any
-// goroutine. Close frees its buffers and graphs, after the work has ended.
+// goroutine. Close frees its buffers, after the work has ended.
 type Backend interface {
 	// Spin occupies s for d. With 0 it is an empty kernel.
 	Spin(s *driver.Stream, d time.Duration) error
@@ -23,10 +23,6 @@ type Backend interface {
 	DeviceBuffer(words int) (Buffer, error)
 	// Copy copies between a host buffer and a device buffer of the same length.
 	Copy(s *driver.Stream, to, from Buffer) error
-
-	// Capture collects the work that f queues on s, in global capture mode, and
-	// returns a function that launches it.
-	Capture(s *driver.Stream, f func() error) (launch func(*driver.Stream) error, err error)
 
 	Close() error
 }

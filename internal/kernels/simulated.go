@@ -1,7 +1,6 @@
 package kernels
 
 import (
-	"errors"
 	"time"
 
 	"github.com/cuevent/cuevent/driver"
@@ -44,15 +43,6 @@ func (k simulated) DeviceBuffer(words int) (Buffer, error) { return k.HostBuffer
 
 func (k simulated) Copy(s *driver.Stream, to, from Buffer) error {
 	return k.gpu.RunFunc(s, time.Duration(to.length)*copyTimePerWord, func() { copy(to.Words, from.Words) })
-}
-
-func (k simulated) Capture(s *driver.Stream, f func() error) (func(*driver.Stream) error, error) {
-	if err := k.gpu.BeginCapture(s); err != nil {
-		return nil, err
-	}
-	err := f()
-	graph, endErr := k.gpu.EndCapture(s)
-	return graph.Launch, errors.Join(err, endErr)
 }
 
 func (simulated) Close() error { return nil }
