@@ -8,6 +8,7 @@ import (
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/event"
 	"github.com/cuevent/cuevent/internal/core"
+	"github.com/cuevent/cuevent/internal/cuda"
 )
 
 // leastPatience is the shortest time that the watchdog gives enqueue.
@@ -129,5 +130,44 @@ func (b *sampler) queue(enqueue func() error) error {
 			return err
 		}
 		return b.last.Record(b.stream)
+	})
+}
+
+// A cacheFlusher empties a device's L2 cache by writing twice its size.
+type cacheFlusher struct {
+	c       *core.ContextState
+	address uint64
+	size    int
+}
+
+// newCacheFlusher allocates the memory to write. The caller must be a user of c.
+func newCacheFlusher(c *core.ContextState) (*cacheFlusher, error) {
+	size, err := c.Calls.DeviceGetAttribute(c.Device, cuda.DeviceAttributeL2CacheSize)
+	if err != nil {
+		return nil, err
+	}
+	size = max(2*size, 1)
+	address, err := c.Calls.MemAlloc(size)
+	if err != nil {
+		return nil, err
+	}
+	c.AddUser()
+	return &cacheFlusher{c, address, size}, nil
+}
+
+// flush queues the write on s.
+func (f *cacheFlusher) flush(s *core.Stream) error {
+	return s.Use(measureOp, func(_, stream uintptr) error { return f.c.Calls.MemsetD8Async(stream, f.address, 0, f.size) })
+}
+
+// close frees the memory, in the background unless wait is set. The driver first
+// waits for the device to be idle.
+func (f *cacheFlusher) close(wait bool) error {
+	mode := core.Later
+	if wait {
+		mode = core.NowAndWait
+	}
+	return f.c.Dispose(mode, func(mode core.ReleaseMode) error {
+		return core.Join(f.c.Calls.MemFree(f.address), f.c.RemoveUser(mode))
 	})
 }
