@@ -1,10 +1,16 @@
 package gpuotel
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"math"
+	"strconv"
+	"strings"
 	"time"
+	"unicode/utf8"
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
@@ -12,7 +18,6 @@ import (
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/cuevent/cuevent/internal/text"
 	"github.com/cuevent/cuevent/profile"
 )
 
@@ -64,7 +69,7 @@ func histogram(meter metric.Meter, name, description string) (metric.Float64Hist
 }
 
 func (s *sink) Handle(ctx context.Context, rec profile.Record) {
-	rec.Name, rec.Duration = text.Name(rec.Name), max(rec.Duration, 0)
+	rec.Name, rec.Duration = label(rec.Name), max(rec.Duration, 0)
 	if rec.Err != nil {
 		rec.Duration = 0
 	}
@@ -82,11 +87,9 @@ func (s *sink) trace(ctx context.Context, rec *profile.Record) context.Context {
 	if !span.IsRecording() {
 		return ctx
 	}
-	for _, f := range text.Fields(rec.Attrs) {
-		span.SetAttributes(attributeOf(f))
-	}
+	span.SetAttributes(attributesOf(rec.Attrs)...)
 	if rec.Err != nil {
-		span.SetStatus(codes.Error, text.Value(rec.Err))
+		span.SetStatus(codes.Error, printable(fmt.Sprint(rec.Err)))
 	}
 	return ctx
 }
@@ -107,7 +110,7 @@ func deviceAttributes(rec *profile.Record) []attribute.KeyValue {
 	if rec.Device < 0 {
 		return nil
 	}
-	attrs := []attribute.KeyValue{deviceKey.Int(rec.Device), streamKey.String(text.Name(rec.Stream))}
+	attrs := []attribute.KeyValue{deviceKey.Int(rec.Device), streamKey.String(label(rec.Stream))}
 	if rec.Err != nil {
 		return attrs
 	}
@@ -117,15 +120,65 @@ func deviceAttributes(rec *profile.Record) []attribute.KeyValue {
 	return append(attrs, uncertaintyKey.Int64(int64(rec.Uncertainty)))
 }
 
-func attributeOf(f text.Field) attribute.KeyValue {
-	switch v := f.Value.(type) {
-	case bool:
-		return attribute.Bool(f.Key, v)
-	case int64:
-		return attribute.Int64(f.Key, v)
-	case float64:
-		return attribute.Float64(f.Key, v)
-	default:
-		return attribute.String(f.Key, fmt.Sprint(v))
+// The rest spells users' text as cuevent's other outputs do. This module cannot import
+// their code, which is internal to another, so tests/otlp checks that the two agree.
+
+// These limits also end a LogValuer that returns a group holding itself.
+const maxAttributes, maxDepth = 128, 8
+
+// printable turns control and formatting characters and invalid bytes into Go escapes.
+func printable(s string) string {
+	var b strings.Builder
+	copied := 0
+	for i, r := range s {
+		if _, size := utf8.DecodeRuneInString(s[i:]); !strconv.IsGraphic(r) || r == utf8.RuneError && size == 1 {
+			b.WriteString(s[copied:i] + strings.Trim(strconv.QuoteToASCII(s[i:i+size]), `"`))
+			copied = i + size
+		}
 	}
+	return b.String() + s[copied:]
+}
+
+func label(s string) string { return printable(cmp.Or(s, "(unnamed)")) }
+
+// attributesOf resolves and flattens attrs by the rules of [slog.Handler].
+func attributesOf(attrs []slog.Attr) []attribute.KeyValue {
+	all := appendAttributes(nil, "", attrs, 0)
+	if len(all) > maxAttributes {
+		all[maxAttributes] = attribute.String("(truncated)", "too many attributes")
+	}
+	return all
+}
+
+func appendAttributes(all []attribute.KeyValue, prefix string, attrs []slog.Attr, depth int) []attribute.KeyValue {
+	for i := 0; i < len(attrs) && len(all) <= maxAttributes; i++ {
+		switch key, v := attrs[i].Key, attrs[i].Value.Resolve(); {
+		case key == "" && v.Kind() == slog.KindAny && v.Any() == nil: // the zero Attr is ignored
+		case v.Kind() != slog.KindGroup:
+			all = append(all, scalar(attribute.Key(prefix+label(key)), v))
+		case depth == maxDepth:
+			all = append(all, attribute.String(prefix+label(key), "(nested too deeply)"))
+		case key == "":
+			all = appendAttributes(all, prefix, v.Group(), depth+1)
+		default:
+			all = appendAttributes(all, prefix+printable(key)+".", v.Group(), depth+1)
+		}
+	}
+	return all
+}
+
+func scalar(key attribute.Key, v slog.Value) attribute.KeyValue {
+	switch kind := v.Kind(); {
+	case kind == slog.KindBool:
+		return key.Bool(v.Bool())
+	case kind == slog.KindInt64:
+		return key.Int64(v.Int64())
+	case kind == slog.KindUint64 && v.Uint64() <= math.MaxInt64:
+		return key.Int64(int64(v.Uint64()))
+	case kind == slog.KindFloat64 && math.Abs(v.Float64()) <= math.MaxFloat64:
+		return key.Float64(v.Float64())
+	case kind == slog.KindTime:
+		return key.String(v.Time().Format(time.RFC3339Nano))
+	}
+	return key.String(printable(fmt.Sprint(v.Any())))
 }
