@@ -84,11 +84,6 @@ func (c *calls) Fault() error {
 	return nil
 }
 
-func (c *calls) DeviceGetCount() (int, error) {
-	n, r := c.api.DeviceGetCount()
-	return n, c.check(cuda.DeviceGetCount, r)
-}
-
 func (c *calls) DeviceGetAttribute(ordinal, attribute int) (int, error) {
 	value, r := c.api.DeviceGetAttribute(ordinal, attribute)
 	return value, c.check(cuda.DeviceGetAttribute, r)

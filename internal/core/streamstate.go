@@ -79,7 +79,9 @@ func (s *StreamState) addFence(f *Fence) {
 	s.listed = true
 	s.mu.Unlock()
 	if !listed {
-		s.c.fences.addStream(s)
+		s.c.fences.mu.Lock()
+		s.c.fences.streams.add(s)
+		s.c.fences.mu.Unlock()
 	}
 }
 
