@@ -143,8 +143,10 @@ func TestAnEventCannotBeImportedWhereItWasExported(t *testing.T) {
 	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
 		h, err := r.Event(event.Interprocess).Export()
 		require.NoError(t, err)
-		_, err = event.Import(r.Context, h)
-		assert.ErrorContains(t, err, "exported by this process")
+		for _, c := range []*driver.Context{r.Context, fixture.Keep(r.Driver.NewContext(0))(r)} {
+			_, err = event.Import(c, h)
+			assert.ErrorContains(t, err, "exported by this process")
+		}
 		_, result := r.Driver.API().IpcOpenEventHandle(r.Context.Raw(), h)
 		assert.Equal(t, driver.Result(201), result)
 
