@@ -19,7 +19,7 @@ const (
 	relaxed = ccall.Relaxed
 )
 
-// on is what a call on s needs: a default stream is the current context's.
+// on says what a call on s needs: a default stream is that of the current context.
 func on(s RawStream) ccall.How {
 	if cuda.IsDefaultStream(uintptr(s)) {
 		return current

@@ -10,7 +10,6 @@ import (
 	"github.com/cuevent/cuevent/internal/cuda"
 )
 
-// bindEvents has the hottest entries use the caller directly, which saves a call.
 func (n *native) bindEvents(api *API) {
 	if fn := n.find(cuda.EventCreate); fn != 0 {
 		api.EventCreate = func(c RawContext, flags uint32) (RawEvent, Result) {
@@ -34,8 +33,8 @@ func (n *native) bindEvents(api *API) {
 	}
 	if fn := n.find(cuda.EventElapsedTimeV2, cuda.EventElapsedTime); fn != 0 {
 		api.EventElapsedTime = func(c RawContext, start, end RawEvent) (float32, Result) {
-			bits, r := n.caller.Call(fn, uintptr(c), ccall.OutFirst, 0, uintptr(start), uintptr(end), 0)
-			return math.Float32frombits(uint32(bits)), Result(r)
+			bits, r := n.get(fn, c, 0, uintptr(start), uintptr(end))
+			return math.Float32frombits(uint32(bits)), r
 		}
 	}
 
@@ -64,10 +63,7 @@ func (n *native) eventCall(sym *cuda.Symbol) func(RawContext, RawEvent) Result {
 	if fn == 0 {
 		return nil
 	}
-	return func(c RawContext, e RawEvent) Result {
-		_, r := n.caller.Call(fn, uintptr(c), relaxed, uintptr(e), 0, 0, 0)
-		return Result(r)
-	}
+	return func(c RawContext, e RawEvent) Result { return n.call(fn, c, relaxed, uintptr(e), 0, 0, 0) }
 }
 
 // ipcOpenArguments lays out a pointer to f's first word and a 64-byte struct that

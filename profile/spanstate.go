@@ -35,7 +35,7 @@ type spanState struct {
 	context atomic.Pointer[core.ContextState] // set once device has begun
 }
 
-// begin ends the call that start entered.
+// begin finishes what Profiler.start began, which has entered sp.life.
 func (sp *spanState) begin(s *core.Stream) *Span {
 	defer sp.exit()
 	handle := &Span{span: sp}
@@ -67,8 +67,9 @@ func (sp *spanState) end() {
 	}
 	defer sp.exit()
 	if !sp.onDevice {
-		queued := sp.record.Queued
-		sp.finish(gputime.Reading{Start: queued, Duration: time.Since(queued)}, nil)
+		if queued := sp.record.Queued; sp.decide(gputime.Reading{Start: queued, Duration: time.Since(queued)}, nil) {
+			sp.Publish()
+		}
 		return
 	}
 	if err := sp.device.End("Span.End", sp); err != nil {
@@ -84,7 +85,7 @@ func (sp *spanState) Finished() bool { return sp.decided.Load() }
 func (sp *spanState) Read() bool { return sp.read(true) }
 
 // read decides an ended span if its work has run, and reports whether the caller
-// must then publish it. If patient, it may wait for a better place on the clock.
+// must then publish it. If patient, it leaves a provisional reading for later.
 func (sp *spanState) read(patient bool) bool {
 	if !sp.ended.Load() || !sp.life.Enter() {
 		return false
@@ -101,8 +102,8 @@ func (sp *spanState) read(patient bool) bool {
 	return ran && sp.decide(r, nil)
 }
 
-// failIn fails sp with an error from context c. A fault takes
-// that context's other spans with it, and the host's, which may be timing it.
+// failIn fails sp with an error from context c. After a fault it also fails that context's
+// other spans, and the host's, which may be timing its work.
 func (sp *spanState) failIn(c *core.ContextState, err error) {
 	if !sp.fail(err) || !errors.Is(err, driver.ErrDeviceFault) {
 		return
@@ -114,13 +115,9 @@ func (sp *spanState) failIn(c *core.ContextState, err error) {
 	}
 }
 
+// fail makes err the result, and reports whether sp had none. It does not block.
 func (sp *spanState) fail(err error) bool {
-	return sp.finish(gputime.Reading{Start: sp.record.Queued}, err)
-}
-
-// finish gives sp its result, and reports whether it had none. It does not block.
-func (sp *spanState) finish(r gputime.Reading, err error) bool {
-	first := sp.decide(r, err)
+	first := sp.decide(gputime.Reading{Start: sp.record.Queued}, err)
 	if first {
 		sp.Publish()
 	}
@@ -149,8 +146,8 @@ func (sp *spanState) Publish() {
 	}
 }
 
-// wait parks until sp has its result. Spans are polled lazily, so it adds a watch
-// of its own.
+// wait parks until sp has its result. Its stream reads spans only every few milliseconds, so
+// it adds a watch of its own.
 func (sp *spanState) wait(ctx context.Context) error {
 	if sp.life.Closed() {
 		return nil

@@ -181,14 +181,6 @@ func (g *GPU) ipcOpenEventHandle(c driver.RawContext, h ipcHandle) (driver.RawEv
 	case source.context.gpu == g:
 		return 0, cuda.ErrorInvalidContext
 	}
-	g.addPeer(source.context.gpu)
-	source.context.gpu.addPeer(g)
+	g.peers[source.context.gpu], source.context.gpu.peers[g] = true, true
 	return driver.RawEvent(g.events.add(&event{context: ctx, flags: source.flags, recording: source.recording})), r
-}
-
-func (g *GPU) addPeer(peer *GPU) {
-	if g.peers == nil {
-		g.peers = map[*GPU]struct{}{}
-	}
-	g.peers[peer] = struct{}{}
 }

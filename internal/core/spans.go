@@ -13,26 +13,20 @@ type Span interface {
 	Publish()
 }
 
-// streamSpans has the poller read a stream's spans, even if nobody is waiting for them. Its
-// fields are guarded by stream.mu.
-type streamSpans struct {
-	stream  *StreamState
-	backlog backlog[Span]
-	count   int        // added and not yet removed
-	watch   poll.Watch // added while count is not 0
-}
+// A spanReader is a stream as the poller sees it, in order to read the spans that nobody is
+// waiting for.
+type spanReader StreamState
 
 // AddSpan is called in the turn in which the span's end was recorded.
 func (s *StreamState) AddSpan(span Span) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.spans == nil {
-		s.spans = &streamSpans{stream: s}
-		s.spans.watch = poll.Watch{Source: s.spans, Lazy: true}
+	if s.spanWatch == nil {
+		s.spanWatch = &poll.Watch{Source: (*spanReader)(s), Lazy: true}
 	}
-	s.spans.backlog.add(span)
-	if s.spans.count++; s.spans.count == 1 {
-		s.c.Poller.Add(&s.spans.watch)
+	s.spans.add(span)
+	if s.spanCount++; s.spanCount == 1 {
+		s.c.Poller.Add(s.spanWatch)
 	}
 }
 
@@ -40,9 +34,9 @@ func (s *StreamState) AddSpan(span Span) {
 func (s *StreamState) RemoveSpan() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.spans.count--; s.spans.count == 0 {
-		s.spans.backlog.prune()
-		s.c.Poller.Remove(&s.spans.watch)
+	if s.spanCount--; s.spanCount == 0 {
+		s.spans.prune()
+		s.c.Poller.Remove(s.spanWatch)
 	}
 }
 
@@ -53,9 +47,9 @@ const spanBatch = 128
 
 // Poll reads the spans, oldest first, until one is pending. It never finishes, since
 // RemoveSpan removes the watch.
-func (ss *streamSpans) Poll() bool {
+func (r *spanReader) Poll() bool {
 	var buffer [spanBatch]Span
-	batch, left := ss.oldest(buffer[:], false)
+	batch, left := r.oldest(buffer[:], false)
 	for left > 0 { // later spans wait for the next poll, so that this one ends
 		read := batch[:0]
 		for _, span := range batch {
@@ -69,22 +63,22 @@ func (ss *streamSpans) Poll() bool {
 		for _, span := range read {
 			span.Publish()
 		}
-		batch, _ = ss.oldest(buffer[:], len(read) > 0)
+		batch, _ = r.oldest(buffer[:], len(read) > 0)
 		left -= spanBatch
 	}
 	return false
 }
 
-func (*streamSpans) Place() poll.Place { return poll.Place{} }
+func (*spanReader) Place() poll.Place { return poll.Place{} }
 
 // oldest copies the oldest spans into buffer, and counts them all. After progress, it also
 // tells the poller not to slow down.
-func (ss *streamSpans) oldest(buffer []Span, progress bool) (batch []Span, all int) {
-	ss.stream.mu.Lock()
-	defer ss.stream.mu.Unlock()
-	if progress && ss.count > 0 {
-		ss.stream.c.Poller.Add(&ss.watch)
+func (r *spanReader) oldest(buffer []Span, progress bool) (batch []Span, all int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if progress && r.spanCount > 0 {
+		r.c.Poller.Add(r.spanWatch)
 	}
-	spans := ss.backlog.fromOldest()
+	spans := r.spans.fromOldest()
 	return buffer[:copy(buffer, spans)], len(spans)
 }

@@ -26,10 +26,12 @@ type StreamState struct {
 	firstOwner streamOwnership // here to save an allocation
 	wrappers   int             // guarded by c.streamsMu
 
-	mu     sync.Mutex // guards the fields below; never held across a driver call
-	fences backlog[*Fence]
-	listed bool         // in c.fences.streams
-	spans  *streamSpans // nil until it has had one
+	mu        sync.Mutex // guards the fields below; never held across a driver call
+	fences    backlog[*Fence]
+	listed    bool // in c.fences.streams
+	spans     backlog[Span]
+	spanCount int32       // added and not yet removed
+	spanWatch *poll.Watch // added while spanCount is not 0
 }
 
 var lastStreamID atomic.Uint64
@@ -67,9 +69,7 @@ func (s *StreamState) removeWrapper(raw uintptr, destroying bool) {
 }
 
 // At returns the place that has a number from s.Turn.
-func (s *StreamState) At(position uint64) poll.Place {
-	return poll.Place{Stream: s.id, Position: position}
-}
+func (s *StreamState) At(n uint64) poll.Place { return poll.Place{Stream: s.id, Position: n} }
 
 // addFence is called in the turn in which f was recorded.
 func (s *StreamState) addFence(f *Fence) {

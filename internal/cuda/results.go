@@ -7,7 +7,6 @@ const (
 	Success                         = 0
 	ErrorInvalidValue               = 1
 	ErrorOutOfMemory                = 2
-	ErrorDeinitialized              = 4
 	ErrorStubLibrary                = 34
 	ErrorNoDevice                   = 100
 	ErrorInvalidDevice              = 101
@@ -17,7 +16,6 @@ const (
 	ErrorNotFound                   = 500
 	ErrorNotReady                   = 600
 	ErrorIllegalAddress             = 700
-	ErrorContextIsDestroyed         = 709
 	ErrorNotSupported               = 801
 	ErrorSystemDriverMismatch       = 803
 	ErrorCompatNotSupportedOnDevice = 804
