@@ -2,10 +2,12 @@ package bench
 
 import (
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/event"
 	"github.com/cuevent/cuevent/internal/testutil/fixture"
 	"github.com/cuevent/cuevent/pool"
@@ -101,6 +103,37 @@ func BenchmarkFence(b *testing.B) {
 		check(b, err)
 		check(b, f.Close())
 	}
+}
+
+// These report how many events are live after dropping fences, beside 200 that stay pending.
+func BenchmarkDropped100k(b *testing.B) { dropFences(b, 1e5) }
+func BenchmarkDropped10M(b *testing.B)  { dropFences(b, 1e7) }
+
+func dropFences(b *testing.B, n int) {
+	var live atomic.Int64
+	r := fixture.GPU(b, func(api *driver.API) {
+		inner := *api
+		api.EventCreate = func(c driver.RawContext, flags uint32) (driver.RawEvent, driver.Result) {
+			live.Add(1)
+			return inner.EventCreate(c, flags)
+		}
+		api.EventDestroy = func(c driver.RawContext, e driver.RawEvent) driver.Result {
+			live.Add(-1)
+			return inner.EventDestroy(c, e)
+		}
+	})
+	s, slow := r.Stream(), r.Stream()
+	r.Hold(slow)
+	for range 200 {
+		r.Fence(slow)
+	}
+	for b.Loop() {
+		for range n {
+			_, err := event.NewFence(s)
+			check(b, err)
+		}
+	}
+	b.ReportMetric(float64(live.Load()), "events")
 }
 
 func BenchmarkFenceSeen(b *testing.B) {

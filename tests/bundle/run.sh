@@ -96,6 +96,7 @@ run_stage() {
   memory)
     bench Spans1M 1x
     bench Spans10M 1x
+    bench 'Dropped.*' 1x
     ;;
   soak) check stress -test.run=Soak/gpu -test.timeout=0 -soak="${SOAK:-5m}" ;;
   race) optional race.test -test.v -test.run=Soak/gpu -test.timeout=1m -soak=20s ;;

@@ -159,3 +159,29 @@ func TestAnEventCannotBeImportedWhereItWasExported(t *testing.T) {
 		assert.ErrorIs(t, err, driver.Result(400))
 	})
 }
+
+// The poller asks only about the first wait on a stream, and takes its answer for the rest.
+func TestRecordsOfEveryKindAreReachedInTheOrderInWhichTheyWereMade(t *testing.T) {
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
+		kinds := []event.Flags{event.NoTiming, 0, event.NoTiming, event.NoTiming, event.BlockingSync, 0, event.Interprocess}
+		events := make([]*event.Event, 60)
+		for i := range events {
+			events[i] = r.Event(kinds[i%len(kinds)])
+		}
+		for _, s := range []*driver.Stream{r.Stream(), r.Context.DefaultStream()} {
+			for i, e := range events {
+				if i%3 == 0 {
+					r.Work(s, 200*time.Microsecond)
+				}
+				require.NoError(t, e.Record(s))
+			}
+			for next := 0; next < len(events); {
+				if last := min(next+4, len(events)-1); r.Complete(events[last]) {
+					for ; next <= last; next++ {
+						require.True(t, r.Complete(events[next]), "%d is pending, although %d was reached", next, last)
+					}
+				}
+			}
+		}
+	})
+}

@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"context"
+	"slices"
 	"testing"
 	"time"
 
@@ -113,5 +114,30 @@ func TestAContextMayBeClosedBeforeItsStreamHasPassedAnOpenGate(t *testing.T) {
 		require.NoError(t, c.Close()) // frees the gate's word
 		r.Work(s, 0)
 		assert.NoError(t, s.Wait(r.Soon()))
+	})
+}
+
+func TestEachWaitEndsWhileThoseForLaterWorkOnItsStreamGoOn(t *testing.T) {
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
+		s, e := r.Stream(), make([]*event.Event, 20)
+		for i := range e {
+			e[i] = r.Event(event.NoTiming)
+		}
+		var gates []*event.Gate
+		var waiters []event.Waiter
+		for i := range e {
+			gates = append(gates, r.Hold(s))
+			require.NoError(t, e[i].Record(s))
+			waiters = append(waiters, []event.Waiter{e[i], r.Fence(s)}[i%2])
+		}
+		results := make([]func() error, len(waiters))
+		for i, w := range slices.Backward(waiters) { // the latest work is waited for first
+			results[i] = fixture.Go(func() error { return w.Wait(r.Soon()) })
+		}
+		for i, gate := range gates {
+			assert.ErrorIs(t, waiters[i].Wait(r.Briefly()), context.DeadlineExceeded)
+			gate.Open()
+			assert.NoError(t, results[i]())
+		}
 	})
 }

@@ -67,6 +67,7 @@ var targets = []target{
 	{"a span's place on the host clock: largest stated uncertainty", "Clock", "", "stated-ns", shown},
 	{"spans outside their stated uncertainty", "Clock", "", "outside", 0},
 	{"peak memory after 10 million spans, against 1 million", "Spans10M", "Spans1M", "peak-B", 1.1},
+	{"live events after 10 million dropped fences beside 200 pending, against 100,000", "Dropped10M", "Dropped100k", "events", 1.1},
 
 	{"Load, against C's dlopen + cuInit", "Load", "Load/c", perOp, 1.1},
 }

@@ -3,11 +3,15 @@
 package host_test
 
 import (
+	"go/parser"
+	"go/token"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 // layers are the main packages. Each may depend only on those before it.
@@ -37,6 +41,21 @@ func TestImportsPointOneWay(t *testing.T) {
 		packages := dependencies(t, nil, "{{.ImportPath}}", layer)
 		for _, above := range layers[i+1:] {
 			assert.NotContains(t, packages, above, "%s depends on it", layer)
+		}
+	}
+}
+
+// A user may combine gpuotel with any later cuevent, whose internal packages may have changed.
+func TestTheOpenTelemetryModuleImportsNothingInternal(t *testing.T) {
+	root := strings.TrimSpace(output(t, nil, "go", "list", "-m", "-f", "{{.Dir}}"))
+	files, err := filepath.Glob(filepath.Join(root, "profile", "gpuotel", "*.go"))
+	require.NoError(t, err)
+	require.NotEmpty(t, files)
+	for _, path := range files {
+		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.ImportsOnly)
+		require.NoError(t, err)
+		for _, imported := range file.Imports {
+			assert.NotContains(t, imported.Path.Value, "/internal", path)
 		}
 	}
 }

@@ -1,0 +1,65 @@
+package life_test
+
+import (
+	"runtime"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/cuevent/cuevent/internal/life"
+)
+
+func TestOneGoroutineHasTheTurnAndTurnsAreNumberedInOrder(t *testing.T) {
+	var turn life.Turn
+	var numbers []uint64
+	var group sync.WaitGroup
+	for range 8 {
+		group.Go(func() {
+			for range 500 {
+				n := turn.Take()
+				runtime.Gosched()
+				numbers = append(numbers, n)
+				turn.Skip()
+				turn.End()
+			}
+		})
+	}
+	group.Wait()
+	assert.True(t, slices.IsSorted(numbers))
+	assert.Len(t, slices.Compact(numbers), 4000)
+}
+
+func TestABubblesClockRunsWhileGoroutinesWaitForTheTurn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var turn life.Turn
+		var group sync.WaitGroup
+		start := time.Now()
+		for range 10 {
+			group.Go(func() {
+				turn.Take()
+				defer turn.End()
+				time.Sleep(time.Hour)
+			})
+		}
+		group.Wait()
+		assert.Equal(t, 10*time.Hour, time.Since(start))
+	})
+}
+
+func TestSkippingIsInOrderOnlyIfNothingOverlapsIt(t *testing.T) {
+	var turn life.Turn
+	first := turn.Skip()
+	assert.True(t, turn.InOrder(first))
+	taken := turn.Take()
+	assert.False(t, turn.InOrder(first), "a turn began before it was done")
+	during := turn.Skip()
+	assert.False(t, turn.InOrder(during), "it began during a turn")
+	turn.End()
+	earlier, later := turn.Skip(), turn.Skip()
+	assert.Equal(t, []bool{false, true}, []bool{turn.InOrder(earlier), turn.InOrder(later)})
+	assert.IsIncreasing(t, []uint64{first, taken, during, earlier, later})
+}

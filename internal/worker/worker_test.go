@@ -1,0 +1,85 @@
+package worker_test
+
+import (
+	"context"
+	"runtime"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cuevent/cuevent/internal/worker"
+)
+
+// A bubble cannot end while a goroutine is left, so each test also shows that an idle
+// queue has none.
+
+func TestJobsRunOneAtATimeInOrderAndMayPushMore(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var q worker.Queue[worker.Func]
+		var ran []int
+		start := time.Now()
+		for i := range 3 {
+			require.True(t, q.Push(func() {
+				time.Sleep(time.Duration(3-i) * time.Second)
+				ran = append(ran, i)
+				q.Push(func() { ran = append(ran, 10+i) })
+			}))
+		}
+		assert.Zero(t, time.Since(start), "Push does not wait")
+		require.True(t, q.Flush(nil) && q.Flush(nil))
+		assert.Equal(t, []int{0, 1, 2, 10, 11, 12}, ran)
+		assert.Equal(t, 6*time.Second, time.Since(start))
+	})
+}
+
+func TestFlushWaitsOnlyForEarlierJobsAndCanBeCancelled(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var q worker.Queue[worker.Func]
+		assert.True(t, q.Flush(nil))
+		start, sleep := time.Now(), func() { time.Sleep(time.Minute) }
+		q.Push(sleep)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		assert.False(t, q.Flush(ctx.Done()))
+		assert.Equal(t, time.Second, time.Since(start))
+
+		time.AfterFunc(time.Second, func() { q.Push(sleep) })
+		assert.True(t, q.Flush(nil))
+		assert.Equal(t, time.Minute, time.Since(start))
+		assert.True(t, q.Flush(nil))
+		assert.Equal(t, 2*time.Minute, time.Since(start))
+	})
+}
+
+func TestTheLimitCountsTheRunningJob(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q, next := worker.Queue[worker.Func]{Limit: 2}, make(chan struct{})
+		job := func() { <-next }
+		for range 2 {
+			require.True(t, q.Push(job))
+			synctest.Wait()
+		}
+		assert.False(t, q.Push(job))
+		next <- struct{}{}
+		synctest.Wait()
+		assert.True(t, q.Push(job))
+		close(next)
+	})
+}
+
+func TestAJobThatEndsItsGoroutineLosesNoOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var q worker.Queue[worker.Func]
+		ran := 0
+		for range 3 {
+			q.Push(runtime.Goexit)
+			q.Push(func() { ran++ })
+		}
+		q.Push(runtime.Goexit)
+		require.True(t, q.Flush(nil))
+		assert.Equal(t, 3, ran)
+	})
+}
