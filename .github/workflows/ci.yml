@@ -33,6 +33,7 @@ jobs:
       matrix:
         include:
           - { name: lint, tools: linters cuda, script: .ci/lint }
+          - { name: released API, tools: apidiff, script: .ci/api }
           - { name: test without cgo, tools: cuda, script: .ci/test nocgo }
           - { name: test with race, tools: cuda, script: .ci/test race }
           - { name: test with purego, tools: cuda, script: .ci/test purego }
@@ -46,6 +47,8 @@ jobs:
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0 # .ci/api needs the release
       - uses: actions/setup-go@v6
         with:
           go-version: "1.26"
