@@ -98,6 +98,22 @@ func TestFlushWaitsForEndedSpansOnly(t *testing.T) {
 	})
 }
 
+func TestALongQueueOfSpansIsReadAsPromptlyAtItsEndAsAtItsStart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := fixture.Sim(t)
+		p, rec := recording(r)
+		s := r.Stream()
+		for range 500 {
+			spanOf(r, p, s, 10*time.Millisecond)
+		}
+		time.Sleep(5 * time.Millisecond)
+		for ran := range 501 {
+			require.Len(t, rec.Records(), ran)
+			time.Sleep(10 * time.Millisecond)
+		}
+	})
+}
+
 func TestCloseKeepsWhatHasRunAndFailsTheRest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := fixture.Sim(t)

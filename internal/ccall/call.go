@@ -30,7 +30,7 @@ const (
 // Call calls fn in a context, which is 0 if the function needs none. It returns the
 // out-parameter, if there is one, and the result.
 //
-// Every hot call comes through here, so it is one function with no defer.
+// It is on the hot path, so it is one function with no defer.
 func (c *Caller) Call(fn, context uintptr, how How, a0, a1, a2, a3 uintptr) (out uint64, result int32) {
 	f := Acquire()
 	if how&OutFirst != 0 {

@@ -23,7 +23,7 @@ type StreamState struct {
 	id         uint64          // never 0, and never used again
 	name       string          // as the user gave it
 	label      string          // the name, or something to show in its place
-	firstOwner streamOwnership // here to save an allocation
+	firstOwner streamOwnership // its first wrapper's, kept here to save an allocation
 	wrappers   int             // guarded by c.streamsMu
 
 	mu        sync.Mutex // guards the fields below; never held across a driver call
@@ -58,8 +58,7 @@ func (c *ContextState) addStreamWrapper(raw uintptr, role Role, name string) (o 
 	return o
 }
 
-// removeWrapper undoes addStreamWrapper. It must come before the stream is destroyed, since the
-// driver reuses its handle.
+// removeWrapper undoes addStreamWrapper, before the stream is destroyed and its handle reused.
 func (s *StreamState) removeWrapper(raw uintptr, destroying bool) {
 	s.c.streamsMu.Lock()
 	defer s.c.streamsMu.Unlock()

@@ -29,7 +29,8 @@ func TestJobsRunOneAtATimeInOrderAndMayPushMore(t *testing.T) {
 			}))
 		}
 		assert.Zero(t, time.Since(start), "Push does not wait")
-		require.True(t, q.Flush(nil) && q.Flush(nil))
+		require.True(t, q.Flush(nil))
+		require.True(t, q.Flush(nil), "for the jobs that those pushed")
 		assert.Equal(t, []int{0, 1, 2, 10, 11, 12}, ran)
 		assert.Equal(t, 6*time.Second, time.Since(start))
 	})

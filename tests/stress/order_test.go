@@ -17,6 +17,7 @@ import (
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/event"
 	"github.com/cuevent/cuevent/internal/testutil/fixture"
+	"github.com/cuevent/cuevent/pool"
 	"github.com/cuevent/cuevent/profile"
 )
 
@@ -181,6 +182,32 @@ func TestAnEventThatIsRecordedThroughItsRawHandleIsNotHeldUpByItsOldStream(t *te
 		assert.NoError(t, moved())
 		assert.LessOrEqual(t, time.Since(start), mostLate)
 		assert.NoError(t, ahead())
+	})
+}
+
+// A wait goes straight to the poller if several others are asking the driver.
+func TestARecycledEventIsNotHeldUpByItsLastHoldersStream(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var slow atomic.Bool
+		r := fixture.Sim(t, fixture.Intercept(func(entry string) driver.Result {
+			if entry == "EventQuery" && slow.Swap(false) {
+				time.Sleep(time.Minute)
+			}
+			return 0
+		}))
+		s, events, start := r.Stream(), fixture.Keep(pool.New(r.Context))(r), time.Now()
+		r.Work(s, time.Hour)
+		ahead, past := r.Fence(s), fixture.Keep(events.Acquire())(r)
+		require.NoError(t, errors.Join(past.Record(s), past.Close()))
+		ahead.Done()
+		for range 4 {
+			slow.Store(true)
+			go ahead.Done()
+			synctest.Wait()
+		}
+		require.NoError(t, fixture.Keep(events.Acquire())(r).Wait(t.Context()))
+		assert.LessOrEqual(t, time.Since(start), mostLate)
+		<-ahead.Done()
 	})
 }
 
