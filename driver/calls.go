@@ -11,7 +11,7 @@ import (
 	"github.com/cuevent/cuevent/internal/stack"
 )
 
-// calls is how the library calls an API. Every result goes through its method check, and so
+// calls is how the library calls an API. Results go through check or checkQuery, and so
 // every failure through fail. Each context has its own, which is also the cuda.Calls of the
 // other packages. A Driver has one more, for the calls that need no context.
 type calls struct {

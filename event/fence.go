@@ -41,12 +41,7 @@ func (f *Fence) Err() error {
 
 // Wait parks the goroutine until f is no longer pending, and returns its Err. If
 // ctx ends first it returns ctx's error, and f can be waited for again.
-func (f *Fence) Wait(ctx context.Context) error {
-	if ctx == nil {
-		return core.NilContext("Fence.Wait")
-	}
-	return f.core().Wait(ctx, nil)
-}
+func (f *Fence) Wait(ctx context.Context) error { return f.core().Wait(ctx, nil) }
 
 // Done returns a channel that is closed when f is no longer pending, even if f
 // itself has been dropped. That includes failure, so check Err. From this call

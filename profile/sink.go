@@ -8,7 +8,7 @@ import (
 	"github.com/cuevent/cuevent/internal/worker"
 )
 
-// An sinkQueue feeds one sink from a goroutine of its own, so that the sink can delay
+// A sinkQueue feeds one sink from a goroutine of its own, so that the sink can delay
 // nothing else.
 type sinkQueue struct {
 	p      *Profiler

@@ -39,10 +39,8 @@ func (c *Caller) Call(fn, context uintptr, how How, a0, a1, a2, a3 uintptr) (out
 		a1 = f.Out(0)
 	}
 	f.args[0], f.args[1], f.args[2], f.args[3] = a0, a1, a2, a3
-	if how&Current != 0 || c.needsContext.Load() {
-		f.prepare(c, fn, context, how)
-	} else {
-		f.prepare(c, fn, 0, how)
+	if f.prepare(c, fn, context, how); how&Current == 0 && !c.needsContext.Load() {
+		f.context = 0
 	}
 	f.run()
 	if f.result == cuda.ErrorInvalidContext && f.context != context {
@@ -56,8 +54,8 @@ func (c *Caller) Call(fn, context uintptr, how How, a0, a1, a2, a3 uintptr) (out
 	return out, result
 }
 
-// CallPlain is Call for a function of two arguments that needs nothing of its thread and has
-// no out-parameter. That needs no Frame: see plain.
+// CallPlain is Call for a function of two arguments and no out-parameter. Unless the thread
+// has to be set up for it, it saves the Frame: see plain.
 func (c *Caller) CallPlain(fn, context uintptr, how How, a0, a1 uintptr) (result int32) {
 	if how == 0 && !c.needsContext.Load() {
 		if result = plain(fn, a0, a1); result != cuda.ErrorInvalidContext {

@@ -123,8 +123,8 @@ type backlog[T interface{ Finished() bool }] struct {
 
 func (b *backlog[T]) add(entry T) {
 	if len(b.entries) == cap(b.entries) {
-		unfinished := b.prune()
-		b.entries = slices.Grow(unfinished, len(unfinished))
+		b.prune()
+		b.entries = slices.Grow(b.entries, len(b.entries))
 	}
 	b.entries = append(b.entries, entry)
 }

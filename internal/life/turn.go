@@ -11,34 +11,41 @@ import (
 //
 // It also numbers the turns, and what is done out of turn, in the order of their start.
 type Turn struct {
-	last   atomic.Uint64 // odd while the turn is taken
-	parked atomic.Int32
-	mu     sync.Mutex // for free
-	free   sync.Cond
+	last            atomic.Uint64 // odd while the turn is taken
+	parked, overdue atomic.Int32  // goroutines; the overdue ones go first
+	mu              sync.Mutex    // for free
+	free            sync.Cond
 }
 
 // spins takes a few microseconds: longer than most turns, and about as long as parking.
 const spins = 4096
 
-// Take waits for the turn, and returns its number.
+// Take waits for the turn, and returns its number. Whoever is running may take it ahead of a
+// goroutine that is waking up, which is much faster, until one has had to park twice.
 func (t *Turn) Take() uint64 {
 	for tries := 1; ; tries++ {
-		if n := t.last.Load(); n%2 == 0 && t.last.CompareAndSwap(n, n+1) {
+		if n := t.last.Load(); n%2 == 0 && (tries > 2*spins || t.overdue.Load() == 0) && t.last.CompareAndSwap(n, n+1) {
+			if tries > 2*spins {
+				t.overdue.Add(-1)
+			}
 			return n + 1
 		}
+		if tries == 2*spins {
+			t.overdue.Add(1)
+		}
 		if tries%spins == 0 {
-			t.park()
+			t.park(tries == spins)
 		}
 	}
 }
 
-func (t *Turn) park() {
+func (t *Turn) park(first bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.free.L == nil {
 		t.free.L = &t.mu
 	}
-	if t.parked.Add(1); t.last.Load()%2 == 1 {
+	if t.parked.Add(1); t.last.Load()%2 == 1 || first && t.overdue.Load() > 0 {
 		t.free.Wait()
 	}
 	t.parked.Add(-1)

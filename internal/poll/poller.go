@@ -20,8 +20,8 @@ type Source interface {
 	// Poll reports whether the source has finished, in any way, in which case it
 	// has woken its own waiters. It must not stall or run a user's code.
 	Poll() bool
-	// Place says where it stands. It is asked at each Add and after each Poll, since a
-	// source can lose its place, and must take no lock.
+	// Place says where it stands. A source can lose or gain its place, so it is asked at
+	// each Add and after each Poll that reports false. It must take no lock.
 	Place() Place
 }
 
@@ -65,7 +65,7 @@ type Poller struct {
 }
 
 // Add has w's source polled until it finishes or w is removed. Adding it again moves
-// it if it has lost its place, and counts as activity, which quickens the polling.
+// it if its place has changed, and counts as activity, which quickens the polling.
 func (p *Poller) Add(w *Watch) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -175,7 +175,7 @@ func (p *Poller) run(sleeper *sleep.Sleeper) {
 func (p *Poller) visit(l *lane) bool {
 	finished := 0
 	for len(l.watches) > 0 && finished < longestVisit {
-		// A watch that has left the lane, or lost its place, says nothing about the next.
+		// A watch that has left the lane, or belongs in another, says nothing about the next.
 		if w := l.watches[0].item; p.poll(w) {
 			finished++
 		} else if w.lane == l && w.Source.Place().Stream == l.stream {

@@ -1,6 +1,6 @@
 // Package text turns what a user or a driver supplied into text that means
 // nothing to a terminal, a JSON or protobuf encoder, or a bidirectional layout.
-// Every output passes names, attributes and errors through it.
+// Every output of this module passes names, attributes and errors through it.
 package text
 
 import (

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -15,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/driver/sim"
 	"github.com/cuevent/cuevent/event"
 	"github.com/cuevent/cuevent/internal/testutil/fixture"
 	"github.com/cuevent/cuevent/pool"
@@ -136,6 +138,14 @@ func TestAnEventThatIsNotWhereItWasRecordedHoldsUpNoOtherWait(t *testing.T) {
 			assert.Error(c.T, c.e.Record(c.s))
 			c.failing.Store(false)
 			c.wait()
+			return err
+		},
+		"still being recorded when the wait begins": func(c *scene) error {
+			err := c.e.Record(c.held)
+			release := c.trap.Catch(func() error { return c.e.Record(c.s) })
+			c.wait()
+			time.AfterFunc(2*time.Hour, func() { assert.NoError(c.T, release()) })
+			c.T.Cleanup(func() { time.Sleep(2 * time.Hour) })
 			return err
 		},
 		"recorded on two streams at once": func(c *scene) error {
@@ -266,6 +276,45 @@ func TestBehindAStallOneGoroutineRecordsAndTheRestAreParked(t *testing.T) {
 			assert.NoError(t, result())
 		}
 	})
+}
+
+func TestAGoroutineThatKeepsRecordingDoesNotKeepTheTurn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := fixture.Sim(t, fixture.Intercept(func(entry string) driver.Result {
+			if entry == "EventRecord" {
+				time.Sleep(time.Second) // as on a full stream
+			}
+			return 0
+		}))
+		s, start := r.Stream(), time.Now()
+		producer := fixture.Go(func() (err error) {
+			for i := 0; i < 100 && err == nil; i++ {
+				_, err = event.NewFence(s)
+			}
+			return err
+		})
+		synctest.Wait()
+		r.Fence(s)
+		assert.LessOrEqual(t, time.Since(start), 4*time.Second)
+		assert.NoError(t, producer())
+	})
+}
+
+func TestAStreamAtTheAddressOfALeakedOneInheritsNothing(t *testing.T) {
+	log, g := fixture.CaptureLog(t), sim.New()
+	c, err := g.Driver().Primary(0)
+	require.NoError(t, err)
+	leaked, err := c.NewStream(driver.Name("leaked"))
+	require.NoError(t, err)
+	raw := leaked.Raw()
+	fixture.CollectUntil(t, func() bool { return strings.Contains(log.String(), "leaked a stream") })
+	require.Zero(t, g.API().StreamDestroy(c.Raw(), raw))
+	next, _ := g.API().StreamCreate(c.Raw(), 1, 0)
+	require.Equal(t, raw, next)
+	s, err := c.StreamFromRaw(next)
+	require.NoError(t, err)
+	assert.NotContains(t, s.String(), "leaked")
+	assert.NoError(t, errors.Join(s.Close(), c.Close()))
 }
 
 func TestWrappersShareAStreamButNotWithALaterOneAtItsAddress(t *testing.T) {
