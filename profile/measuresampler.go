@@ -40,20 +40,19 @@ func newSampler(ctx context.Context, s *driver.Stream, cold bool) (*sampler, err
 		b.flusher, err = newCacheFlusher(state)
 	}
 	if err = errors.Join(err, c.Close()); err != nil {
-		return nil, errors.Join(err, b.close(true))
+		return nil, errors.Join(err, b.close(core.NowAndWait))
 	}
 	return b, nil
 }
 
-// close must not wait for the device if the measurement was cut short.
-func (b *sampler) close(wait bool) (err error) {
+func (b *sampler) close(mode core.ReleaseMode) (err error) {
 	for _, e := range []*event.Event{b.first, b.last} {
 		if e != nil {
 			err = errors.Join(err, e.Close())
 		}
 	}
 	if b.flusher != nil {
-		err = errors.Join(err, b.flusher.close(wait))
+		err = errors.Join(err, b.flusher.close(mode))
 	}
 	return err
 }
@@ -160,13 +159,8 @@ func (f *cacheFlusher) flush(s *core.Stream) error {
 	return s.Use(measureOp, func(_, stream uintptr) error { return f.c.Calls.MemsetD8Async(stream, f.address, 0, f.size) })
 }
 
-// close frees the memory, in the background unless wait is set. The driver first
-// waits for the device to be idle.
-func (f *cacheFlusher) close(wait bool) error {
-	mode := core.Later
-	if wait {
-		mode = core.NowAndWait
-	}
+// close frees the memory. The driver first waits for the device to be idle.
+func (f *cacheFlusher) close(mode core.ReleaseMode) error {
 	return f.c.Dispose(mode, func(mode core.ReleaseMode) error {
 		return core.Join(f.c.Calls.MemFree(f.address), f.c.RemoveUser(mode))
 	})

@@ -36,10 +36,8 @@ func (g *GPU) bindContexts(api *driver.API) {
 	api.CtxGetStreamPriorityRange = g.ctxGetStreamPriorityRange
 }
 
-func (g *GPU) hasDevice(ordinal int) bool { return 0 <= ordinal && ordinal < g.devices }
-
 func (g *GPU) deviceGet(ordinal int) (driver.Device, driver.Result) {
-	if !g.hasDevice(ordinal) {
+	if ordinal < 0 || ordinal >= g.devices {
 		return driver.Device{}, cuda.ErrorInvalidDevice
 	}
 	return driver.Device{
@@ -63,7 +61,7 @@ func (g *GPU) deviceGetAttribute(ordinal, attribute int) (int, driver.Result) {
 }
 
 func (g *GPU) newContext(ordinal int) (*context, driver.Result) {
-	if !g.hasDevice(ordinal) {
+	if ordinal < 0 || ordinal >= g.devices {
 		return nil, cuda.ErrorInvalidDevice
 	}
 	if g.fault != cuda.Success {
