@@ -1,8 +1,10 @@
 package life
 
 import (
+	"cmp"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // A Turn is a lock that may be held across a driver call that stalls, so that the other
@@ -17,35 +19,42 @@ type Turn struct {
 	free            sync.Cond
 }
 
-// spins takes a few microseconds: longer than most turns, and about as long as parking.
-const spins = 4096
+const (
+	spins    = 512                  // about as long as a record, unless the driver is busy
+	patience = 4 * time.Millisecond // after which a goroutine is overdue
+)
 
 // Take waits for the turn, and returns its number. Whoever is running may take it ahead of a
-// goroutine that is waking up, which is much faster, until one has had to park twice.
+// goroutine that has yet to wake up, which is much faster, unless that one is overdue.
 func (t *Turn) Take() uint64 {
-	for tries := 1; ; tries++ {
-		if n := t.last.Load(); n%2 == 0 && (tries > 2*spins || t.overdue.Load() == 0) && t.last.CompareAndSwap(n, n+1) {
-			if tries > 2*spins {
+	var since time.Time
+	for tries, overdue := 1, false; ; tries++ {
+		if n := t.last.Load(); n%2 == 0 && (overdue || t.overdue.Load() == 0) && t.last.CompareAndSwap(n, n+1) {
+			if overdue {
 				t.overdue.Add(-1)
 			}
 			return n + 1
 		}
-		if tries == 2*spins {
-			t.overdue.Add(1)
-		}
 		if tries%spins == 0 {
-			t.park(tries == spins)
+			if since = cmp.Or(since, time.Now()); !overdue && time.Since(since) > patience {
+				overdue = true
+				t.overdue.Add(1)
+			}
+			t.park(overdue)
 		}
 	}
 }
 
-func (t *Turn) park(first bool) {
+func (t *Turn) park(overdue bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.free.L == nil {
 		t.free.L = &t.mu
 	}
-	if t.parked.Add(1); t.last.Load()%2 == 1 || first && t.overdue.Load() > 0 {
+	if t.parked.Add(1); t.last.Load()%2 == 1 {
+		t.free.Wait()
+	} else if !overdue && t.overdue.Load() > 0 {
+		t.free.Signal() // in case this one was woken in place of an overdue one
 		t.free.Wait()
 	}
 	t.parked.Add(-1)

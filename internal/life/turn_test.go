@@ -50,6 +50,26 @@ func TestABubblesClockRunsWhileGoroutinesWaitForTheTurn(t *testing.T) {
 	})
 }
 
+func TestEveryGoroutineGetsTheTurnWhileSomeAreOverdueAndOthersAreNot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var turn life.Turn
+		var group sync.WaitGroup
+		for i := range 20 {
+			group.Go(func() {
+				for round := range 50 {
+					asked := time.Now()
+					turn.Take()
+					assert.Less(t, time.Since(asked), time.Second)
+					time.Sleep(time.Duration(i*round%7) * 300 * time.Microsecond)
+					turn.End()
+					time.Sleep(time.Duration((i+round)%3) * 10 * time.Millisecond)
+				}
+			})
+		}
+		group.Wait()
+	})
+}
+
 func TestSkippingIsInOrderOnlyIfNothingOverlapsIt(t *testing.T) {
 	var turn life.Turn
 	first := turn.Skip()
