@@ -72,20 +72,14 @@ func BenchmarkAcquire(b *testing.B) {
 	}
 }
 
-// Its time is the wall time over the operations of all 16 goroutines.
-func BenchmarkAcquire16(b *testing.B) {
-	const goroutines = 16
-	p := newPool(b)
+// together shares b.N calls of op among goroutines. The time is the wall time over all the calls.
+func together(b *testing.B, goroutines int, op func() error) {
 	b.ResetTimer()
 	var group sync.WaitGroup
 	for range goroutines {
 		group.Go(func() {
 			for range (b.N + goroutines - 1) / goroutines {
-				e, err := p.Acquire()
-				if err == nil {
-					err = e.Close()
-				}
-				if err != nil {
+				if err := op(); err != nil {
 					b.Error(err)
 					return
 				}
@@ -94,6 +88,28 @@ func BenchmarkAcquire16(b *testing.B) {
 	}
 	group.Wait()
 	b.StopTimer()
+}
+
+func BenchmarkAcquire16(b *testing.B) {
+	p := newPool(b)
+	together(b, 16, func() error {
+		e, err := p.Acquire()
+		if err != nil {
+			return err
+		}
+		return e.Close()
+	})
+}
+
+func BenchmarkFence8(b *testing.B) {
+	s := fixture.GPU(b).Stream()
+	together(b, 8, func() error {
+		f, err := event.NewFence(s)
+		if err != nil {
+			return err
+		}
+		return f.Close()
+	})
 }
 
 func BenchmarkFence(b *testing.B) {

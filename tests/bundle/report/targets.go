@@ -28,6 +28,7 @@ var targets = []target{
 	{"Acquire + Close, against C's create + destroy", "Acquire", "Acquire/c", perOp, 0.35},
 	{"the same on 16 goroutines, against 16 threads", "Acquire16", "Acquire16/c", perOp, 0.05},
 	{"NewFence + Close, against C's create + record + destroy", "Fence", "Fence/c", perOp, 1.5},
+	{"the same on 8 goroutines and one stream, against one goroutine", "Fence8", "Fence", perOp, shown},
 	{"Query of a fence seen reached, against C's query", "FenceSeen", "Query/c", perOp, 0.1},
 	{"allocations: Query", "Query", "", allocs, 0},
 	{"allocations: Record without timing", "RecordNoTiming", "", allocs, 0},
