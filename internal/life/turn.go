@@ -9,18 +9,18 @@ import (
 
 // A Turn is a lock that may be held across a driver call that stalls, so that the other
 // goroutines park instead of each taking a thread in the driver. Unlike a sync.Mutex, it
-// lets a synctest bubble's clock run while they wait. The zero value is free.
-//
-// It also numbers the turns, and what is done out of turn, in the order of their start.
+// lets a synctest bubble's clock run while they wait. It numbers the turns, and what is done
+// out of turn, in the order of their start. The zero value is free.
 type Turn struct {
 	last            atomic.Uint64 // odd while the turn is taken
 	parked, overdue atomic.Int32  // goroutines; the overdue ones go first
+	waking          atomic.Bool   // a parked one has been woken, and has yet to run
 	mu              sync.Mutex    // for free
 	free            sync.Cond
 }
 
 const (
-	spins    = 512                  // about as long as a record, unless the driver is busy
+	spins    = 64                   // between parks; more only slows the holder down
 	patience = 4 * time.Millisecond // after which a goroutine is overdue
 )
 
@@ -51,6 +51,7 @@ func (t *Turn) park(overdue bool) {
 	if t.free.L == nil {
 		t.free.L = &t.mu
 	}
+	t.waking.Store(false) // End may have set it, and found nobody left to wake
 	if t.parked.Add(1); t.last.Load()%2 == 1 {
 		t.free.Wait()
 	} else if !overdue && t.overdue.Load() > 0 {
@@ -58,11 +59,12 @@ func (t *Turn) park(overdue bool) {
 		t.free.Wait()
 	}
 	t.parked.Add(-1)
+	t.waking.Store(false)
 }
 
-// End frees the turn.
+// End frees the turn. It wakes one goroutine at a time, or they would all spin and park again.
 func (t *Turn) End() {
-	if t.last.Add(1); t.parked.Load() > 0 {
+	if t.last.Add(1); t.parked.Load() > 0 && !t.waking.Swap(true) {
 		t.mu.Lock()
 		t.free.Signal()
 		t.mu.Unlock()
