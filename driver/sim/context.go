@@ -61,8 +61,8 @@ func (g *GPU) deviceGetAttribute(ordinal, attribute int) (int, driver.Result) {
 }
 
 func (g *GPU) newContext(ordinal int) (*context, driver.Result) {
-	if ordinal < 0 || ordinal >= g.devices {
-		return nil, cuda.ErrorInvalidDevice
+	if _, r := g.deviceGet(ordinal); r != cuda.Success {
+		return nil, r
 	}
 	if g.fault != cuda.Success {
 		return nil, g.fault
