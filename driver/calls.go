@@ -4,7 +4,6 @@ import (
 	"math"
 	"reflect"
 	"sync/atomic"
-	"time"
 
 	"github.com/cuevent/cuevent/internal/core"
 	"github.com/cuevent/cuevent/internal/cuda"
@@ -15,11 +14,14 @@ import (
 // every failure through fail. Each context has its own, which is also the cuda.Calls of the
 // other packages. A Driver has one more, for the calls that need no context.
 type calls struct {
-	api     *API // with no nil entry
+	api     *API      // with no nil entry
+	hot     *hotCalls // nil unless api is a library's own
 	context RawContext
 	driver  *Driver
 	device  Device
-	fault   atomic.Pointer[Error]
+
+	id           uint64 // one more than the context's, or 0 if the driver cannot say
+	fault, reset atomic.Pointer[Error]
 }
 
 // entryMissing is the result of an entry that was nil. No driver gives it.
@@ -47,10 +49,71 @@ func (c *calls) fail(op *cuda.Symbol, r Result) error {
 		return missing(op)
 	}
 	err := &Error{Op: op.Name, Code: r, stack: stack.Here(1)}
-	if cuda.IsFault(int32(r)) {
+	switch {
+	case isDead(r):
+		_ = c.CheckReset() // to remember it, if that is the cause
+	case cuda.MayBeFault(int32(r)) && c.context == 0:
+		c.fault.CompareAndSwap(nil, err) // there is nothing to probe, so Fault has each context do that
+	case cuda.IsFault(int32(r)), cuda.MayBeFault(int32(r)) && c.probe() == r:
+		err.kind = ErrDeviceFault
 		c.fault.CompareAndSwap(nil, err)
+	case op == cuda.EventQuery && r == cuda.ErrorInvalidValue:
+		err.kind = ErrCapturing // the event was last recorded in a capture that has ended
 	}
 	return err
+}
+
+// probe makes a call that neither stalls nor harms a capture, and that fails after a fault.
+func (c *calls) probe() Result {
+	_, _, r := c.api.CtxGetStreamPriorityRange(c.context)
+	return r
+}
+
+func (c *calls) Fault() error {
+	checked := c.CheckReset()
+	if c.WasReset() {
+		return checked
+	}
+	if c.fault.Load() == nil && c.driver.calls.fault.Load() != nil { // seen by a call that had no context
+		_ = c.check(cuda.CtxGetStreamPriorityRange, c.probe())
+	}
+	if err := c.fault.Load(); err != nil {
+		return err
+	}
+	return checked
+}
+
+// CheckReset comes before every call that passes a handle. A primary context keeps its address
+// through a reset, but not its ID.
+func (c *calls) CheckReset() error {
+	if c.id == 0 {
+		return nil
+	}
+	if err := c.reset.Load(); err != nil {
+		return err
+	}
+	id, r := c.api.CtxGetID(c.context)
+	if r == cuda.Success && id+1 == c.id {
+		return nil
+	}
+	if r != cuda.Success && !isDead(r) {
+		return c.fail(cuda.CtxGetID, r)
+	}
+	c.reset.CompareAndSwap(nil, &Error{Op: cuda.CtxGetID.Name, Code: cuda.ErrorContextIsDestroyed, stack: stack.Here(1)})
+	return c.reset.Load()
+}
+
+func isDead(r Result) bool { return r == cuda.ErrorContextIsDestroyed || r == cuda.ErrorInvalidContext }
+
+func (c *calls) WasReset() bool { return c.reset.Load() != nil }
+
+// release makes a call that destroys a handle, unless a reset has done that already.
+func (c *calls) release(op *cuda.Symbol, call func() Result) error {
+	err := c.CheckReset()
+	if c.WasReset() {
+		return nil
+	}
+	return core.Join(err, c.check(op, call()))
 }
 
 func missing(op *cuda.Symbol) error {
@@ -75,120 +138,4 @@ func (c *calls) checkQuery(op *cuda.Symbol, r Result) (err error) {
 		err = c.fail(op, r)
 	}
 	return
-}
-
-func (c *calls) Fault() error {
-	if err := c.fault.Load(); err != nil {
-		return err
-	}
-	return nil
-}
-
-func (c *calls) DeviceGetAttribute(ordinal, attribute int) (int, error) {
-	value, r := c.api.DeviceGetAttribute(ordinal, attribute)
-	return value, c.check(cuda.DeviceGetAttribute, r)
-}
-
-func (c *calls) CtxDo(f func()) error {
-	return c.check(cuda.CtxPushCurrent, c.api.CtxDo(c.context, f))
-}
-
-func (c *calls) CtxGetID() (uint64, error) {
-	id, r := c.api.CtxGetID(c.context)
-	return id, c.check(cuda.CtxGetID, r)
-}
-
-func (c *calls) StreamCreate(flags uint32, priority int) (uintptr, error) {
-	s, r := c.api.StreamCreate(c.context, flags, priority)
-	return uintptr(s), c.check(cuda.StreamCreate, r)
-}
-
-func (c *calls) StreamDestroy(s uintptr) error {
-	return c.check(cuda.StreamDestroy, c.api.StreamDestroy(c.context, RawStream(s)))
-}
-
-func (c *calls) StreamQuery(s uintptr) (bool, error) {
-	r := c.api.StreamQuery(c.context, RawStream(s))
-	return r == cuda.Success, c.checkQuery(cuda.StreamQuery, r)
-}
-
-func (c *calls) StreamIsCapturing(s uintptr) (bool, error) {
-	capturing, r := c.api.StreamIsCapturing(c.context, RawStream(s))
-	if r == cuda.ErrorStreamCaptureImplicit { // the default stream, while a blocking one captures
-		return true, nil
-	}
-	return capturing && r == cuda.Success, c.check(cuda.StreamIsCapturing, r)
-}
-
-func (c *calls) StreamWaitEvent(s, e uintptr, flags uint32) error {
-	return c.check(cuda.StreamWaitEvent, c.api.StreamWaitEvent(c.context, RawStream(s), RawEvent(e), flags))
-}
-
-func (c *calls) StreamWaitValue64(s uintptr, address, value uint64) error {
-	return c.check(cuda.StreamWaitValue64, c.api.StreamWaitValue64(c.context, RawStream(s), address, value))
-}
-
-func (c *calls) EventCreate(flags uint32) (uintptr, error) {
-	e, r := c.api.EventCreate(c.context, flags)
-	return uintptr(e), c.check(cuda.EventCreate, r)
-}
-
-func (c *calls) EventDestroy(e uintptr) error {
-	return c.check(cuda.EventDestroy, c.api.EventDestroy(c.context, RawEvent(e)))
-}
-
-func (c *calls) EventRecord(e, s uintptr) error {
-	return c.check(cuda.EventRecord, c.api.EventRecord(c.context, RawEvent(e), RawStream(s)))
-}
-
-func (c *calls) EventRecordWithFlags(e, s uintptr, flags uint32) error {
-	return c.check(cuda.EventRecordWithFlags, c.api.EventRecordWithFlags(c.context, RawEvent(e), RawStream(s), flags))
-}
-
-func (c *calls) EventQuery(e uintptr) (bool, error) {
-	r := c.api.EventQuery(c.context, RawEvent(e))
-	return r == cuda.Success, c.checkQuery(cuda.EventQuery, r)
-}
-
-func (c *calls) EventSynchronize(e uintptr) error {
-	return c.check(cuda.EventSynchronize, c.api.EventSynchronize(c.context, RawEvent(e)))
-}
-
-// EventElapsedTime rounds to the nearest nanosecond.
-func (c *calls) EventElapsedTime(start, end uintptr) (time.Duration, bool, error) {
-	ms, r := c.api.EventElapsedTime(c.context, RawEvent(start), RawEvent(end))
-	ns := float64(ms) * float64(time.Millisecond)
-	return time.Duration(ns + math.Copysign(0.5, ns)), r == cuda.Success, c.checkQuery(cuda.EventElapsedTime, r)
-}
-
-func (c *calls) IpcGetEventHandle(e uintptr) ([cuda.IPCHandleSize]byte, error) {
-	handle, r := c.api.IpcGetEventHandle(c.context, RawEvent(e))
-	return handle, c.check(cuda.IpcGetEventHandle, r)
-}
-
-func (c *calls) IpcOpenEventHandle(handle [cuda.IPCHandleSize]byte) (uintptr, error) {
-	e, r := c.api.IpcOpenEventHandle(c.context, handle)
-	return uintptr(e), c.check(cuda.IpcOpenEventHandle, r)
-}
-
-func (c *calls) MemHostAlloc(n int) (cuda.HostWords, error) {
-	words, r := c.api.MemHostAlloc(c.context, n)
-	return cuda.HostWords(words), c.check(cuda.MemHostAlloc, r)
-}
-
-func (c *calls) MemFreeHost(host uintptr) error {
-	return c.check(cuda.MemFreeHost, c.api.MemFreeHost(c.context, host))
-}
-
-func (c *calls) MemAlloc(size int) (uint64, error) {
-	address, r := c.api.MemAlloc(c.context, size)
-	return address, c.check(cuda.MemAlloc, r)
-}
-
-func (c *calls) MemFree(address uint64) error {
-	return c.check(cuda.MemFree, c.api.MemFree(c.context, address))
-}
-
-func (c *calls) MemsetD8Async(s uintptr, address uint64, value byte, size int) error {
-	return c.check(cuda.MemsetD8Async, c.api.MemsetD8Async(c.context, RawStream(s), address, value, size))
 }

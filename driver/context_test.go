@@ -101,12 +101,13 @@ func TestFencesOutliveTheLastWrapperOfABorrowedContext(t *testing.T) {
 		before := calls.Of("")
 		time.Sleep(time.Minute)
 		assert.Equal(t, before, calls.Of(""), "its owner may have destroyed it")
+		before = calls.Of("EventDestroy")
 		assert.NoError(t, held.Wait(r.Soon()))
 		synctest.Wait()
-		assert.Equal(t, 1, calls.Of("EventDestroy"))
+		assert.Equal(t, before, calls.Of("EventDestroy"), "that could stall until after the wait")
 
 		require.NoError(t, fixture.Keep(r.Driver.BorrowContext(raw))(r).Close())
-		assert.Equal(t, 2, calls.Of("EventDestroy"), "borrowing it again found the dropped fence")
+		assert.Equal(t, before+2, calls.Of("EventDestroy"), "borrowing it again found both fences")
 		assert.Zero(t, r.Sim.API().CtxDestroy(raw))
 	})
 }
@@ -167,4 +168,65 @@ func TestBadContextArgumentsAreNamed(t *testing.T) {
 	}
 	assert.ErrorContains(t, r.Context.Prefill(-1), "-1")
 	assert.ErrorContains(t, r.Context.Prefill(16385), "16384")
+}
+
+func TestTheHandlesOfAContextThatIsGoneCanBeAdopted(t *testing.T) {
+	for name, lose := range map[string]func(*sim.GPU, *driver.Context){
+		"handed back": func(g *sim.GPU, c *driver.Context) {
+			require.NoError(t, errors.Join(c.Close(), g.API().DevicePrimaryCtxRelease(0).Err()))
+		},
+		"reset": func(g *sim.GPU, _ *driver.Context) { g.Reset() },
+	} {
+		g := sim.New()
+		d, api := g.Driver(), g.API()
+		raw, _ := api.DevicePrimaryCtxRetain(0)
+		c, err := d.BorrowContext(raw)
+		require.NoError(t, err)
+		s, err := c.NewStream()
+		require.NoError(t, errors.Join(err, g.Run(s, time.Hour)))
+		_, err = event.NewFence(s)
+		require.NoError(t, errors.Join(err, s.Close()))
+		lose(g, c)
+
+		next, err := d.NewContext(0)
+		require.NoError(t, err)
+		for range 4 {
+			theirs, _ := api.EventCreate(next.Raw(), 0)
+			e, err := event.FromRaw(next, theirs)
+			require.NoError(t, err, name)
+			defer e.Close()
+		}
+		require.NoError(t, errors.Join(next.Close(), c.Close()))
+	}
+}
+
+func TestABubbleMayEndWithADroppedFence(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := sim.New()
+		c, err := g.Driver().Primary(0)
+		require.NoError(t, errors.Join(err, g.Run(c.DefaultStream(), time.Hour)))
+		_, err = event.NewFence(c.DefaultStream())
+		assert.NoError(t, errors.Join(err, c.Close()))
+	})
+}
+
+func TestAResetEndsWaitsAndLeavesAGateHarmless(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := fixture.Sim(t)
+		s := r.Stream()
+		gate := r.Hold(s)
+		e := r.Recorded(s)
+		var waits []func() error
+		for _, w := range []event.Waiter{s, e, r.Fence(s)} {
+			waits = append(waits, fixture.Go(func() error { return w.Wait(t.Context()) }))
+		}
+		waits = append(waits, fixture.Go(e.Synchronize))
+		synctest.Wait()
+		r.Sim.Reset()
+		for _, wait := range waits {
+			assert.ErrorIs(t, wait(), driver.Result(709))
+		}
+		gate.Open()
+		assert.ErrorIs(t, r.Spin(s, 0), driver.Result(709))
+	})
 }

@@ -18,7 +18,7 @@ import (
 func TestResultsMatchTheirKindAndNoOther(t *testing.T) {
 	kinds := map[error][]driver.Result{
 		driver.ErrNotReady:     {600},
-		driver.ErrDeviceFault:  {226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911},
+		driver.ErrDeviceFault:  {226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810},
 		driver.ErrCapturing:    {900, 901, 902, 903, 904, 905, 906, 907, 908},
 		driver.ErrUnsupported:  {801},
 		driver.ErrUnavailable:  {34, 100},

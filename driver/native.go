@@ -28,8 +28,8 @@ func on(s RawStream) ccall.How {
 }
 
 // bind builds the table. An entry whose function is missing stays nil.
-func bind(lib *loader.Library) (API, error) {
-	n := &native{lib: lib}
+func (n *native) bind() (API, error) {
+	lib := n.lib
 	for sym, address := range map[*cuda.Symbol]*uintptr{
 		cuda.CtxPushCurrent:                  &n.caller.Push,
 		cuda.CtxPopCurrent:                   &n.caller.Pop,

@@ -23,7 +23,7 @@ func (n *native) bindEvents(api *API) {
 	// Recording and elapsed time harm no capture in any mode.
 	if fn := n.find(cuda.EventRecord); fn != 0 {
 		api.EventRecord = func(c RawContext, e RawEvent, s RawStream) Result {
-			return Result(n.caller.CallPlain(fn, uintptr(c), on(s), uintptr(e), uintptr(s)))
+			return n.call(fn, c, on(s), uintptr(e), uintptr(s), 0, 0)
 		}
 	}
 	if fn := n.find(cuda.EventRecordWithFlags); fn != 0 {

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/cuevent/cuevent/internal/core"
-	"github.com/cuevent/cuevent/internal/cuda"
 )
 
 // A Stream is a CUDA stream: a queue of work that runs in order.
@@ -32,12 +31,12 @@ func (s *Stream) Wait(ctx context.Context) error { return s.core().Wait(ctx) }
 // Synchronize is the driver's own wait. It holds an OS thread, usually spinning,
 // and cannot be cancelled; prefer [Stream.Wait].
 func (s *Stream) Synchronize() error {
-	if _, err := s.core().EnterUncaptured("Stream.Synchronize"); err != nil {
+	c, err := s.core().EnterUncaptured("Stream.Synchronize")
+	if err != nil {
 		return err
 	}
 	defer s.core().Exit()
-	c := s.Context().calls()
-	return c.check(cuda.StreamSynchronize, c.api.StreamSynchronize(c.context, RawStream(s.core().Handle())))
+	return c.Calls.StreamSynchronize(s.core().Handle())
 }
 
 // Capturing reports whether s is capturing a graph. The default stream counts as

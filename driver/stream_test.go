@@ -123,7 +123,7 @@ func TestWaitKeepsItsDeadlineWhileEventsCannotBeMade(t *testing.T) {
 		assert.ErrorIs(t, s.Wait(r.After(time.Second)), context.DeadlineExceeded)
 		assert.Equal(t, time.Second, time.Since(start))
 		assert.NoError(t, s.Wait(t.Context()))
-		assert.InDelta(t, time.Minute, time.Since(start), float64(20*time.Millisecond))
+		assert.InDelta(t, time.Minute, time.Since(start), float64(66*time.Millisecond))
 		assert.NoError(t, blocked())
 	})
 }

@@ -75,7 +75,8 @@ func TestEventsStayLevelWhileFencesAreDroppedBesideSlowOnes(t *testing.T) {
 				})
 			}
 			group.Wait()
-			assert.LessOrEqual(t, created.Load(), int64(slowFences+c.slowStreams+4*c.goroutines))
+			reserve := int64(c.slowStreams + 2*c.goroutines) // the most streams at once
+			assert.LessOrEqual(t, created.Load(), int64(slowFences+c.slowStreams+4*c.goroutines)+reserve)
 			assert.LessOrEqual(t, queries.Load(), int64(4*rounds), "and finding them is cheap")
 		})
 	}
@@ -93,7 +94,7 @@ func TestTheEventsOfAStreamThatHasGoneQuietServeOthers(t *testing.T) {
 			}
 			time.Sleep(time.Second)
 		}
-		assert.LessOrEqual(t, calls.Of("EventCreate"), 102)
+		assert.LessOrEqual(t, calls.Of("EventCreate"), 102+20, "with one in reserve for each stream")
 	})
 }
 

@@ -60,8 +60,8 @@ func TestClosingTwiceAndAtOnceDestroysOnce(t *testing.T) {
 		}
 		group.Wait()
 	}
-	require.NoError(t, r.Context.Close())
-	assert.Equal(t, 100, calls.Of("EventDestroy"))
+	require.NoError(t, errors.Join(s.Close(), r.Context.Close()))
+	assert.Equal(t, calls.Of("EventCreate"), calls.Of("EventDestroy"))
 }
 
 func TestAClosedEventNeverReachesTheOneThatTookItsAddress(t *testing.T) {

@@ -22,7 +22,7 @@ func (f *Fence) core() *core.Fence { return (*core.Fence)(f).Checked() }
 // stream gives [driver.ErrCapturing]. See [driver.Context.Prefill] for when it
 // can stall.
 func NewFence(s *driver.Stream) (*Fence, error) {
-	f, err := (*core.Stream)(s).NewFence("event.NewFence", true)
+	f, err := (*core.Stream)(s).NewFence("event.NewFence")
 	return (*Fence)(f), err
 }
 
@@ -41,7 +41,7 @@ func (f *Fence) Err() error {
 
 // Wait parks the goroutine until f is no longer pending, and returns its Err. If
 // ctx ends first it returns ctx's error, and f can be waited for again.
-func (f *Fence) Wait(ctx context.Context) error { return f.core().Wait(ctx, nil) }
+func (f *Fence) Wait(ctx context.Context) error { return f.core().Wait(ctx) }
 
 // Done returns a channel that is closed when f is no longer pending, even if f
 // itself has been dropped. That includes failure, so check Err. From this call
@@ -74,11 +74,5 @@ func AfterFunc(s *driver.Stream, f func(error)) {
 		slog.Error("cuevent: event.AfterFunc: the function is nil")
 		return
 	}
-	fence, err := (*core.Stream)(s).NewFence("event.AfterFunc", true)
-	go func() {
-		if err == nil {
-			err = fence.Wait(context.Background(), nil)
-		}
-		f(err)
-	}()
+	(*core.Stream)(s).AfterFunc("event.AfterFunc", f)
 }

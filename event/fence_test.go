@@ -42,7 +42,7 @@ func TestAFinishedFenceAnswersFromMemoryAndItsEventIsReused(t *testing.T) {
 	require.Error(t, failed.Err())
 	failing.Store(false)
 	r.Fence(s)
-	assert.Equal(t, 1, calls.Of("EventCreate"))
+	assert.Equal(t, 2, calls.Of("EventCreate"), "one is the stream's reserve")
 
 	before := calls.Of("")
 	for f, want := range map[*event.Fence]error{reached: nil, closed: driver.ErrClosed, failed: driver.Result(999)} {
@@ -116,7 +116,7 @@ func TestEventsForDroppedFencesStopGrowing(t *testing.T) {
 			}
 			time.Sleep(10 * time.Millisecond)
 		}
-		assert.LessOrEqual(t, calls.Of("EventCreate"), 2*len(streams))
+		assert.LessOrEqual(t, calls.Of("EventCreate"), 3*len(streams), "with one in reserve for each")
 		time.Sleep(time.Minute) // for the work to end
 	})
 }
@@ -145,13 +145,14 @@ func TestPrefilledFencesCreateNoEvent(t *testing.T) {
 	var calls fixture.Calls
 	r := fixture.Sim(t, calls.Count)
 	s := r.Stream()
+	reserve := calls.Of("EventCreate")
 	require.NoError(t, errors.Join(r.Context.Prefill(10), r.Context.Prefill(10)))
-	assert.Equal(t, 10, calls.Of("EventCreate"))
+	assert.Equal(t, reserve+10, calls.Of("EventCreate"))
 	r.Hold(s)
 	for range 10 {
 		r.Fence(s)
 	}
-	assert.Equal(t, 10, calls.Of("EventCreate"))
+	assert.Equal(t, reserve+10, calls.Of("EventCreate"))
 }
 
 func TestADroppedGateIsOpenedAndLogged(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/driver/sim"
 	"github.com/cuevent/cuevent/event"
 	"github.com/cuevent/cuevent/internal/testutil/fixture"
 )
@@ -171,5 +172,75 @@ func TestWaitAllWaitsForTheLastButReturnsAnErrorAtOnce(t *testing.T) {
 		assert.NoError(t, event.WaitAll(t.Context(), quick, slow))
 		assert.GreaterOrEqual(t, time.Since(start), time.Hour)
 		assert.NoError(t, event.WaitAll[event.Waiter](t.Context()))
+	})
+}
+
+func TestAWaitThatBeginsDuringARecordAnswersForNeitherRecording(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var calls fixture.Calls
+		trap, change := fixture.NewTrap("EventRecord")
+		r := fixture.Sim(t, change, calls.Count)
+		held, idle := r.Stream(), r.Stream()
+		r.Hold(held)
+		e := r.Recorded(held)
+		release := trap.Catch(func() error { return e.Record(idle) })
+		wait := fixture.Go(func() error { return e.Wait(t.Context()) })
+		assert.ErrorIs(t, e.Wait(r.After(time.Second)), context.DeadlineExceeded)
+		assert.False(t, r.Complete(e))
+		assert.Zero(t, calls.Of("EventQuery"), "the record may turn out to be in a capture")
+		require.NoError(t, release())
+		assert.ErrorIs(t, wait(), event.ErrRerecorded)
+	})
+}
+
+func TestARecordInACaptureWaitsForAQueryOfItsEvent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		trap, change := fixture.NewTrap("EventQuery")
+		r := fixture.Sim(t, change)
+		held, s := r.Stream(), r.Stream()
+		r.Hold(held)
+		e := r.Recorded(held)
+		release := trap.Catch(func() error { return e.Wait(t.Context()) })
+		_, err := r.Capture(s, func() error {
+			record := fixture.Go(func() error { return e.Record(s) })
+			time.Sleep(time.Second)
+			assert.ErrorIs(t, release(), event.ErrRerecorded)
+			return record()
+		})
+		assert.NoError(t, err)
+	})
+}
+
+// The simulator has no green contexts, so this table passes events off as the stream's own.
+func TestTheDriverDecidesWhichContextsOfADeviceShareEvents(t *testing.T) {
+	var recordedIn driver.RawContext
+	r := fixture.On(t, sim.New(sim.Devices(2)), func(api *driver.API) {
+		api.EventRecord = func(c driver.RawContext, _ driver.RawEvent, _ driver.RawStream) driver.Result {
+			recordedIn = c
+			return 0
+		}
+		api.EventElapsedTime = func(driver.RawContext, driver.RawEvent, driver.RawEvent) (float32, driver.Result) { return 2, 0 }
+	})
+	green, otherDevice := fixture.Keep(r.Driver.NewContext(0))(r), fixture.Keep(r.Driver.Primary(1))(r)
+	ours, theirs := r.Event(0), fixture.Keep(event.New(green))(r)
+	require.NoError(t, errors.Join(theirs.Record(r.Stream()), ours.Record(green.DefaultStream())))
+	assert.Equal(t, green.Raw(), recordedIn, "a default stream is that of the current context")
+	d, err := ours.Elapsed(theirs)
+	assert.NoError(t, err)
+	assert.Equal(t, 2*time.Millisecond, d)
+	assert.ErrorIs(t, ours.Record(otherDevice.DefaultStream()), driver.ErrWrongContext)
+}
+
+func TestARecordThatFailsEndsNoWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := fixture.Sim(t)
+		s, start := r.Stream(), time.Now()
+		r.Work(s, time.Minute)
+		e := r.Recorded(s)
+		wait := fixture.Go(func() error { return e.Wait(t.Context()) })
+		synctest.Wait()
+		assert.ErrorIs(t, e.Record(fixture.Keep(r.Driver.NewContext(0))(r).DefaultStream()), driver.ErrWrongContext)
+		assert.NoError(t, wait())
+		assert.GreaterOrEqual(t, time.Since(start), time.Minute)
 	})
 }

@@ -3,6 +3,7 @@ package pool_test
 import (
 	"errors"
 	"runtime"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -12,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/driver/sim"
 	"github.com/cuevent/cuevent/event"
 	"github.com/cuevent/cuevent/internal/testutil/fixture"
 	"github.com/cuevent/cuevent/pool"
@@ -169,4 +171,44 @@ func TestAcquireAndCloseAllocateOnce(t *testing.T) {
 		e, err := p.Acquire()
 		require.True(t, err == nil && e.Close() == nil)
 	}))
+}
+
+func TestAFailedRecordShowsNothingOfTheLastHolder(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var failing atomic.Bool
+		trap, change := fixture.NewTrap("EventRecord")
+		r := fixture.Sim(t, fixture.Failing("EventRecord", 2, &failing), change)
+		held, p := r.Stream(), fixture.Keep(pool.New(r.Context))(r)
+		r.Hold(held)
+		past := fixture.Keep(p.Acquire())(r)
+		require.NoError(t, errors.Join(past.Record(held), past.Close()))
+
+		e, raw := fixture.Keep(p.Acquire())(r), make(chan driver.RawEvent)
+		failing.Store(true)
+		release := trap.Catch(func() error { return e.Record(held) })
+		go func() { raw <- e.Raw() }()
+		synctest.Wait()
+		require.Error(t, release())
+		assert.Zero(t, r.Sim.API().EventQuery(0, <-raw))
+		assert.True(t, r.Complete(e))
+	})
+}
+
+func TestADroppedEventThatAGraphMayUseIsNotRecycled(t *testing.T) {
+	for _, lend := range []func(*event.Event, *driver.Stream) error{
+		func(e *event.Event, s *driver.Stream) error { return e.RecordWithFlags(s, event.RecordExternal) },
+		func(e *event.Event, s *driver.Stream) error { return e.WaitAsyncWithFlags(s, event.WaitExternal) },
+	} {
+		log, g := fixture.CaptureLog(t), sim.New()
+		r := &fixture.Fixture{T: t, Sim: g} // without the check for leaks
+		r.Context = fixture.Keep(g.Driver().Primary(0))(r)
+		s, p := r.Stream(), fixture.Keep(pool.New(r.Context))(r)
+		_, err := r.Capture(s, func() error {
+			e, err := p.Acquire()
+			return errors.Join(err, lend(e, s))
+		})
+		require.NoError(t, err)
+		fixture.CollectUntil(t, func() bool { return p.Stats().Idle > 0 || strings.Contains(log.String(), "leaked") })
+		assert.Zero(t, p.Stats().Idle)
+	}
 }

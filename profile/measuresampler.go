@@ -30,19 +30,29 @@ func newSampler(ctx context.Context, s *driver.Stream, cold bool) (*sampler, err
 	if err != nil {
 		return nil, err
 	}
-	c := state.NewWrapper() // the stream's own may be closed
-	(*core.Stream)(s).Exit()
 	b := &sampler{ctx: ctx, stream: s, held: true, patience: leastPatience}
-	if b.first, err = event.New((*driver.Context)(c)); err == nil {
-		b.last, err = event.New((*driver.Context)(c))
+	if b.first, err = newEventFor((*core.Stream)(s)); err == nil {
+		b.last, err = newEventFor((*core.Stream)(s))
 	}
 	if err == nil && cold {
 		b.flusher, err = newCacheFlusher(state)
 	}
-	if err = errors.Join(err, c.Close()); err != nil {
-		return nil, errors.Join(err, b.close(core.NowAndWait))
+	(*core.Stream)(s).Exit()
+	if err != nil {
+		return nil, errors.Join(err, b.close(core.Now))
 	}
 	return b, nil
+}
+
+// newEventFor is event.New for an entered stream, whose context's wrapper may be closed.
+func newEventFor(s *core.Stream) (*event.Event, error) {
+	ev, err := core.NewEventState(measureOp, s.Context(), core.Created, 0, func() (uintptr, error) {
+		return s.ContextState().Calls.EventCreate(0)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return (*event.Event)(ev.NewHolder()), nil
 }
 
 func (b *sampler) close(mode core.ReleaseMode) (err error) {
@@ -117,18 +127,16 @@ func (b *sampler) queue(enqueue func() error) error {
 		}
 	}
 	s := (*core.Stream)(b.stream)
-	if !s.Enter() {
-		return s.Unusable(measureOp)
-	}
-	defer s.Exit()
-	return s.ContextState().Do(func() error {
-		if err := b.first.Record(b.stream); err != nil {
-			return err
-		}
-		if err := enqueue(); err != nil {
-			return err
-		}
-		return b.last.Record(b.stream)
+	return s.Use(measureOp, func(_, _ uintptr) error {
+		return s.ContextState().Do(func() error {
+			if err := b.first.Record(b.stream); err != nil {
+				return err
+			}
+			if err := enqueue(); err != nil {
+				return err
+			}
+			return b.last.Record(b.stream)
+		})
 	})
 }
 

@@ -68,11 +68,12 @@ func TestOneProfilerServesSeveralGPUsAndTheHost(t *testing.T) {
 		require.Len(t, records, 3, "with no Flush and no Result")
 		assert.Equal(t, []any{0, "default stream"}, []any{records[0].Device, records[0].Stream})
 		got := records[1]
+		assert.NotContains(t, []uint64{0, records[0].StreamID}, got.StreamID)
 		top, _ := runtime.CallersFrames(got.Stack).Next()
 		assert.Contains(t, top.Function, "TestOneProfilerServes")
 		assert.Less(t, got.Uncertainty, 10*time.Microsecond)
 		assert.Equal(t, profile.Record{
-			Name: "k", Attrs: []slog.Attr{slog.Int("n", 1)}, Device: 1, Stream: "second", StreamID: uint64(s.Raw()),
+			Name: "k", Attrs: []slog.Attr{slog.Int("n", 1)}, Device: 1, Stream: "second", StreamID: got.StreamID,
 			Queued: queued, Start: queued.Add(20 * time.Millisecond), Duration: 3 * time.Millisecond,
 			Uncertainty: got.Uncertainty, Stack: got.Stack,
 		}, got)

@@ -2,7 +2,10 @@ package profile_test
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"math"
+	"runtime"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -123,4 +126,93 @@ func TestStartAndEndAllocateAtMostFourTimes(t *testing.T) {
 	s := r.Stream()
 	assert.LessOrEqual(t, testing.AllocsPerRun(1000, func() { p.Start(t.Context(), s, "k", slog.Int("n", 1)).End() }), 4.0)
 	assert.Zero(t, p.Losses())
+}
+
+type request struct{ span *profile.Span }
+
+type requestKey struct{}
+
+// A contextSink passes on each record, with the request in its context.
+type contextSink chan sunk
+
+type sunk struct {
+	profile.Record
+	request any
+}
+
+func (s contextSink) Handle(ctx context.Context, r profile.Record) {
+	s <- sunk{r, ctx.Value(requestKey{})}
+}
+
+func startRequest(p *profile.Profiler) *request {
+	r := new(request)
+	r.span = p.StartHost(context.WithValue(context.Background(), requestKey{}, r), "request",
+		slog.Int("n", 1), slog.Any("request", r), slog.Group("nested", slog.Any("request", r)))
+	return r
+}
+
+func TestADroppedSpanIsFoundEvenIfItsContextAndAttributesPointToIt(t *testing.T) {
+	sink := make(contextSink, 1)
+	p := profile.New(profile.To(sink))
+	defer p.Close()
+	startRequest(p)
+	fixture.CollectUntil(t, func() bool { return len(sink) > 0 })
+	got := <-sink
+	assert.ErrorContains(t, got.Err, "dropped without End")
+	assert.Equal(t, []slog.Attr{slog.Int("n", 1)}, got.Attrs)
+
+	for _, finish := range []func(*request){func(r *request) { r.span.End() }, func(*request) { p.Fail(assert.AnError) }} {
+		r := startRequest(p)
+		runtime.GC()
+		finish(r)
+		got := <-sink
+		assert.Same(t, r, got.request, "a span that was not dropped keeps its values")
+		assert.Len(t, got.Attrs, 3)
+	}
+}
+
+func TestASpanSeesAFaultThatTheElapsedTimeHides(t *testing.T) {
+	r := fixture.Sim(t, func(api *driver.API) {
+		api.EventElapsedTime = func(driver.RawContext, driver.RawEvent, driver.RawEvent) (float32, driver.Result) { return 0, 600 }
+	})
+	span := spanOf(r, fixture.Keep(profile.New(), nil)(r), r.Stream(), time.Hour)
+	r.Sim.Fault(700)
+	_, err := span.Result(r.Soon())
+	assert.ErrorIs(t, err, driver.ErrDeviceFault)
+}
+
+func TestAnImpossibleTimeIsAnError(t *testing.T) {
+	for ms, possible := range map[float32]bool{-0.001: false, 0: true, 10: true, 20: false, float32(math.Inf(1)): false} {
+		synctest.Test(t, func(t *testing.T) {
+			r := fixture.Sim(t, func(api *driver.API) {
+				api.EventElapsedTime = func(driver.RawContext, driver.RawEvent, driver.RawEvent) (float32, driver.Result) { return ms, 0 }
+			})
+			record, err := spanOf(r, fixture.Keep(profile.New(), nil)(r), r.Stream(), 10*time.Millisecond).Result(t.Context())
+			if possible {
+				assert.NoError(t, err, ms)
+			} else {
+				assert.ErrorContains(t, err, "impossible time", ms)
+				assert.Zero(t, record.Duration)
+			}
+		})
+	}
+}
+
+func TestNoTwoStreamsShareAnID(t *testing.T) {
+	r := fixture.Sim(t)
+	p, seen := fixture.Keep(profile.New(), nil)(r), map[uint64]bool{}
+	id := func(s *driver.Stream) uint64 {
+		record, err := spanOf(r, p, s, 0).Result(r.Soon())
+		require.NoError(t, err)
+		return record.StreamID
+	}
+	for range 5 { // each at the last one's address
+		c := fixture.Keep(r.Driver.NewContext(0))(r)
+		s := fixture.Keep(c.NewStream())(r)
+		borrowed := fixture.Keep(c.BorrowStream(s.Raw()))(r)
+		assert.Equal(t, id(s), id(borrowed))
+		seen[id(s)], seen[id(c.DefaultStream())] = true, true
+		require.NoError(t, errors.Join(borrowed.Close(), s.Close(), c.Close()))
+	}
+	assert.Len(t, seen, 10)
 }

@@ -18,8 +18,9 @@ import (
 // lets the garbage collector find a Span that will never be ended.
 type spanState struct {
 	p        *Profiler
-	ctx      context.Context
-	index    int // in p.open; guarded by p.mu
+	values   guardedValues
+	context  *core.ContextState // nil unless there is a stream
+	index    int                // in p.open; guarded by p.mu
 	onDevice bool
 
 	ending  atomic.Bool // End has been called
@@ -29,10 +30,10 @@ type spanState struct {
 
 	// life is closed once the result is in record and with the sinks. Until then
 	// it guards device.
-	life    life.Life
-	record  Record
-	device  gputime.Measurement
-	context atomic.Pointer[core.ContextState] // set once device has begun
+	life   life.Life
+	record Record
+	device gputime.Measurement
+	ctx    context.Context // for the sinks; set with the result
 }
 
 // begin finishes what Profiler.start began, which has entered sp.life.
@@ -41,23 +42,28 @@ func (sp *spanState) begin(s *core.Stream) *Span {
 	handle := &Span{span: sp}
 	if sp.onDevice {
 		if err := sp.device.Begin("Profiler.Start", s, sp.record.Queued); err != nil {
-			sp.failIn(s.ContextState(), err)
+			sp.failOnDevice(err)
 			return handle
 		}
-		sp.context.Store(s.ContextState())
 	}
 	// A cleanup runs outside any synctest bubble, and may not wake what is in one.
 	if !sleep.InBubble(sp.record.Queued) {
-		t := guards.Get().(*life.DropGuard[spanState])
-		t.Guard(sp)
-		handle.guard.Store(t)
+		handle.guard.Store(sp.newGuard())
 	}
 	return handle
 }
 
 func (sp *spanState) exit() {
 	if sp.life.Exit() {
+		sp.release()
+	}
+}
+
+// release follows Publish, once no call is in flight.
+func (sp *spanState) release() {
+	if sp.context != nil {
 		sp.device.Release()
+		sp.context.EndLeaving()
 	}
 }
 
@@ -67,13 +73,11 @@ func (sp *spanState) end() {
 	}
 	defer sp.exit()
 	if !sp.onDevice {
-		if queued := sp.record.Queued; sp.decide(gputime.Reading{Start: queued, Duration: time.Since(queued)}, nil) {
-			sp.Publish()
-		}
+		sp.finish(gputime.Reading{Start: sp.record.Queued, Duration: time.Since(sp.record.Queued)}, nil)
 		return
 	}
 	if err := sp.device.End("Span.End", sp); err != nil {
-		sp.failIn(sp.context.Load(), err)
+		sp.failOnDevice(err)
 		return
 	}
 	sp.ended.Store(true)
@@ -93,7 +97,7 @@ func (sp *spanState) read(patient bool) bool {
 	defer sp.exit()
 	r, ran, err := sp.device.Read(sp.record.Queued)
 	if err != nil {
-		sp.failIn(sp.context.Load(), err)
+		sp.failOnDevice(err)
 	}
 	if ran && patient && r.Provisional {
 		sp.ran.Store(true)
@@ -102,14 +106,14 @@ func (sp *spanState) read(patient bool) bool {
 	return ran && sp.decide(r, nil)
 }
 
-// failIn fails sp with an error from context c. After a fault it also fails that context's
+// failOnDevice fails sp with an error from its context. After a fault it also fails that context's
 // other spans, and the host's, which may be timing its work.
-func (sp *spanState) failIn(c *core.ContextState, err error) {
+func (sp *spanState) failOnDevice(err error) {
 	if !sp.fail(err) || !errors.Is(err, driver.ErrDeviceFault) {
 		return
 	}
 	for _, other := range sp.p.inFlight() {
-		if !other.onDevice || other.context.Load() == c {
+		if !other.onDevice || other.context == sp.context {
 			other.fail(err)
 		}
 	}
@@ -117,7 +121,11 @@ func (sp *spanState) failIn(c *core.ContextState, err error) {
 
 // fail makes err the result, and reports whether sp had none. It does not block.
 func (sp *spanState) fail(err error) bool {
-	first := sp.decide(gputime.Reading{Start: sp.record.Queued}, err)
+	return sp.finish(gputime.Reading{Start: sp.record.Queued}, err)
+}
+
+func (sp *spanState) finish(r gputime.Reading, err error) bool {
+	first := sp.decide(r, err)
 	if first {
 		sp.Publish()
 	}
@@ -129,12 +137,16 @@ func (sp *spanState) decide(r gputime.Reading, err error) bool {
 	if sp.decided.Swap(true) {
 		return false
 	}
-	rec := &sp.record
+	rec, values := &sp.record, sp.values.get()
+	sp.ctx, rec.Attrs = values.ctx, values.attrs
 	rec.Start, rec.Uncertainty, rec.Duration, rec.Err = r.Start, r.Uncertainty, r.Duration, err
 	return true
 }
 
 func (sp *spanState) Publish() {
+	if sp.context != nil {
+		sp.context.BeginLeaving()
+	}
 	// Flush looks at the spans in flight and then at the queues, so this order
 	// lets it miss none.
 	for _, o := range sp.p.queues {
@@ -142,7 +154,7 @@ func (sp *spanState) Publish() {
 	}
 	sp.p.remove(sp)
 	if sp.life.Close() {
-		sp.device.Release()
+		sp.release()
 	}
 }
 
@@ -153,7 +165,7 @@ func (sp *spanState) wait(ctx context.Context) error {
 		return nil
 	}
 	if sp.ended.Load() {
-		poller := &sp.context.Load().Poller
+		poller := &sp.context.Poller
 		if poller.Spin(ctx, sp.Poll) {
 			return nil
 		}

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"cmp"
 	"fmt"
 	"runtime"
 
@@ -17,6 +16,16 @@ type context struct {
 	retains  int // 0 unless it is a primary context
 	legacy   *stream
 	blocking map[*stream]struct{} // the streams that take turns with legacy
+	queues   [hardwareQueues]hardwareQueue
+	wasReset bool // or released; retaining it puts a new context at its handle
+}
+
+// failure is the result of a call in c that would otherwise succeed.
+func (c *context) failure() driver.Result {
+	if c.wasReset {
+		return cuda.ErrorContextIsDestroyed
+	}
+	return c.gpu.fault
 }
 
 // lastContextID is guarded by world.
@@ -70,19 +79,22 @@ func (g *GPU) newContext(ordinal int) (*context, driver.Result) {
 	lastContextID++
 	c := &context{gpu: g, id: lastContextID, device: ordinal, blocking: map[*stream]struct{}{}}
 	c.legacy = &stream{context: c}
-	c.handle = g.contexts.add(c)
 	return c, cuda.Success
 }
 
 func (g *GPU) devicePrimaryCtxRetain(ordinal int) (driver.RawContext, driver.Result) {
 	defer g.lock()()
 	c := g.primaries[ordinal]
-	if c == nil {
+	if old := c; old == nil || old.wasReset {
 		var r driver.Result
 		if c, r = g.newContext(ordinal); r != cuda.Success {
 			return 0, r
 		}
-		g.primaries[ordinal] = c
+		if g.primaries[ordinal] = c; old == nil {
+			c.handle = g.contexts.add(c)
+		} else {
+			c.handle, c.retains, g.contexts.live[old.handle] = old.handle, old.retains, c
+		}
 	}
 	c.retains++
 	return driver.RawContext(c.handle), cuda.Success
@@ -91,13 +103,14 @@ func (g *GPU) devicePrimaryCtxRetain(ordinal int) (driver.RawContext, driver.Res
 func (g *GPU) devicePrimaryCtxRelease(ordinal int) driver.Result {
 	defer g.lock()()
 	c := g.primaries[ordinal]
-	if c == nil {
+	if c == nil || c.retains == 0 {
 		g.problems.add("misuse: release of device %d's primary context, which is not retained", ordinal)
 		return cuda.ErrorInvalidContext
 	}
 	if c.retains--; c.retains == 0 {
-		delete(g.primaries, ordinal)
-		g.destroyContext(c)
+		g.emptyContext(c)
+		delete(g.contexts.live, c.handle) // no other context gets its address
+		c.wasReset = true
 	}
 	return cuda.Success
 }
@@ -108,6 +121,7 @@ func (g *GPU) ctxCreate(ordinal int) (driver.RawContext, driver.Result) {
 	if r != cuda.Success {
 		return 0, r
 	}
+	c.handle = g.contexts.add(c)
 	return driver.RawContext(c.handle), r
 }
 
@@ -120,32 +134,32 @@ func (g *GPU) ctxDestroy(raw driver.RawContext) driver.Result {
 	case c.retains > 0:
 		return cuda.ErrorInvalidContext
 	}
-	g.destroyContext(c)
+	g.emptyContext(c)
+	g.contexts.remove(c.handle)
 	return cuda.Success
 }
 
-// destroyContext takes everything in c with it. That still counts as leaked, as it
+// emptyContext drops everything in c, which is ending. That still counts as leaked, as it
 // would be had another library kept the context alive.
-func (g *GPU) destroyContext(c *context) {
-	g.contexts.remove(c.handle)
-	dropChildren(g, c, "stream", &g.streams, func(s *stream) *context { return s.context })
-	dropChildren(g, c, "event", &g.events, func(e *event) *context { return e.context })
-	dropChildren(g, c, "allocation", &g.allocations, func(a *allocation) *context { return a.context })
+func (g *GPU) emptyContext(c *context) {
+	g.dropChildren(c, func(kind string, handle uintptr) {
+		g.problems.add("leak: %s %#x was not released before its context", kind, handle)
+	})
 }
 
-func dropChildren[T any](g *GPU, c *context, kind string, r *registry[T], parent func(*T) *context) {
-	for handle, v := range r.live {
-		if parent(v) == c {
-			g.problems.add("leak: %s %#x was not released before its context", kind, handle)
-			r.remove(handle)
-		}
-	}
+func (g *GPU) dropChildren(c *context, dropped func(kind string, handle uintptr)) {
+	g.streams.drop("stream", func(s *stream) bool { return s.context == c }, dropped)
+	g.events.drop("event", func(e *event) bool { return e.context == c }, dropped)
+	g.allocations.drop("allocation", func(a *allocation) bool { return a.context == c }, dropped)
 }
 
 // working finds a context for a call that fails after a fault.
 func (g *GPU) working(op string, raw driver.RawContext) (*context, driver.Result) {
 	c, r := g.contexts.find(g, op, "context", uintptr(raw))
-	return c, cmp.Or(r, g.fault)
+	if r != cuda.Success {
+		return nil, r
+	}
+	return c, c.failure()
 }
 
 // inspect returns a copy of a context, or of a zero one.
@@ -174,11 +188,21 @@ func (g *GPU) ctxGetDevice(raw driver.RawContext) (int, driver.Result) {
 }
 
 func (g *GPU) ctxGetID(raw driver.RawContext) (uint64, driver.Result) {
-	c, r := g.inspect(raw)
+	defer g.lock()()
+	for _, c := range g.primaries {
+		if c.handle == uintptr(raw) && c.wasReset {
+			return 0, cuda.ErrorContextIsDestroyed
+		}
+	}
+	c, r := g.contexts.find(g, "use", "context", uintptr(raw))
+	if r != cuda.Success {
+		return 0, r
+	}
 	return c.id, r
 }
 
 func (g *GPU) ctxGetStreamPriorityRange(raw driver.RawContext) (least, greatest int, r driver.Result) {
-	_, r = g.inspect(raw)
+	defer g.lock()()
+	_, r = g.working("use", raw)
 	return 0, -5, r
 }

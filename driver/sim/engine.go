@@ -37,15 +37,19 @@ type operation struct {
 	after  []*point
 	length time.Duration
 	effect func()
+	cost   cost
 	next   *operation
 }
 
 // push adds op to the end of s.
 func (s *stream) push(op *operation) {
+	s.lastQueue = s.queue()
+	s.lastQueue.operations[op.cost]++
 	if s.pending++; s.pending > 1 {
 		s.last.next, s.last = op, op
 		return
 	}
+	s.lastQueue.streams++
 	s.first, s.last = op, op
 	s.startNext()
 }
@@ -99,24 +103,27 @@ func (g *GPU) play(now time.Time) (progress bool) {
 	for g.fault == cuda.Success && len(g.running) > 0 && !g.running[0].until.After(now) {
 		s := heap.Pop(&g.running).(*stream)
 		op := s.first
-		if op.effect != nil {
+		if op.effect != nil && !s.context.wasReset {
 			op.effect()
 		}
 		s.first, op.next, op.after, op.effect = op.next, nil, nil, nil
 		op.end.reach(s.until)
+		s.lastQueue.operations[op.cost]--
 		if s.pending--; s.pending > 0 {
 			s.startNext()
+		} else {
+			s.lastQueue.streams--
 		}
 		progress = true
 	}
 	return progress
 }
 
-// block sleeps, with world unlocked, until ready is true or the GPU faults. It
+// block sleeps, with world unlocked, until ready is true or c has failed. It
 // polls because a gate can be opened from outside a bubble, from where nothing
 // inside may be woken.
-func (g *GPU) block(ready func() bool) {
-	for start := g.now; g.fault == cuda.Success && !ready(); g.advance() {
+func (g *GPU) block(c *context, ready func() bool) {
+	for start := g.now; c.failure() == cuda.Success && !ready(); g.advance() {
 		pause := max(g.now.Sub(start)/64, 20*time.Microsecond)
 		if len(g.running) > 0 {
 			pause = min(pause, g.running[0].until.Sub(g.now))

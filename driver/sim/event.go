@@ -52,7 +52,7 @@ func (g *GPU) event(op string, raw driver.RawEvent) (*event, driver.Result) {
 func (g *GPU) eventCreate(c driver.RawContext, flags uint32) (driver.RawEvent, driver.Result) {
 	const known = cuda.EventBlockingSync | cuda.EventDisableTiming | cuda.EventInterprocess
 	defer g.lock()()
-	g.stall()
+	g.stallToAllocate(c)
 	ctx, r := g.working("event create", c)
 	switch {
 	case r != cuda.Success:
@@ -63,9 +63,9 @@ func (g *GPU) eventCreate(c driver.RawContext, flags uint32) (driver.RawEvent, d
 	return driver.RawEvent(g.events.add(&event{context: ctx, flags: flags, recording: new(recording)})), r
 }
 
-func (g *GPU) eventDestroy(_ driver.RawContext, raw driver.RawEvent) driver.Result {
+func (g *GPU) eventDestroy(c driver.RawContext, raw driver.RawEvent) driver.Result {
 	defer g.lock()()
-	g.stall()
+	g.stallToAllocate(c)
 	e, r := g.events.find(g, "destroy", "event", uintptr(raw))
 	if r == cuda.Success {
 		g.events.remove(uintptr(raw))
@@ -98,7 +98,7 @@ func (g *GPU) eventRecordWithFlags(c driver.RawContext, raw driver.RawEvent, raw
 		e.capturedBy = s.capture
 		return s.capture.add(step{})
 	}
-	return g.submit(s, step{record: e.recording})
+	return g.submit(s, step{record: e.recording, cost: recordCost(e.flags)})
 }
 
 // readable finds an event whose state the host is asking about.
@@ -110,7 +110,7 @@ func (g *GPU) readable(op string, raw driver.RawEvent) (*event, driver.Result) {
 	case e.capturedBy.ended:
 		return nil, cuda.ErrorInvalidValue
 	}
-	return nil, e.capturedBy.ruin(cuda.ErrorCapturedEvent)
+	return e, cuda.ErrorCapturedEvent
 }
 
 func (g *GPU) eventQuery(_ driver.RawContext, raw driver.RawEvent) driver.Result {
@@ -124,11 +124,13 @@ func (g *GPU) eventSynchronize(_ driver.RawContext, raw driver.RawEvent) driver.
 func (g *GPU) awaitEvent(op string, raw driver.RawEvent, wait bool) driver.Result {
 	defer g.lock()()
 	e, r := g.readable(op, raw)
-	if r != cuda.Success {
+	if r == cuda.ErrorCapturedEvent {
+		return e.capturedBy.ruin(r)
+	} else if r != cuda.Success {
 		return r
 	}
-	r = g.await(wait, e.point)
-	if wait && g.events.live[uintptr(raw)] != e {
+	r = g.await(e.context, wait, e.point)
+	if wait && !e.context.wasReset && g.events.live[uintptr(raw)] != e {
 		g.problems.add("misuse: event %#x was destroyed during a synchronize", uintptr(raw))
 	}
 	return r

@@ -12,6 +12,7 @@ type allocation struct {
 	context *context
 	words   []uint64
 	waits   map[int][]wordWait // by index, until satisfied
+	gates   bool               // a stream has waited for one of the words
 }
 
 type wordWait struct {
@@ -33,6 +34,7 @@ func (g *GPU) bindMemory(api *driver.API) {
 
 func (g *GPU) memHostAlloc(c driver.RawContext, n int) (driver.HostWords, driver.Result) {
 	defer g.lock()()
+	g.stallToAllocate(c)
 	ctx, r := g.working("allocation", c)
 	switch {
 	case r != cuda.Success:
@@ -70,7 +72,7 @@ func (g *GPU) streamWaitValue64(c driver.RawContext, raw driver.RawStream, addre
 		return cuda.ErrorInvalidValue
 	}
 	var st step
-	if a.words[index] < value {
+	if a.gates = true; a.words[index] < value {
 		st.after = new(point)
 		a.waits[index] = append(a.waits[index], wordWait{value, st.after})
 	}
@@ -90,7 +92,10 @@ func (g *GPU) memFreeHost(_ driver.RawContext, handle uintptr) driver.Result {
 		}
 	}
 	g.allocations.remove(handle)
-	return g.fault
+	if !a.gates { // those are freed with their context, and a test may end with work pending
+		g.stallToFree(a.context)
+	}
+	return a.context.failure()
 }
 
 func (g *GPU) memAlloc(c driver.RawContext, size int) (uint64, driver.Result) {

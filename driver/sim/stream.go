@@ -14,6 +14,7 @@ type stream struct {
 
 	first, last *operation
 	pending     int
+	lastQueue   *hardwareQueue
 	until       time.Time // the end of the running, or else the last, operation
 	stalled     int       // goroutines blocked because it is full
 }
@@ -22,6 +23,7 @@ type stream struct {
 type step struct {
 	length time.Duration
 	effect func()
+	cost   cost
 	after  *point
 	await  *recording // as it is when the step is queued
 	record *recording
@@ -58,21 +60,16 @@ func (g *GPU) submit(s *stream, st step) driver.Result {
 	if r := s.ruinCaptures(); r != cuda.Success {
 		return r
 	}
-	if s.pending >= g.queueLimit {
-		g.stalled++
-		s.stalled++
-		g.block(func() bool { return s.pending < g.queueLimit })
-		g.stalled--
-		s.stalled--
-	}
-	if g.fault == cuda.Success {
+	g.stallToSubmit(s, st)
+	r := s.context.failure()
+	if r == cuda.Success {
 		g.enqueue(s, st)
 	}
-	return g.fault
+	return r
 }
 
 func (g *GPU) enqueue(s *stream, st step) {
-	op := &operation{queued: g.now, length: st.length, effect: st.effect, after: s.implicitWaits()}
+	op := &operation{queued: g.now, length: st.length, effect: st.effect, cost: st.cost, after: s.implicitWaits()}
 	if st.await != nil {
 		st.after = st.await.point
 	}
@@ -101,12 +98,9 @@ func (s *stream) implicitWaits() (points []*point) {
 	return points
 }
 
-// stall blocks as creating and destroying do while a goroutine waits for room.
-func (g *GPU) stall() { g.block(func() bool { return g.stalled == 0 }) }
-
 func (g *GPU) streamCreate(c driver.RawContext, flags uint32, _ int) (driver.RawStream, driver.Result) {
 	defer g.lock()()
-	g.stall()
+	g.stallToAllocate(c)
 	ctx, r := g.working("stream create", c)
 	switch {
 	case r != cuda.Success:
@@ -121,8 +115,9 @@ func (g *GPU) streamCreate(c driver.RawContext, flags uint32, _ int) (driver.Raw
 	return driver.RawStream(g.streams.add(s)), r
 }
 
-func (g *GPU) streamDestroy(_ driver.RawContext, raw driver.RawStream) driver.Result {
+func (g *GPU) streamDestroy(c driver.RawContext, raw driver.RawStream) driver.Result {
 	defer g.lock()()
+	g.stallToAllocate(c)
 	s, r := g.streams.find(g, "destroy", "stream", uintptr(raw))
 	if r == cuda.Success {
 		g.streams.remove(uintptr(raw))
@@ -160,25 +155,25 @@ func (g *GPU) awaitStream(op string, c driver.RawContext, raw driver.RawStream, 
 	if r := s.ruinCaptures(); r != cuda.Success {
 		return r
 	}
-	g.block(func() bool { return s.stalled == 0 })
+	g.block(s.context, func() bool { return s.stalled == 0 })
 	points := []*point{s.tail()}
 	if s == s.context.legacy {
 		points = append(points, s.implicitWaits()...)
 	}
-	return g.await(wait, points...)
+	return g.await(s.context, wait, points...)
 }
 
-// await is a query of some points, or a wait for them.
-func (g *GPU) await(wait bool, points ...*point) driver.Result {
+// await is a query of some points in c, or a wait for them.
+func (g *GPU) await(c *context, wait bool, points ...*point) driver.Result {
 	for _, p := range points {
 		if wait {
-			g.block(p.complete)
+			g.block(c, p.complete)
 		}
-		if g.fault == cuda.Success && !p.complete() {
+		if c.failure() == cuda.Success && !p.complete() {
 			return cuda.ErrorNotReady
 		}
 	}
-	return g.fault
+	return c.failure()
 }
 
 func (g *GPU) streamWaitEvent(c driver.RawContext, raw driver.RawStream, rawEvent driver.RawEvent, flags uint32) driver.Result {

@@ -27,24 +27,43 @@ const (
 	OutSecond                 // or of the second
 )
 
+// A Guard is the checks around a call, which cost far less within its crossing than in their own.
+type Guard struct {
+	// Unless GetID is 0, the call is made only if that function gives this ID for this context.
+	GetID, Context uintptr
+	ID             uint64
+	// Unless Then is 0, it follows a successful call. It takes that call's second argument and
+	// an out-parameter, and its result is the call's.
+	Then uintptr
+}
+
+// contextReplaced is the result of a call whose Guard found another ID.
+const contextReplaced = cuda.ErrorContextIsDestroyed
+
+var unguarded Guard
+
 // Call calls fn in a context, which is 0 if the function needs none. It returns the
 // out-parameter, if there is one, and the result.
-//
-// It is on the hot path, so it is one function with no defer.
 func (c *Caller) Call(fn, context uintptr, how How, a0, a1, a2, a3 uintptr) (out uint64, result int32) {
+	return c.CallGuarded(&unguarded, fn, context, how, a0, a1, a2, a3)
+}
+
+// CallGuarded is Call with checks. It is on the hot path, so it is one function with no defer.
+func (c *Caller) CallGuarded(g *Guard, fn, context uintptr, how How, a0, a1, a2, a3 uintptr) (out uint64, result int32) {
 	f := Acquire()
+	first := f.Out(0)
 	if how&OutFirst != 0 {
-		a0 = f.Out(0)
+		a0 = first
 	} else if how&OutSecond != 0 {
-		a1 = f.Out(0)
+		a1 = first
 	}
 	f.args[0], f.args[1], f.args[2], f.args[3] = a0, a1, a2, a3
-	if f.prepare(c, fn, context, how); how&Current == 0 && !c.needsContext.Load() {
+	if f.prepare(c, g, fn, context, how); how&Current == 0 && !c.needsContext.Load() {
 		f.context = 0
 	}
 	f.run()
 	if f.result == cuda.ErrorInvalidContext && f.context != context {
-		f.prepare(c, fn, context, how)
+		f.prepare(c, g, fn, context, how)
 		if f.run(); f.result != cuda.ErrorInvalidContext {
 			c.needsContext.Store(true)
 		}
@@ -54,22 +73,10 @@ func (c *Caller) Call(fn, context uintptr, how How, a0, a1, a2, a3 uintptr) (out
 	return out, result
 }
 
-// CallPlain is Call for a function of two arguments and no out-parameter. Unless the thread
-// has to be set up for it, it saves the Frame: see plain.
-func (c *Caller) CallPlain(fn, context uintptr, how How, a0, a1 uintptr) (result int32) {
-	if how == 0 && !c.needsContext.Load() {
-		if result = plain(fn, a0, a1); result != cuda.ErrorInvalidContext {
-			return result
-		}
-	}
-	_, result = c.Call(fn, context, how, a0, a1, 0, 0)
-	return result
-}
-
 // CallIn is Call for any number of arguments, which may point into f, at several
 // times the cost. It always makes its context current.
 func (c *Caller) CallIn(f *Frame, fn, context uintptr, how How, args ...uintptr) int32 {
-	f.prepare(c, fn, context, how)
+	f.prepare(c, &unguarded, fn, context, how)
 	f.runInSteps(args)
 	return f.outcome()
 }

@@ -27,6 +27,8 @@ type Frame struct {
 	restore int32 // of a step after the call that failed
 
 	push, pop, exchange uintptr
+	guard               Guard
+	id                  uint64 // what guard.GetID gave
 
 	out [32]uint64
 }
@@ -54,7 +56,8 @@ func (f *Frame) Bytes() []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(&f.out)), unsafe.Sizeof(f.out))
 }
 
-func (f *Frame) prepare(c *Caller, fn, context uintptr, how How) {
+func (f *Frame) prepare(c *Caller, g *Guard, fn, context uintptr, how How) {
+	f.guard = *g
 	f.fn, f.context, f.relax = fn, context, how&Relaxed != 0
 	f.push, f.pop, f.exchange = c.Push, c.Pop, c.Exchange
 	f.mode = cuda.StreamCaptureModeRelaxed

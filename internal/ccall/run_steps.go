@@ -3,5 +3,3 @@
 package ccall
 
 func (f *Frame) run() { f.runInSteps(f.args[:]) }
-
-func plain(fn, a0, a1 uintptr) int32 { return Direct(fn, a0, a1) }

@@ -5,30 +5,37 @@
 
 GLOBL ·sequenceAddress(SB), NOPTR|RODATA, $8
 DATA ·sequenceAddress(SB)/8, $sequence<>(SB)
-GLOBL ·plainAddress(SB), NOPTR|RODATA, $8
-DATA ·plainAddress(SB)/8, $plain<>(SB)
-
-// int plain(uintptr call[3]) { return call[0](call[1], call[2]); }
-TEXT plain<>(SB), NOSPLIT|NOFRAME, $0
-	MOVQ 0(DI), AX
-	MOVQ 16(DI), SI
-	MOVQ 8(DI), DI
-	JMP  AX
 
 // void sequence(Frame *f), by the System V convention. See Frame.runInSteps.
 TEXT sequence<>(SB), NOSPLIT|NOFRAME, $0
 	PUSHQ BX // also aligns the stack to 16 bytes
 	MOVQ  DI, BX
 
+	MOVQ  (Frame_guard+Guard_GetID)(BX), AX
+	TESTQ AX, AX
+	JZ    push
+	MOVQ  (Frame_guard+Guard_Context)(BX), DI
+	LEAQ  Frame_id(BX), SI
+	CALL  AX
+	TESTL AX, AX
+	JNZ   refuse
+	MOVQ  Frame_id(BX), AX
+	CMPQ  AX, (Frame_guard+Guard_ID)(BX)
+	JEQ   push
+	MOVL  $const_contextReplaced, AX
+
+refuse:
+	MOVL AX, Frame_result(BX)
+	JMP  done
+
+push:
 	MOVQ  Frame_context(BX), DI
 	TESTQ DI, DI
 	JZ    relax
 	MOVQ  Frame_push(BX), AX
 	CALL  AX
 	TESTL AX, AX
-	JZ    relax
-	MOVL  AX, Frame_result(BX)
-	JMP   done
+	JNZ   refuse
 
 relax:
 	CMPB  Frame_relax(BX), $0
@@ -48,6 +55,17 @@ call:
 	MOVQ (Frame_args+24)(BX), CX
 	MOVQ Frame_fn(BX), AX
 	CALL AX
+
+	TESTL AX, AX
+	JNZ   called
+	CMPQ  (Frame_guard+Guard_Then)(BX), $0
+	JEQ   called
+	MOVQ  (Frame_args+8)(BX), DI
+	LEAQ  Frame_out(BX), SI
+	MOVQ  (Frame_guard+Guard_Then)(BX), AX
+	CALL  AX
+
+called:
 	MOVL AX, Frame_result(BX)
 
 	CMPB Frame_relax(BX), $0

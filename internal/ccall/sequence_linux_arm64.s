@@ -5,14 +5,6 @@
 
 GLOBL ·sequenceAddress(SB), NOPTR|RODATA, $8
 DATA ·sequenceAddress(SB)/8, $sequence<>(SB)
-GLOBL ·plainAddress(SB), NOPTR|RODATA, $8
-DATA ·plainAddress(SB)/8, $plain<>(SB)
-
-// int plain(uintptr call[3]) { return call[0](call[1], call[2]); }
-TEXT plain<>(SB), NOSPLIT|NOFRAME, $0
-	MOVD (R0), R9
-	LDP  8(R0), (R0, R1)
-	B    (R9)
 
 // void sequence(Frame *f), by the AAPCS64 convention. See Frame.runInSteps.
 TEXT sequence<>(SB), NOSPLIT|NOFRAME, $0
@@ -20,13 +12,28 @@ TEXT sequence<>(SB), NOSPLIT|NOFRAME, $0
 	STP  (R30, R19), (RSP)
 	MOVD R0, R19
 
+	MOVD  (Frame_guard+Guard_GetID)(R19), R9
+	CBZ   R9, push
+	MOVD  (Frame_guard+Guard_Context)(R19), R0
+	ADD   $Frame_id, R19, R1
+	CALL  (R9)
+	CBNZW R0, refuse
+	MOVD  Frame_id(R19), R0
+	MOVD  (Frame_guard+Guard_ID)(R19), R1
+	CMP   R0, R1
+	BEQ   push
+	MOVD  $const_contextReplaced, R0
+
+refuse:
+	MOVW R0, Frame_result(R19)
+	B    done
+
+push:
 	MOVD Frame_context(R19), R0
 	CBZ  R0, relax
 	MOVD Frame_push(R19), R9
 	CALL (R9)
-	CBZW R0, relax
-	MOVW R0, Frame_result(R19)
-	B    done
+	CBNZW R0, refuse
 
 relax:
 	MOVBU Frame_relax(R19), R9
@@ -43,6 +50,15 @@ call:
 	LDP  (Frame_args+16)(R19), (R2, R3)
 	MOVD Frame_fn(R19), R9
 	CALL (R9)
+
+	CBNZW R0, called
+	MOVD  (Frame_guard+Guard_Then)(R19), R9
+	CBZ   R9, called
+	MOVD  (Frame_args+8)(R19), R0
+	ADD   $Frame_out, R19, R1
+	CALL  (R9)
+
+called:
 	MOVW R0, Frame_result(R19)
 
 	MOVBU Frame_relax(R19), R9

@@ -9,6 +9,14 @@ import (
 
 // runInSteps does in Go what the assembly routines do in one crossing.
 func (f *Frame) runInSteps(args []uintptr) {
+	if g := &f.guard; g.GetID != 0 {
+		if f.result = Direct(g.GetID, g.Context, uintptr(unsafe.Pointer(&f.id))); f.result != cuda.Success {
+			return
+		} else if f.id != g.ID {
+			f.result = contextReplaced
+			return
+		}
+	}
 	if f.context != 0 || f.relax {
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
@@ -28,7 +36,9 @@ func (f *Frame) runInSteps(args []uintptr) {
 		}
 		defer f.undo(f.exchange, mode)
 	}
-	f.result = Direct(f.fn, args...)
+	if f.result = Direct(f.fn, args...); f.result == cuda.Success && f.guard.Then != 0 {
+		f.result = Direct(f.guard.Then, args[1], f.Out(0))
+	}
 }
 
 func (f *Frame) undo(fn, arg uintptr) {

@@ -40,6 +40,19 @@ func (s *StreamState) RemoveSpan() {
 	}
 }
 
+// Reached reports whether a private event that was recorded at this position is complete. It asks
+// the driver unless that has said so of a later one.
+func (s *StreamState) Reached(event uintptr, position uint64) (bool, error) {
+	if position <= s.reached.Load() {
+		return true, nil
+	}
+	reached, err := s.c.Calls.EventQuery(event)
+	if reached {
+		s.reached.Store(position) // a race can only lower it
+	}
+	return reached, err
+}
+
 // spanBatch is how many spans are read before any is published. Reading is slow but touches
 // nothing that Start and End use, and publishing is the opposite. Doing each for many spans
 // at once keeps the poller from pulling cache lines away from a goroutine that queues work.
@@ -51,6 +64,10 @@ func (r *spanReader) Poll() bool {
 	var buffer [spanBatch]Span
 	batch, left := r.oldest(buffer[:], false)
 	for left > 0 { // later spans wait for the next poll, so that this one ends
+		var newest Span // if that has run, so have the rest, which saves them a query each
+		if last := len(batch) - 1; last > 0 && batch[last].Read() {
+			newest, batch = batch[last], batch[:last]
+		}
 		read := batch[:0]
 		for _, span := range batch {
 			if span.Read() {
@@ -59,6 +76,9 @@ func (r *spanReader) Poll() bool {
 				left = 0
 				break
 			}
+		}
+		if newest != nil {
+			read = append(read, newest)
 		}
 		for _, span := range read {
 			span.Publish()

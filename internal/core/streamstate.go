@@ -26,7 +26,11 @@ type StreamState struct {
 	firstOwner streamOwnership // its first wrapper's, kept here to save an allocation
 	wrappers   int             // guarded by c.streamsMu
 
-	mu        sync.Mutex // guards the fields below; never held across a driver call
+	reached    atomic.Uint64 // the position of a span that has run
+	hasReserve atomic.Bool   // one of its fences has an event from the reserve
+
+	mu        sync.Mutex    // guards the fields below; never held across a driver call
+	request   *fenceRequest // the one that has yet to begin its record
 	fences    backlog[*Fence]
 	listed    bool // in c.fences.streams
 	spans     backlog[Span]
@@ -44,6 +48,7 @@ func (c *ContextState) addStreamWrapper(raw uintptr, role Role, name string) (o 
 	switch s := c.streams[raw]; {
 	case cuda.IsDefaultStream(raw):
 		o = &streamOwnership{state: &c.defaultStream}
+		c.usesDefault.Store(true)
 	case s != nil && role != Created:
 		o = &streamOwnership{state: s}
 	default:
@@ -69,6 +74,13 @@ func (s *StreamState) removeWrapper(raw uintptr, destroying bool) {
 
 // At returns the place that has a number from s.Turn.
 func (s *StreamState) At(n uint64) poll.Place { return poll.Place{Stream: s.id, Position: n} }
+
+// AwaitTurn is called before creating an event. If a record on s has stalled, that would too, so
+// the caller parks behind it instead of taking a second thread.
+func (s *StreamState) AwaitTurn() {
+	s.Turn.Take()
+	s.Turn.End()
+}
 
 // addFence is called in the turn in which f was recorded.
 func (s *StreamState) addFence(f *Fence) {

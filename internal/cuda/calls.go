@@ -3,22 +3,25 @@ package cuda
 import "time"
 
 // Calls is driver.API for the packages that do not see its types, bound to one
-// context. A method is the entry of the same name, with an error for its result.
+// context. A method is the entry of the same name, with an error for its result. Once the
+// context has been reset each gives CheckReset's error instead, except those that release a
+// handle, which succeed.
 type Calls interface {
 	DeviceGetAttribute(ordinal, attribute int) (int, error)
 	CtxDo(f func()) error
-	CtxGetID() (uint64, error)
 
 	StreamCreate(flags uint32, priority int) (uintptr, error)
 	StreamDestroy(s uintptr) error
 	StreamQuery(s uintptr) (idle bool, err error)
+	StreamSynchronize(s uintptr) error
 	StreamIsCapturing(s uintptr) (bool, error)
 	StreamWaitEvent(s, e uintptr, flags uint32) error
 	StreamWaitValue64(s uintptr, address, value uint64) error
 
 	EventCreate(flags uint32) (uintptr, error)
 	EventDestroy(e uintptr) error
-	EventRecord(e, s uintptr) error
+	// EventRecord also reports whether s was capturing just afterwards.
+	EventRecord(e, s uintptr) (captured bool, err error)
 	EventRecordWithFlags(e, s uintptr, flags uint32) error
 	EventQuery(e uintptr) (complete bool, err error)
 	EventSynchronize(e uintptr) error
@@ -32,7 +35,12 @@ type Calls interface {
 	MemFree(address uint64) error
 	MemsetD8Async(s uintptr, address uint64, value byte, size int) error
 
-	// Fault makes no call. It returns the first device fault that any call has given.
+	// CheckReset gives error 709 if another library has reset or destroyed the context, and with
+	// it every handle. It cannot tell before CUDA 12.
+	CheckReset() error
+	// WasReset makes no call. It reports whether CheckReset has found a reset.
+	WasReset() bool
+	// Fault returns CheckReset's error, or the first device fault that any call has given.
 	Fault() error
 }
 

@@ -16,6 +16,7 @@ const (
 	ErrorNotFound                   = 500
 	ErrorNotReady                   = 600
 	ErrorIllegalAddress             = 700
+	ErrorContextIsDestroyed         = 709
 	ErrorNotSupported               = 801
 	ErrorSystemDriverMismatch       = 803
 	ErrorCompatNotSupportedOnDevice = 804
@@ -31,11 +32,15 @@ const (
 // IsFault reports whether a result is one that ruins its context for good.
 func IsFault(code int32) bool {
 	switch code {
-	case 226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911:
+	case 226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810:
 		return true
 	}
 	return false
 }
+
+// MayBeFault reports whether a result is one that sometimes ruins its context, and sometimes
+// passes: an uncorrectable memory or NVLink error, or one in an external device.
+func MayBeFault(code int32) bool { return code == 214 || code == 220 || code == 911 }
 
 // IsCapture reports whether a result blames a stream capture.
 func IsCapture(code int32) bool {

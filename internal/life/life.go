@@ -6,8 +6,7 @@ import "sync/atomic"
 
 // A Life is a closed flag and a count of calls in flight. The zero value is open.
 //
-// Exactly one call of Exit, Close or CloseToDrain reports true, and its caller releases
-// the handle.
+// Exactly one call of Exit or of a method that closes it is told to release the handle.
 type Life struct {
 	word    atomic.Uint32
 	changed Signal // fires when l is closed, and when it has drained after CloseToDrain
@@ -52,8 +51,24 @@ func (l *Life) exitClosed(w uint32) bool {
 // Close refuses later calls, and reports whether the caller must release the
 // handle. If calls are in flight, that falls to the last Exit.
 func (l *Life) Close() bool {
+	_, release := l.CloseOnce()
+	return release
+}
+
+// CloseOnce is Close that also reports whether l was open.
+func (l *Life) CloseOnce() (first, release bool) {
 	w, first := l.close(closedBit)
-	return first && w < oneCall
+	return first, first && w < oneCall
+}
+
+// CloseIfIdle closes l only if it is open and no call is in flight. If so it reports true,
+// and the caller must release the handle.
+func (l *Life) CloseIfIdle() bool {
+	closed := l.word.CompareAndSwap(0, closedBit)
+	if closed {
+		l.changed.Fire()
+	}
+	return closed
 }
 
 // CloseToDrain refuses later calls, and reports whether l was open. If so, the caller

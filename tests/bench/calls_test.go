@@ -1,9 +1,11 @@
 package bench
 
 import (
+	"context"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -170,5 +172,25 @@ func BenchmarkRoundTrip(b *testing.B) {
 		check(b, r.Spin(s, 0))
 		check(b, e.Record(s))
 		check(b, e.Wait(b.Context()))
+	}
+}
+
+func BenchmarkRoundTripStream(b *testing.B) {
+	r := fixture.GPU(b)
+	s, ctx := r.Stream(), r.Soon()
+	for b.Loop() {
+		check(b, r.Spin(s, 0))
+		check(b, s.Wait(ctx))
+	}
+}
+
+func BenchmarkRoundTripStreamNewDeadline(b *testing.B) {
+	r := fixture.GPU(b)
+	s := r.Stream()
+	for b.Loop() {
+		check(b, r.Spin(s, 0))
+		ctx, cancel := context.WithTimeout(context.Background(), 50*time.Millisecond)
+		check(b, s.Wait(ctx))
+		cancel()
 	}
 }

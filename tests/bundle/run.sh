@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: run.sh [STAGE...]
 # Runs these stages on the GPU, by default all of them, in about ten minutes:
-#   demo tests examples load calls python waits spans clock memory soak race fault
+#   demo tests examples load calls python waits stalls spans clock memory soak race fault
 # Prints a line for each, and then the targets. The logs are kept in ./results, or in
 # $RESULTS, and the report covers all that is there. $SOAK is the soak's length.
 # It exits 1 if a stage fails. A missed target is reported, and is no failure.
@@ -10,7 +10,7 @@ here=$(cd "$(dirname "$0")" && pwd)
 results=${RESULTS:-results}
 export CUEVENT_REQUIRE_GPU=1
 
-all=(demo tests examples load calls python waits spans clock memory soak race fault)
+all=(demo tests examples load calls python waits stalls spans clock memory soak race fault)
 (($#)) || set -- "${all[@]}"
 for stage; do
   if [[ " ${all[*]} " != *" $stage "* ]]; then
@@ -45,8 +45,8 @@ run_stage() {
     "$here/cuevent" demo -backend cuda -out "$results/demo"
     ;;
   tests)
-    check conformance -test.skip=Fault
-    check interop
+    check conformance -test.skip='Fault|Reset'
+    check interop -test.skip=Reset
     optional cgo
     ;;
   examples)
@@ -62,7 +62,7 @@ run_stage() {
   calls)
     for _ in 1 2 3; do
       baseline calls
-      bench 'Query|Elapsed|Record.*|Acquire.*|Fence.*|RoundTrip|Span|SpanNil' 500ms
+      bench 'Query|Elapsed|Record.*|Acquire.*|Fence.*|RoundTrip.*|Span|SpanNil' 500ms
     done
     ;;
   python)
@@ -85,6 +85,15 @@ run_stage() {
     bench Wait1s 6x
     bench Crowd 3x
     ;;
+  stalls)
+    for cause in Full Default Free FreeHost Module Cublas OneProc; do
+      bench "Deadline$cause" 30x
+    done
+    for _ in 1 2 3; do
+      bench DeadlineCrowd 1x
+      bench DeadlineCrowdBare 1x
+    done
+    ;;
   spans)
     for _ in 1 2 3; do
       baseline kernels
@@ -98,9 +107,12 @@ run_stage() {
     bench Spans10M 1x
     bench 'Dropped.*' 1x
     ;;
-  soak) check stress -test.run=Soak/gpu -test.timeout=0 -soak="${SOAK:-5m}" ;;
+  soak) check stress -test.run=Soak/direct -test.timeout=0 -soak="${SOAK:-5m}" ;;
   race) optional race.test -test.v -test.run=Soak/gpu -test.timeout=1m -soak=20s ;;
-  fault) check conformance -test.run=Fault ;;
+  fault)
+    check interop -test.run=Reset
+    check conformance -test.run='Fault|Reset'
+    ;;
   esac
 }
 

@@ -3,6 +3,7 @@ package conformance
 import (
 	"context"
 	"errors"
+	"runtime"
 	"testing"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/cuevent/cuevent/event"
 	"github.com/cuevent/cuevent/internal/kernels"
 	"github.com/cuevent/cuevent/internal/testutil/fixture"
+	"github.com/cuevent/cuevent/pool"
 	"github.com/cuevent/cuevent/profile"
 )
 
@@ -100,23 +102,121 @@ func TestAGlobalCaptureSurvivesEverythingOnOtherStreams(t *testing.T) {
 	})
 }
 
-func TestQueryingACapturedEventRuinsItsCapture(t *testing.T) {
+func TestTheDriversQueryOfACapturedEventRuinsItsCaptureButOursIsRefused(t *testing.T) {
 	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
 		s, e := r.Stream(), r.Event(0)
-		_, err := r.Capture(s, func() error {
+		survives(t, r, s, func() {
+			require.NoError(t, e.Record(s))
+			_, query := e.Query()
+			_, elapsed := e.Elapsed(e)
+			for i, err := range []error{
+				query, elapsed, e.Wait(r.Soon()), e.Synchronize(), event.WaitAll(r.Soon(), e), e.WaitAsync(r.Context.DefaultStream()),
+			} {
+				assert.ErrorIs(t, err, driver.ErrCapturing, i)
+			}
+			assert.NoError(t, fixture.Keep(r.Context.BorrowStream(s.Raw()))(r).Close())
+		})
+		_, err := e.Query()
+		assert.ErrorIs(t, err, driver.Result(1))
+		assert.ErrorIs(t, err, driver.ErrCapturing)
+
+		_, err = r.Capture(s, func() error {
 			require.NoError(t, errors.Join(r.Spin(s, 0), e.Record(s)))
-			_, err := e.Query()
-			assert.ErrorIs(t, err, driver.ErrCapturing)
+			assert.Equal(t, driver.Result(907), r.Driver.API().EventQuery(r.Context.Raw(), e.Raw()))
 			return nil
 		})
 		assert.ErrorIs(t, err, driver.ErrCapturing)
-
-		_, err = r.Capture(s, func() error { return errors.Join(r.Spin(s, 0), e.Record(s)) })
-		require.NoError(t, err)
-		_, err = e.Query()
-		assert.ErrorIs(t, err, driver.Result(1))
 		require.NoError(t, e.Record(s))
 		assert.NoError(t, e.Wait(r.Soon()))
+	})
+}
+
+func TestAWaiterDoesNotRuinACaptureThatRecordsItsEvent(t *testing.T) {
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
+		s, held, e := r.Stream(), r.Stream(), r.Event(event.NoTiming)
+		gate := r.Hold(held)
+		defer gate.Open()
+		for round := range 300 {
+			require.NoError(t, e.Record(held))
+			var wait func() error
+			_, err := r.Capture(s, func() error {
+				wait = fixture.Go(func() error { return e.Wait(r.Soon()) })
+				for range round % 30 {
+					runtime.Gosched()
+				}
+				defer func() { // before or after the record
+					err := wait()
+					assert.True(t, errors.Is(err, event.ErrRerecorded) || errors.Is(err, driver.ErrCapturing), err)
+				}()
+				return e.Record(s)
+			})
+			require.NoError(t, err)
+		}
+	})
+}
+
+// Each call is held just before its record reaches the driver.
+func TestACaptureThatBeginsDuringACallSurvives(t *testing.T) {
+	for name, call := range map[string]func(*fixture.Fixture, *driver.Stream, *profile.Span) error{
+		"Stream.Wait": func(r *fixture.Fixture, s *driver.Stream, _ *profile.Span) error { return s.Wait(r.Soon()) },
+		"NewFence": func(_ *fixture.Fixture, s *driver.Stream, _ *profile.Span) error {
+			_, err := event.NewFence(s)
+			return err
+		},
+		"AfterFunc": func(_ *fixture.Fixture, s *driver.Stream, _ *profile.Span) error {
+			after := make(chan error)
+			event.AfterFunc(s, func(err error) { after <- err })
+			return <-after
+		},
+		"Span.End": func(r *fixture.Fixture, _ *driver.Stream, span *profile.Span) error {
+			span.End()
+			_, err := span.Result(r.Soon())
+			return err
+		},
+	} {
+		for backend, open := range map[string]func(testing.TB, ...fixture.Change) *fixture.Fixture{"sim": fixture.Sim, "gpu": fixture.GPU} {
+			t.Run(name+"/"+backend, func(t *testing.T) {
+				trap, change := fixture.NewTrap("EventRecord")
+				r := open(t, change)
+				s, other := r.Stream(), r.Stream()
+				p := fixture.Keep(profile.New(profile.Prefill(r.Context, 1)), nil)(r)
+				span := p.Start(t.Context(), s, "k")
+				require.NoError(t, profile.New(profile.Prefill(r.Context, 1)).Close()) // waits for the clock's own records
+				release := trap.Catch(func() error { return call(r, s, span) })
+				survives(t, r, s, func() {
+					assert.ErrorIs(t, release(), driver.ErrCapturing)
+					assert.NoError(t, errors.Join(r.Fence(other).Wait(r.Soon()), other.Wait(r.Soon())), "with the same event")
+				})
+			})
+		}
+	}
+}
+
+func TestRecycledEventsInAGraphShowNothingOfTheLastHolder(t *testing.T) {
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
+		s, other, events := r.Stream(), r.Stream(), fixture.Keep(pool.New(r.Context))(r)
+		acquire := func() (x, y *event.Event) {
+			return fixture.Keep(events.Acquire())(r), fixture.Keep(events.Acquire())(r)
+		}
+		x, y := acquire()
+		for _, pending := range []bool{false, true} {
+			gate := r.Hold(other)
+			require.NoError(t, errors.Join(x.Record(other), y.Record(other)))
+			if !pending {
+				gate.Open()
+				require.NoError(t, y.Wait(r.Soon()))
+			}
+			require.NoError(t, errors.Join(x.Close(), y.Close()))
+			x, y = acquire()
+			_, err := r.Capture(s, func() error {
+				return errors.Join(x.RecordWithFlags(s, event.RecordExternal), y.RecordWithFlags(s, event.RecordExternal))
+			})
+			require.NoError(t, err)
+			_, err = x.Elapsed(y)
+			assert.ErrorIs(t, err, event.ErrNotRecorded)
+			assert.True(t, r.Complete(x))
+			gate.Open()
+		}
 	})
 }
 
@@ -174,7 +274,12 @@ func TestEventsForkAndJoinACaptureButDoNotEnterIt(t *testing.T) {
 
 		r.Work(branch, 0)
 		outside := r.Recorded(branch)
-		_, err := r.Capture(s, func() error { return outside.WaitAsync(s) })
+		survives(t, r, s, func() { assert.ErrorIs(t, outside.WaitAsync(s), driver.ErrCapturing) })
+		outside.Raw() // now it may have been recorded in the capture, which only the driver knows
+		_, err := r.Capture(s, func() error {
+			assert.ErrorIs(t, outside.WaitAsync(s), driver.Result(905))
+			return nil
+		})
 		assert.ErrorIs(t, err, driver.ErrCapturing)
 	})
 }

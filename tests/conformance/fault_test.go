@@ -2,8 +2,6 @@ package conformance
 
 import (
 	"errors"
-	"os"
-	"os/exec"
 	"testing"
 	"time"
 
@@ -18,22 +16,11 @@ import (
 	"github.com/cuevent/cuevent/tests/cudatest"
 )
 
-const inChild = "CUEVENT_TEST_FAULT_CHILD"
-
 func TestFaultReachesEveryWaiter(t *testing.T) {
 	t.Run("sim", func(t *testing.T) { fault(t, fixture.Sim(t)) })
 	t.Run("gpu", func(t *testing.T) {
-		if os.Getenv(inChild) != "" {
-			fault(t, fixture.GPU(t))
-			return
-		}
-		// A fault lasts for the life of its process.
 		cudatest.Require(t)
-		child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestFaultReachesEveryWaiter$/gpu", "-test.v", "-test.timeout=1m")
-		child.Env = append(os.Environ(), inChild+"=1")
-		out, err := child.CombinedOutput()
-		require.NoError(t, err, "%s", out)
-		assert.Contains(t, string(out), "--- PASS: TestFaultReachesEveryWaiter/gpu")
+		fixture.InChild(t, func() { fault(t, fixture.GPU(t)) })
 	})
 }
 
@@ -81,6 +68,8 @@ func fault(t *testing.T, r *fixture.Fixture) {
 	assert.ErrorIs(t, err, driver.ErrDeviceFault)
 	_, err = event.NewFence(s)
 	assert.ErrorIs(t, err, driver.ErrDeviceFault)
+	_, _, err = r.Context.Priorities()
+	assert.ErrorIs(t, err, driver.ErrDeviceFault, "this is the call that tells a lasting error from a passing one")
 	assert.NoError(t, reached.Err(), "it was seen reached before the fault")
 
 	gate.Open()

@@ -15,12 +15,14 @@ import (
 	"github.com/cuevent/cuevent/event"
 	"github.com/cuevent/cuevent/internal/testutil/fixture"
 	"github.com/cuevent/cuevent/internal/testutil/testtool"
+	"github.com/cuevent/cuevent/tests/cudatest"
 )
 
 const notReady = 600
 
 // cudart is the CUDA runtime, which works on device 0's primary context by default.
 type cudart struct {
+	deviceReset   func() int32
 	streamCreate  func(*driver.RawStream) int32
 	streamDestroy func(driver.RawStream) int32
 	streamQuery   func(driver.RawStream) int32
@@ -48,7 +50,7 @@ func openCudart(t *testing.T) *cudart {
 				"cudaStreamWaitEvent": &rt.streamWait, "cudaEventCreate": &rt.eventCreate,
 				"cudaEventDestroy": &rt.eventDestroy, "cudaEventRecord": &rt.eventRecord,
 				"cudaEventQuery": &rt.eventQuery, "cudaEventSynchronize": &rt.eventSync,
-				"cudaEventElapsedTime": &rt.eventElapsed,
+				"cudaEventElapsedTime": &rt.eventElapsed, "cudaDeviceReset": &rt.deviceReset,
 			} {
 				purego.RegisterLibFunc(f, lib, symbol)
 			}
@@ -134,4 +136,22 @@ func TestTheRuntimeUsesAndTakesOverOurHandles(t *testing.T) {
 	assert.Zero(t, rt.eventDestroy(rawEvent))
 	assert.Zero(t, rt.streamDestroy(rawStream))
 	assert.Zero(t, rt.streamDestroy(theirs))
+}
+
+func TestOldWrappersFailAndNewOnesWorkAfterTheRuntimesReset(t *testing.T) {
+	d, rt := cudatest.Require(t).Driver(), openCudart(t)
+	fixture.InChild(t, func() {
+		for range 3 {
+			r := &fixture.Fixture{T: t, Driver: d}
+			r.Context = fixture.Keep(d.Primary(0))(r)
+			s := r.Stream()
+			e := r.Recorded(s)
+			require.NoError(t, s.Wait(r.Soon()))
+			require.Zero(t, rt.eventQuery(e.Raw()))
+
+			require.Zero(t, rt.deviceReset())
+			assert.ErrorIs(t, e.Record(s), driver.Result(709))
+			assert.NoError(t, s.Close())
+		}
+	})
 }

@@ -2,14 +2,18 @@ package stress
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/event"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 	"github.com/cuevent/cuevent/pool"
 	"github.com/cuevent/cuevent/profile"
 )
@@ -73,6 +77,9 @@ type streamModel struct {
 }
 
 func (s *streamModel) refuses() bool { return s.closed || s.parent != nil && s.parent.closed }
+
+// handedBack reports whether a wait in progress must end.
+func (s *streamModel) handedBack() bool { return s.closed || s.refuses() && !s.parent.Owned() }
 
 type eventModel struct {
 	*event.Event
@@ -163,4 +170,40 @@ func startWait(wait func(context.Context) error, verdict func() error) *waitMode
 	}()
 	<-began
 	return w
+}
+
+// marks follows the records of fences, which a wait leaves to another goroutine.
+type marks struct {
+	stalled sync.RWMutex // held to stall them
+	made    atomic.Int64
+}
+
+func (m *marks) follow(api *driver.API) {
+	var ofFences sync.Map // the program's own events all have timing
+	inner := *api
+	api.EventCreate = func(c driver.RawContext, flags uint32) (driver.RawEvent, driver.Result) {
+		e, r := inner.EventCreate(c, flags)
+		ofFences.Store(e, flags != 0)
+		return e, r
+	}
+	api.EventRecord = func(c driver.RawContext, e driver.RawEvent, s driver.RawStream) driver.Result {
+		if is, _ := ofFences.Load(e); is == true {
+			m.stalled.RLock()
+			defer m.stalled.RUnlock()
+			defer m.made.Add(1)
+		}
+		return inner.EventRecord(c, e, s)
+	}
+}
+
+// await calls begin, which starts a wait for s, and returns when that has marked its place.
+func (m *marks) await(t *rapid.T, s *streamModel, begin func()) {
+	before := m.made.Load()
+	begin()
+	for start := time.Now(); !s.refuses() && m.made.Load() == before; runtime.Gosched() {
+		require.Less(t, time.Since(start), fixture.Patience, "a wait made no record")
+	}
+	if f, err := event.NewFence(s.Stream); err == nil { // takes the turn, so that call has ended
+		require.NoError(t, f.Close())
+	}
 }

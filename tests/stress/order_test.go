@@ -118,6 +118,7 @@ func TestAnEventThatIsNotWhereItWasRecordedHoldsUpNoOtherWait(t *testing.T) {
 		wait    func() // parks a goroutine in e.Wait
 		trap    *fixture.Trap
 		failing atomic.Bool
+		want    error // from e.Wait
 	}
 	for name, misplace := range map[string]func(*scene) error{
 		"recorded through its raw handle during the wait": func(c *scene) error {
@@ -145,7 +146,7 @@ func TestAnEventThatIsNotWhereItWasRecordedHoldsUpNoOtherWait(t *testing.T) {
 			release := c.trap.Catch(func() error { return c.e.Record(c.s) })
 			c.wait()
 			time.AfterFunc(2*time.Hour, func() { assert.NoError(c.T, release()) })
-			c.T.Cleanup(func() { time.Sleep(2 * time.Hour) })
+			c.want = event.ErrRerecorded
 			return err
 		},
 		"recorded on two streams at once": func(c *scene) error {
@@ -173,7 +174,7 @@ func TestAnEventThatIsNotWhereItWasRecordedHoldsUpNoOtherWait(t *testing.T) {
 
 				require.NoError(t, c.Fence(c.s).Wait(t.Context()))
 				assert.LessOrEqual(t, time.Since(start), time.Minute+mostLate)
-				require.NoError(t, result())
+				require.ErrorIs(t, result(), c.want)
 				assert.GreaterOrEqual(t, time.Since(start), time.Hour)
 			})
 		})

@@ -118,14 +118,15 @@ func (p *pipeline) recyclePooledEvents(c *driver.Context, s *driver.Stream) {
 	end, err := events.Acquire()
 	p.ok(err)
 
-	timed := p.ok(start.Record(s)) && p.launch(s)
+	timed := p.ok(start.Record(s))
+	launched := p.launch(s)
 	if p.ok(end.Record(s)) {
 		p.finished(end.Wait(p.ctx))
 		p.finished(end.Synchronize())
 	}
 	if d, err := start.Elapsed(end); p.ok(err) {
 		assert.True(p.t, timed, "an event that could not be recorded gave a time")
-		assert.Equal(p.t, kernelTime, d)
+		assert.True(p.t, d == kernelTime || !launched, d)
 	}
 	p.close(start, end)
 
@@ -165,10 +166,11 @@ func (p *pipeline) profile(c *driver.Context, s *driver.Stream) {
 	defer p.profiling.Store(false)
 	recorder := profile.NewRecorder(8)
 	profiler := profile.New(profile.To(recorder), profile.Prefill(c, 1))
+	launched := true
 	for range 2 {
 		outer := profiler.Start(p.ctx, s, "outer")
 		inner := profiler.Start(p.ctx, s, "inner")
-		p.launch(s)
+		launched = p.launch(s) && launched
 		inner.End()
 		outer.End()
 		_, err := inner.Result(p.ctx)
@@ -182,7 +184,7 @@ func (p *pipeline) profile(c *driver.Context, s *driver.Stream) {
 	assert.Len(p.t, records, 4)
 	for _, record := range records {
 		if p.ok(record.Err) {
-			assert.Equal(p.t, kernelTime, record.Duration)
+			assert.True(p.t, record.Duration == kernelTime || !launched, record.Duration)
 		} else {
 			assert.Zero(p.t, record.Duration)
 		}

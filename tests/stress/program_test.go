@@ -3,6 +3,7 @@ package stress
 import (
 	"errors"
 	"io"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -25,6 +26,7 @@ type program struct {
 	log      *fixture.Log
 	gpu      *sim.GPU
 	calls    fixture.Calls
+	marks    marks
 	driver   *driver.Driver
 	profiler *profile.Profiler
 
@@ -67,12 +69,14 @@ var nextStep = evenly(strings.Fields(`
 	OpenContext NewStream WrapStream NewEvent WrapEvent Acquire Acquire Recycle Recycle Clone Expose Detach
 	CloseEvent CloseEvent CloseOther CloseOther Drop
 	Gate Gate Gate OpenGate OpenGate Record Record Record Record Record Fence Fence StreamWait StreamWait StartSpan EndSpan
-	Query QueryFence WaitForEvent WaitForEvent WaitForEvent WaitForFence WaitForStream WaitForSpan Cancel`)...)
+	Query QueryFence WaitForEvent WaitForEvent WaitForEvent WaitForFence WaitForStream WaitForSpan Cancel
+	WaitInAStall RecordInACapture`)...)
 
 func newProgram(t *testing.T) *program {
 	p := &program{test: t, log: fixture.CaptureLog(t), gpu: sim.New(sim.Devices(2)), profiler: profile.New(), lastContext: 1}
 	p.api = p.gpu.API()
 	p.calls.Count(&p.api)
+	p.marks.follow(&p.api)
 	var err error
 	p.driver, err = driver.New(p.api)
 	require.NoError(t, err)
@@ -108,6 +112,10 @@ func (p *program) finish(t *rapid.T) {
 		w.giveUp()
 	}
 	p.Check(t)
+	wasReset := rapid.Bool().Draw(t, "reset")
+	if wasReset {
+		p.reset(t)
+	}
 	all := slices.Concat([]io.Closer{p.profiler}, closers(p.gates),
 		closers(p.contexts), closers(p.streams), closers(p.events), closers(p.pools), closers(p.fences))
 	for _, c := range rapid.Permutation(all).Draw(t, "closing order") {
@@ -116,6 +124,46 @@ func (p *program) finish(t *rapid.T) {
 	p.Check(t)
 	p.contexts, p.streams, p.events, p.pools, p.fences, p.spans = nil, nil, nil, nil, nil, nil
 
+	if wasReset {
+		require.Zero(t, p.api.DevicePrimaryCtxRelease(0))
+		fixture.CollectUntil(p.test, func() bool {
+			return p.live("CtxCreate", "CtxDestroy")+p.live("DevicePrimaryCtxRetain", "DevicePrimaryCtxRelease") <= 0
+		})
+	} else {
+		p.releaseHost(t)
+	}
+	require.NoError(t, p.gpu.Check())
+	require.NotContains(t, p.log.String(), "ERROR")
+}
+
+// reset lets the work end, and has another library reset the primary contexts.
+func (p *program) reset(t *rapid.T) {
+	for _, g := range p.gates {
+		require.NoError(t, g.Close())
+	}
+	p.Check(t)
+	require.NoError(t, p.profiler.Flush(p.test.Context()))
+	// A reset between the check and its call cannot be survived, so let the background fall quiet.
+	for before := -1; before != p.calls.Of(""); time.Sleep(10 * time.Millisecond) {
+		before = p.calls.Of("")
+		runtime.GC()
+	}
+	p.gpu.Reset()
+	verdict := func(context int, closed bool) error {
+		if closed || context > 1 {
+			return closedIf(closed)
+		}
+		return contextIsDestroyed
+	}
+	for _, e := range p.events {
+		expectAnswer(t, verdict(e.context, e.closed), e.Query)
+	}
+	for _, s := range p.streams {
+		expect(t, verdict(s.context, s.refuses()), s.Wait(p.test.Context()))
+	}
+}
+
+func (p *program) releaseHost(t *rapid.T) {
 	for _, h := range p.hostStreams {
 		require.Zero(t, p.api.StreamDestroy(p.hostContext, driver.RawStream(h.raw)))
 	}
@@ -131,8 +179,6 @@ func (p *program) finish(t *rapid.T) {
 			p.live("DevicePrimaryCtxRetain", "DevicePrimaryCtxRelease") <= 1
 	})
 	require.Zero(t, p.api.DevicePrimaryCtxRelease(0))
-	require.NoError(t, p.gpu.Check())
-	require.NotContains(t, p.log.String(), "ERROR")
 }
 
 func closers[C io.Closer](all []C) (as []io.Closer) {

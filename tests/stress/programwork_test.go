@@ -139,16 +139,47 @@ func (p *program) WaitForStream(t *rapid.T) {
 	s := p.stream(t)
 	queued := outcome{s.at, closedIf(s.refuses())}
 	choose(t, func() {
-		// With no idle event, Wait would park before it had marked the stream.
-		if f, err := event.NewFence(s.Stream); err == nil {
-			require.NoError(t, f.Close())
-		}
-		p.waits = append(p.waits, startWait(s.Wait, func() error { return cmp.Or(closedIf(s.closed), queued.verdict()) }))
-	}, func() {
-		w := &waitModel{verdict: queued.verdict, result: make(chan error, 1)}
-		event.AfterFunc(s.Stream, func(err error) { w.result <- err })
-		p.waits = append(p.waits, w)
+		p.marks.await(t, s, func() {
+			p.waits = append(p.waits, startWait(s.Wait, func() error { return cmp.Or(closedIf(s.handedBack()), queued.verdict()) }))
+		})
+	}, func() { p.marks.await(t, s, func() { p.afterFunc(s) }) })
+}
+
+func (p *program) afterFunc(s *streamModel) {
+	queued := outcome{s.at, closedIf(s.refuses())}
+	w := &waitModel{verdict: queued.verdict, result: make(chan error, 1)}
+	event.AfterFunc(s.Stream, func(err error) { w.result <- err })
+	p.waits = append(p.waits, w)
+}
+
+// WaitInAStall has a wait give up, and AfterFunc return, while no record can be made.
+func (p *program) WaitInAStall(t *rapid.T) {
+	s := p.stream(t)
+	p.marks.await(t, s, func() {
+		p.marks.stalled.Lock()
+		defer p.marks.stalled.Unlock()
+		p.afterFunc(s)
+		ctx, cancel := context.WithTimeout(context.Background(), 0)
+		defer cancel()
+		expect(t, cmp.Or(closedIf(s.refuses()), context.DeadlineExceeded), s.Wait(ctx))
 	})
+}
+
+// RecordInACapture asks about an event that a capture has recorded, and then records it as usual.
+func (p *program) RecordInACapture(t *rapid.T) {
+	e := pick(t, those(p.events, func(e *eventModel) bool { return !e.closed }))
+	s := pick(t, those(p.streams, func(s *streamModel) bool { return !s.closed && s.parent == nil && s.context == e.context }))
+	require.NoError(t, errors.Join(p.gpu.BeginCapture(s.Stream), e.Record(s.Stream)))
+	e.recordings++
+	p.Check(t)
+	_, query := e.Query()
+	_, fence := event.NewFence(s.Stream)
+	for _, err := range []error{query, fence, e.Wait(context.Background()), s.Wait(context.Background())} {
+		expect(t, driver.ErrCapturing, err)
+	}
+	_, err := p.gpu.EndCapture(s.Stream)
+	require.NoError(t, errors.Join(err, e.Record(s.Stream)))
+	e.at = s.at
 }
 
 func (p *program) WaitForSpan(t *rapid.T) {

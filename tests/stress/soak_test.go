@@ -41,7 +41,7 @@ type soak struct {
 		sync.RWMutex // held for reading from a launch until there is a fence behind it
 		*driver.Stream
 	}
-	operations, interrupted atomic.Int64
+	operations, interrupted, disturbances atomic.Int64
 }
 
 // An operation is a kernel that changes a buffer, a wait for it that may be cut
@@ -68,12 +68,15 @@ func TestSoak(t *testing.T) {
 				}
 			})
 		}
+		theirs, captured := r.Stream(), r.Event(event.NoTiming)
+		group.Go(func() { assert.NoError(t, k.disturb(ctx, theirs, captured)) })
 		group.Go(func() { profileCPU(ctx) })
 		usage := watchUsage(ctx)
 		group.Wait()
 		runtime.GC() // for the events that were dropped last
 
-		t.Logf("result: %d operations in %v, %d of them cut short; %v", k.operations.Load(), *soakTime, k.interrupted.Load(), usage)
+		t.Logf("result: %d operations in %v, %d of them cut short, beside %d disturbances; %v",
+			k.operations.Load(), *soakTime, k.interrupted.Load(), k.disturbances.Load(), usage)
 		assert.Positive(t, k.operations.Load())
 		if *soakTime >= time.Minute {
 			usage.assertFlat(t)

@@ -40,6 +40,8 @@ var targets = []target{
 	{"allocations: Query of a fence", "FenceSeen", "", allocs, 0},
 
 	{"launch, Record, Wait, against C's spinning wait", "RoundTrip", "RoundTrip/c", perOp, 1.3},
+	{"launch, Stream.Wait with a deadline, against the same", "RoundTripStream", "RoundTrip/c", perOp, 1.5},
+	{"the same with a new context.WithTimeout for each wait", "RoundTripStreamNewDeadline", "RoundTrip/c", perOp, 1.5},
 	{"2 ms wait: median lateness, against blocking sync", "Wait2ms", "Wait2ms/c-block", "p50-ns", 0.5},
 	{"2 ms wait: p99 lateness, against blocking sync", "Wait2ms", "Wait2ms/c-block", "p99-ns", 1},
 	{"2 ms wait: CPU, against blocking sync", "Wait2ms", "Wait2ms/c-block", "cpu-%", shown},
@@ -54,6 +56,17 @@ var targets = []target{
 	{"cancelling a wait: p99", "Cancel", "", "p99-ns", 1e6},
 	{"100,000 simulated waiters, against 10,000: time", "Waiters100k", "Waiters10k", perOp, 12},
 	{"100,000 simulated waiters, against 10,000: memory", "Waiters100k", "Waiters10k", "live-B", 12},
+
+	{"past a deadline at worst, behind a full stream", "DeadlineFull", "", "max-ns", 5e6},
+	{"the same behind a full default stream", "DeadlineDefault", "", "max-ns", 5e6},
+	{"the same behind cuMemFree", "DeadlineFree", "", "max-ns", 5e6},
+	{"the same behind cuMemFreeHost", "DeadlineFreeHost", "", "max-ns", 5e6},
+	{"the same behind a module load", "DeadlineModule", "", "max-ns", 5e6},
+	{"the same behind cuBLAS with a new shape", "DeadlineCublas", "", "max-ns", 5e6},
+	{"the same behind cuMemFree at GOMAXPROCS=1", "DeadlineOneProc", "", "max-ns", 5e6},
+	{"the same for 12,000 waits on a full stream", "DeadlineCrowd", "", "max-ns", 5e6},
+	{"the same, against as many that wait only for their context", "DeadlineCrowd", "DeadlineCrowdBare", "max-ns", shown},
+	{"threads that those 12,000 add", "DeadlineCrowd", "", "new-threads", shown},
 
 	{"Start + End, against C's two timing records", "Span", "Span/c", perOp, 1.5},
 	{"allocations: Start + End", "Span", "", allocs, 4},

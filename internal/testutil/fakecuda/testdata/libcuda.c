@@ -75,6 +75,8 @@ static struct call {
 
 static int touches[DEVICES], pushed_contexts, changed_modes;
 static char misuse[128];
+static uint64_t resets; /* only changes the contexts' IDs */
+static handle capturing = ~(handle)0; /* only changes what that stream says */
 
 static struct call *call_named(const char *name) {
   struct call *c = calls;
@@ -270,7 +272,7 @@ EXPORT result cuCtxPopCurrent_v2(handle *context) {
 }
 
 EXPORT result cuCtxGetDevice(int *device) { ENTER(0); TRY(check_current()); *device = object(current())->device; return leave(0); }
-EXPORT result cuCtxGetId(handle context, uint64_t *id) { ENTER(context); TRY(check_handle(context, A_CONTEXT)); *id = ~context; return leave(0); }
+EXPORT result cuCtxGetId(handle context, uint64_t *id) { ENTER(context); TRY(check_handle(context, A_CONTEXT)); *id = ~context + resets; return leave(0); }
 EXPORT result cuCtxGetStreamPriorityRange(int *least, int *greatest) { ENTER(0); TRY(check_current()); *least = 0; *greatest = -5; return leave(0); }
 
 EXPORT result cuThreadExchangeStreamCaptureMode(int *mode) {
@@ -286,7 +288,7 @@ EXPORT result cuStreamCreateWithPriority(handle *stream, unsigned flags, int pri
 EXPORT result cuStreamDestroy_v2(handle stream) { ENTER(stream); return destroy(stream, A_STREAM); }
 EXPORT result cuStreamQuery(handle stream) { ENTER(stream); return poll_work(stream, A_STREAM); }
 EXPORT result cuStreamSynchronize(handle stream) { ENTER(stream); return poll_work(stream, A_STREAM); }
-EXPORT result cuStreamIsCapturing(handle stream, int *status) { ENTER(stream); TRY(check(stream, A_STREAM)); *status = 0; return leave(0); }
+EXPORT result cuStreamIsCapturing(handle stream, int *status) { ENTER(stream); TRY(check(stream, A_STREAM)); *status = stream == capturing; return leave(0); }
 
 EXPORT result cuStreamGetCtx(handle stream, handle *context) {
   ENTER(stream);
@@ -348,3 +350,6 @@ EXPORT void fakeState(uint64_t out[5 + DEVICES]) {
 }
 
 EXPORT void fakeMisuse(char out[sizeof misuse]) { lock(); memcpy(out, misuse, sizeof misuse); unlock(); }
+
+EXPORT void fakeReset(void) { lock(); resets += (uint64_t)1 << 40; unlock(); }
+EXPORT void fakeCapture(handle stream) { lock(); capturing = stream; unlock(); }

@@ -1,0 +1,120 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"runtime"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/event"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
+	"github.com/cuevent/cuevent/profile"
+)
+
+// A stall gets one ready while nothing is held. Its result begins it, and returns the stream that it
+// is behind and the function that ends it.
+type stall func(*fixture.Fixture) (begin func() (held *driver.Stream, end func()))
+
+func causedBy(cause fixture.Cause) stall {
+	return func(r *fixture.Fixture) func() (*driver.Stream, func()) {
+		return func() (*driver.Stream, func()) { return r.Stall(cause) }
+	}
+}
+
+func BenchmarkDeadlineFull(b *testing.B)     { deadlines(b, causedBy(fixture.FullStream)) }
+func BenchmarkDeadlineDefault(b *testing.B)  { deadlines(b, causedBy(fixture.FullDefaultStream)) }
+func BenchmarkDeadlineFree(b *testing.B)     { deadlines(b, causedBy(fixture.MemFree)) }
+func BenchmarkDeadlineFreeHost(b *testing.B) { deadlines(b, causedBy(fixture.MemFreeHost)) }
+func BenchmarkDeadlineModule(b *testing.B)   { deadlines(b, causedBy(fixture.ModuleLoad)) }
+
+func BenchmarkDeadlineOneProc(b *testing.B) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	deadlines(b, causedBy(fixture.MemFree))
+}
+
+// deadlines times every kind of wait through one stall, from its deadline until it returns. The
+// first deadlines have passed already, and the rest are up to 20 ms away. AfterFunc has none.
+func deadlines(b *testing.B, prepare stall) {
+	r := fixture.GPU(b)
+	begin := prepare(r)
+	s, idle, p := r.Stream(), r.Stream(), fixture.Keep(profile.New(), nil)(r)
+	require.NoError(b, r.Context.Prefill(8))
+	gate := r.Hold(s)
+	span := p.Start(b.Context(), s, "held")
+	span.End()
+	e, f := r.Recorded(s), r.Fence(s)
+	held, end := begin()
+	var after sync.WaitGroup
+	waits := []func(context.Context) error{
+		held.Wait, s.Wait, idle.Wait, e.Wait, f.Wait, p.Flush,
+		func(ctx context.Context) error { _, err := span.Result(ctx); return err },
+		func(ctx context.Context) error { return event.WaitAll[event.Waiter](ctx, held, s, idle, e, f) },
+		func(ctx context.Context) error { _, err := event.WaitAny[event.Waiter](ctx, held, s, e, f); return err },
+	}
+	var late []time.Duration
+	for most := time.Duration(1); b.Loop(); most = 20 * time.Millisecond {
+		for _, wait := range waits {
+			deadline := time.Now().Add(rand.N(most))
+			ctx, cancel := context.WithDeadline(b.Context(), deadline)
+			if err := wait(ctx); errors.Is(err, context.DeadlineExceeded) {
+				late = append(late, time.Since(deadline))
+			} else {
+				check(b, err)
+			}
+			cancel()
+		}
+		start := time.Now()
+		after.Add(1)
+		event.AfterFunc(held, func(error) { after.Done() })
+		late = append(late, time.Since(start))
+	}
+	gate.Open()
+	end()
+	after.Wait()
+	reportSpread(b, late)
+}
+
+func BenchmarkDeadlineCrowd(b *testing.B) { crowdDeadlines(b, (*driver.Stream).Wait) }
+
+// The same crowd with nothing of ours shows how much of the lateness is the Go runtime's.
+func BenchmarkDeadlineCrowdBare(b *testing.B) {
+	crowdDeadlines(b, func(_ *driver.Stream, ctx context.Context) error { //nolint:revive // the order of a method's
+		<-ctx.Done()
+		return ctx.Err()
+	})
+}
+
+// crowdDeadlines has 12,000 goroutines wait for a full stream, with deadlines that are spread
+// over a second.
+func crowdDeadlines(b *testing.B, wait func(*driver.Stream, context.Context) error) {
+	r := fixture.GPU(b)
+	held, end := r.Stall(fixture.FullStream)
+	defer end()
+	var late []time.Duration
+	threads := status(b, "Threads")
+	for b.Loop() {
+		round, start := make([]time.Duration, 12_000), time.Now()
+		var group sync.WaitGroup
+		for i := range round {
+			group.Go(func() {
+				deadline := start.Add(500*time.Millisecond + rand.N(time.Second))
+				ctx, cancel := context.WithDeadline(b.Context(), deadline)
+				defer cancel()
+				if err := wait(held, ctx); !errors.Is(err, context.DeadlineExceeded) {
+					b.Error("a wait for a held stream gave", err)
+				}
+				round[i] = time.Since(deadline)
+			})
+		}
+		group.Wait()
+		late = append(late, round...)
+	}
+	b.ReportMetric(status(b, "Threads")-threads, "new-threads")
+	reportSpread(b, late)
+}

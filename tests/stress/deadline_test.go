@@ -1,0 +1,169 @@
+package stress
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/driver/sim"
+	"github.com/cuevent/cuevent/event"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
+	"github.com/cuevent/cuevent/profile"
+)
+
+// inDriver counts the calls that create or record an event, and are in the driver at once.
+type inDriver struct{ now, most atomic.Int64 }
+
+func (in *inDriver) count(api *driver.API) {
+	inner := *api
+	enter := func() (exit func()) {
+		for now := in.now.Add(1); now > in.most.Load(); {
+			in.most.Store(now)
+		}
+		return func() { in.now.Add(-1) }
+	}
+	api.EventRecord = func(c driver.RawContext, e driver.RawEvent, s driver.RawStream) driver.Result {
+		defer enter()()
+		return inner.EventRecord(c, e, s)
+	}
+	api.EventCreate = func(c driver.RawContext, flags uint32) (driver.RawEvent, driver.Result) {
+		defer enter()()
+		return inner.EventCreate(c, flags)
+	}
+}
+
+func eachSimulatedStall(t *testing.T, f func(*testing.T, *fixture.Fixture, fixture.Cause), changes ...fixture.Change) {
+	for _, cause := range fixture.Causes[:len(fixture.Causes)-1] {
+		t.Run(string(cause), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) { f(t, fixture.On(t, sim.New(sim.QueueLimit(16)), changes...), cause) })
+		})
+	}
+}
+
+// The bubble's clock moves only while every goroutine is blocked, so these times are exact.
+func TestWaitsAndAfterFuncAreOnTimeBehindAStall(t *testing.T) {
+	eachSimulatedStall(t, func(t *testing.T, r *fixture.Fixture, cause fixture.Cause) {
+		held, end := r.Stall(cause)
+		for _, d := range []time.Duration{0, time.Microsecond, 50 * time.Millisecond} {
+			deadline := time.Now().Add(d)
+			assert.ErrorIs(t, held.Wait(r.After(d)), context.DeadlineExceeded)
+			assert.WithinRange(t, time.Now(), deadline, deadline.Add(3*time.Millisecond))
+		}
+		var called atomic.Int64
+		start := time.Now()
+		for range 100 {
+			event.AfterFunc(held, func(err error) {
+				assert.NoError(t, err)
+				called.Add(1)
+			})
+		}
+		assert.LessOrEqual(t, time.Since(start), 3*time.Millisecond, "all of them together")
+		time.Sleep(time.Second)
+		assert.Zero(t, called.Load())
+		end()
+		time.Sleep(time.Second)
+		assert.EqualValues(t, 100, called.Load())
+	})
+}
+
+// goroutines is exact, which runtime.NumGoroutine is not during a garbage collection.
+func goroutines() int {
+	stacks := make([]byte, 1<<20)
+	return strings.Count(string(stacks[:runtime.Stack(stacks, true)]), "\n\n")
+}
+
+func TestACrowdBehindAStallTakesOneThreadAndLeavesNoGoroutines(t *testing.T) {
+	var in inDriver
+	eachSimulatedStall(t, func(t *testing.T, r *fixture.Fixture, cause fixture.Cause) {
+		require.NoError(t, r.Context.Prefill(4))
+		held, end := r.Stall(cause)
+		in.most.Store(0)
+		before, start := goroutines(), time.Now()
+		var group sync.WaitGroup
+		for i := range 2000 {
+			group.Go(func() {
+				time.Sleep(time.Duration(i) * time.Microsecond)
+				s := fixture.Keep(r.Context.BorrowStream(held.Raw()))(r)
+				assert.ErrorIs(t, s.Wait(r.After(100*time.Millisecond)), context.DeadlineExceeded)
+			})
+		}
+		group.Wait()
+		synctest.Wait()
+		assert.Less(t, time.Since(start), 103*time.Millisecond)
+		assert.Less(t, goroutines(), before+10)
+		assert.EqualValues(t, 1, in.most.Load())
+		end()
+	}, in.count)
+}
+
+func TestFencesAndSpansBehindAStallTakeOneThread(t *testing.T) {
+	for _, prefill := range []int{0, 8} {
+		var in inDriver
+		eachSimulatedStall(t, func(t *testing.T, r *fixture.Fixture, cause fixture.Cause) {
+			p := fixture.Keep(profile.New(profile.Prefill(r.Context, prefill)), nil)(r)
+			require.NoError(t, r.Context.Prefill(prefill))
+			held, end := r.Stall(cause)
+			var group sync.WaitGroup
+			for range 100 {
+				group.Go(func() { r.Fence(held) })
+				synctest.Wait()
+				group.Go(func() { p.Start(t.Context(), held, "k").End() })
+			}
+			synctest.Wait()
+			assert.LessOrEqual(t, in.now.Load(), int64(2), "one for the stream, and one for the profiler's clock")
+			end()
+			group.Wait()
+		}, in.count)
+	}
+}
+
+func TestAfterFuncCoversNoLaterWorkOnAQuietDriver(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := fixture.Sim(t)
+		s, start := r.Stream(), time.Now()
+		var group sync.WaitGroup
+		for i := range 50 { // far more than there are idle events
+			r.Work(s, time.Second)
+			group.Add(1)
+			event.AfterFunc(s, func(err error) {
+				defer group.Done()
+				due := start.Add(time.Duration(i+1) * time.Second)
+				assert.NoError(t, err)
+				assert.WithinRange(t, time.Now(), due, due.Add(mostLate))
+			})
+		}
+		group.Wait()
+	})
+}
+
+func TestOnlyTheLastCloseWaitsForAStalledReaper(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		trap, change := fixture.NewTrap("StreamCreate")
+		r := fixture.Sim(t, change)
+		s, p := r.Stream(), fixture.Keep(profile.New(), nil)(r)
+		release := trap.Catch(func() error { // the reaper makes the clock's stream
+			p.Start(t.Context(), s, "k").End()
+			return nil
+		})
+		require.NoError(t, errors.Join(
+			fixture.Keep(r.Driver.Primary(0))(r).Close(), fixture.Keep(r.Driver.ContextOf(s.Raw()))(r).Close(), r.Context.Close()))
+		_, err := profile.Measure(t.Context(), s, func() error { return nil }, profile.Samples(1))
+		require.NoError(t, errors.Join(err, p.Close()))
+
+		var closed atomic.Bool
+		last := fixture.Go(func() error { defer closed.Store(true); return s.Close() })
+		time.Sleep(time.Second)
+		assert.False(t, closed.Load())
+		assert.NoError(t, errors.Join(release(), last()))
+	})
+}
