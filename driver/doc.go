@@ -30,7 +30,8 @@
 // # Errors
 //
 // A failed driver call gives an [*Error]. Test it with [errors.Is], against a
-// [Result] or one of this package's variables.
+// [Result] or one of this package's variables. After another library has reset the
+// device, old wrappers give Result(709) and can still be closed, on CUDA 12 or newer.
 //
 // # Without a GPU
 //

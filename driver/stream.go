@@ -8,9 +8,10 @@ import (
 
 // A Stream is a CUDA stream: a queue of work that runs in order.
 //
-// A stream holds about a thousand pending operations. Queueing one more blocks
-// the caller in the driver, and until it resumes, so does creating or destroying
-// any event or stream, or querying this one.
+// Busy streams share eight hardware queues, each of about a thousand pending
+// operations. Queueing one more blocks the caller in the driver, and until it resumes,
+// so does creating or destroying any event or stream, or querying this one. While
+// another thread frees memory or loads a module, queueing blocks on every stream.
 //
 // While a stream is capturing a graph, Query, Wait and Synchronize give
 // [ErrCapturing] and leave the capture valid.
@@ -25,7 +26,10 @@ func (s *Stream) Query() (bool, error) { return s.core().Query("Stream.Query") }
 
 // Wait parks the goroutine until the work queued before the call has ended. It
 // returns ctx's error if that ends first, which does not stop the work, and
-// [ErrClosed] if s is closed first. It queues one operation on s.
+// [ErrClosed] if s is closed first.
+//
+// It keeps its deadline even if the driver stalls. It may then also wait for work that
+// is queued during the stall.
 func (s *Stream) Wait(ctx context.Context) error { return s.core().Wait(ctx) }
 
 // Synchronize is the driver's own wait. It holds an OS thread, usually spinning,

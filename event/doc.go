@@ -11,10 +11,10 @@
 // # Waiting
 //
 // Wait parks the goroutine and holds no OS thread, so thousands may wait at once.
-// It returns ctx.Err() if its context ends first. That does not stop the GPU: use
-// [AfterFunc] to learn when a cancelled request's buffers are free. Synchronize is
-// the driver's own wait, which holds a thread and cannot be cancelled. WaitAsync
-// makes a stream wait, and returns at once.
+// It returns ctx.Err() if its context ends first, even while the driver is stalled.
+// That does not stop the GPU: use [AfterFunc] to learn when a cancelled request's
+// buffers are free. Synchronize is the driver's own wait, which holds a thread and
+// cannot be cancelled. WaitAsync makes a stream wait, and returns at once.
 //
 // If a kernel crashes, every wait in its context gives driver.ErrDeviceFault.
 // Nothing reads as complete because it failed.

@@ -19,8 +19,8 @@ type Fence core.Fence
 func (f *Fence) core() *core.Fence { return (*core.Fence)(f).Checked() }
 
 // NewFence returns a fence behind everything queued on s so far. A capturing
-// stream gives [driver.ErrCapturing]. See [driver.Context.Prefill] for when it
-// can stall.
+// stream gives [driver.ErrCapturing]. It can stall: see [driver.Stream] and
+// [driver.Context.Prefill].
 func NewFence(s *driver.Stream) (*Fence, error) {
 	f, err := (*core.Stream)(s).NewFence("event.NewFence")
 	return (*Fence)(f), err
@@ -65,6 +65,9 @@ func (f *Fence) Close() error { return f.core().Close() }
 // AfterFunc calls f once, on its own goroutine, when the work queued on s so far
 // has ended. Closing s or its context afterwards does not cancel it. It is how to
 // reuse a buffer once its request has been cancelled.
+//
+// It returns within a few milliseconds even if the driver stalls. Only then may f also
+// wait for work that is queued later.
 //
 // Only nil or [driver.ErrDeviceFault] means that the GPU has finished. Any other
 // error says why that cannot be known, for example that s was closed or capturing,

@@ -15,8 +15,7 @@ type Record struct {
 	// Device is the ordinal of the GPU, or -1 for a host span.
 	Device int
 	// Stream is the stream's name, or a description if it has none. Names need
-	// not be unique; StreamID tells apart the streams that exist at one time. A
-	// host span has "" and 0.
+	// not be unique, but no two streams share a StreamID. A host span has "" and 0.
 	Stream   string
 	StreamID uint64
 
@@ -41,8 +40,9 @@ type Record struct {
 // A Sink receives finished spans.
 //
 // A profiler calls Handle from one goroutine at a time, with the values of the
-// context given to Start but without its cancellation. A sink that is slow or
-// panics loses records, which are counted in [Losses], and delays nothing else.
+// context given to Start but without its cancellation, or with none for a span that
+// was dropped without End. A sink that is slow or panics loses records, which are
+// counted in [Losses], and delays nothing else.
 type Sink interface {
 	Handle(context.Context, Record)
 }

@@ -84,7 +84,7 @@ func BenchmarkDeadlineCrowd(b *testing.B) { crowdDeadlines(b, (*driver.Stream).W
 
 // The same crowd with nothing of ours shows how much of the lateness is the Go runtime's.
 func BenchmarkDeadlineCrowdBare(b *testing.B) {
-	crowdDeadlines(b, func(_ *driver.Stream, ctx context.Context) error { //nolint:revive // the order of a method's
+	crowdDeadlines(b, func(_ *driver.Stream, ctx context.Context) error {
 		<-ctx.Done()
 		return ctx.Err()
 	})
