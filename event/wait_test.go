@@ -193,6 +193,22 @@ func TestAWaitThatBeginsDuringARecordAnswersForNeitherRecording(t *testing.T) {
 	})
 }
 
+func TestSynchronizeWaitsForARecordThatMayBeInACapture(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		trap, change := fixture.NewTrap("StreamIsCapturing") // which follows the record
+		r := fixture.Sim(t, change)
+		s, e := r.Stream(), r.Event(0)
+		_, err := r.Capture(s, func() error {
+			release := trap.Catch(func() error { return e.Record(s) })
+			synchronize := fixture.Go(e.Synchronize)
+			synctest.Wait()
+			defer func() { assert.ErrorIs(t, synchronize(), driver.ErrCapturing) }()
+			return release()
+		})
+		assert.NoError(t, err)
+	})
+}
+
 func TestARecordInACaptureWaitsForAQueryOfItsEvent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		trap, change := fixture.NewTrap("EventQuery")

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+	"weak"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -169,6 +170,14 @@ func TestADroppedSpanIsFoundEvenIfItsContextAndAttributesPointToIt(t *testing.T)
 		assert.Same(t, r, got.request, "a span that was not dropped keeps its values")
 		assert.Len(t, got.Attrs, 3)
 	}
+}
+
+func TestASpanThatFailedBeforeEndCanStillBeCollected(t *testing.T) {
+	p := profile.New()
+	r := startRequest(p)
+	require.NoError(t, p.Close())
+	span := weak.Make(r.span)
+	fixture.CollectUntil(t, func() bool { return span.Value() == nil })
 }
 
 func TestASpanSeesAFaultThatTheElapsedTimeHides(t *testing.T) {

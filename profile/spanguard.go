@@ -41,9 +41,11 @@ type guardedValues struct {
 // newGuard returns a guard of sp, which has its values until release.
 func (sp *spanState) newGuard() *spanGuard {
 	g, v := guards.Get().(*spanGuard), &sp.values
-	g.drop.Guard(sp)
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	if !sp.decided.Load() {
+		g.drop.Guard(sp)
+	}
 	g.spanValues, v.guard, v.own.ctx = v.own, g.self, nil
 	if slices.ContainsFunc(g.attrs, canPoint) {
 		v.own.attrs = slices.DeleteFunc(slices.Clone(g.attrs), canPoint)
@@ -66,11 +68,12 @@ func (g *spanGuard) release(sp *spanState) {
 	guards.Put(g)
 }
 
-// get returns the values, or what is left of them if the Span has been dropped.
-func (v *guardedValues) get() spanValues {
+// take returns the values for a span's result, or what is left of them if the Span has been dropped.
+func (v *guardedValues) take() spanValues {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if g := v.guard.Value(); g != nil {
+		g.drop.Guard(nil) // or its target would lead back to it, through these values
 		return g.spanValues
 	}
 	return v.own

@@ -19,7 +19,7 @@ import (
 type spanState struct {
 	p        *Profiler
 	values   guardedValues
-	context  *core.ContextState // nil unless there is a stream
+	context  *core.ContextState // of which it is a user, unless its stream was closed or it has none
 	index    int                // in p.open; guarded by p.mu
 	onDevice bool
 
@@ -41,7 +41,12 @@ func (sp *spanState) begin(s *core.Stream) *Span {
 	defer sp.exit()
 	handle := &Span{span: sp}
 	if sp.onDevice {
-		if err := sp.device.Begin("Profiler.Start", s, sp.record.Queued); err != nil {
+		const op = "Profiler.Start"
+		if sp.context == nil {
+			sp.fail(s.Unusable(op))
+			return handle
+		}
+		if err := sp.device.Begin(op, s, sp.record.Queued); err != nil {
 			sp.failOnDevice(err)
 			return handle
 		}
@@ -63,7 +68,7 @@ func (sp *spanState) exit() {
 func (sp *spanState) release() {
 	if sp.context != nil {
 		sp.device.Release()
-		sp.context.EndLeaving()
+		sp.context.RemoveLeavingUser()
 	}
 }
 
@@ -137,7 +142,7 @@ func (sp *spanState) decide(r gputime.Reading, err error) bool {
 	if sp.decided.Swap(true) {
 		return false
 	}
-	rec, values := &sp.record, sp.values.get()
+	rec, values := &sp.record, sp.values.take()
 	sp.ctx, rec.Attrs = values.ctx, values.attrs
 	rec.Start, rec.Uncertainty, rec.Duration, rec.Err = r.Start, r.Uncertainty, r.Duration, err
 	return true

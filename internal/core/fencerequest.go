@@ -13,11 +13,12 @@ const stallTime = 3 * time.Millisecond
 // and one parked, however many wait or give up.
 type fenceRequest struct {
 	op      string
-	wrapper *Stream      // the first caller's, entered until the record has been made
+	wrapper *Stream      // the first caller's, held until the record has been made
 	holders atomic.Int32 // the callers, and its goroutine
 
-	began   atomic.Bool // its goroutine is running, since beganAt
-	beganAt time.Time
+	began    atomic.Bool // its goroutine is running, since beganAt
+	beganAt  time.Time
+	hasEvent atomic.Bool
 
 	done  chan struct{} // closed once there is a fence or an error
 	fence *Fence
@@ -37,11 +38,15 @@ func (s *Stream) joinRequest(op string) *fenceRequest {
 	}
 	r.holders.Add(1)
 	state.mu.Unlock()
-	if first {
-		go r.run()
-	} else {
+	switch {
+	case !first:
+		s.Exit()
+		return r
+	case s.IsDefault(): // it needs only the context, and a call on it would delay its wrapper's Close
+		state.c.addLeavingUser()
 		s.Exit()
 	}
+	go r.run()
 	return r
 }
 
@@ -53,20 +58,20 @@ func (r *fenceRequest) leave() {
 }
 
 // awaitUnlessStalled reports whether r is done, which it waits for unless the driver has stalled.
-// The time that its goroutine takes to start does not count, since that is not the driver's.
 func (r *fenceRequest) awaitUnlessStalled() bool {
 	for {
-		left := stallTime
+		pause := stallTime
 		if r.began.Load() {
-			left -= time.Since(r.beganAt)
+			pause -= time.Since(r.beganAt)
 		}
-		if left <= 0 {
+		// With an event and a free turn, its goroutine is short only of a processor.
+		if pause <= 0 && (!r.hasEvent.Load() || r.wrapper.State().Turn.Taken()) {
 			return isClosed(r.done)
 		}
 		select {
 		case <-r.done:
 			return true
-		case <-time.After(left):
+		case <-time.After(max(pause, stallTime/16)):
 		}
 	}
 }
@@ -85,7 +90,11 @@ func (r *fenceRequest) run() {
 	r.began.Store(true)
 	r.fence, r.err = r.record()
 	r.leave()
-	r.wrapper.Exit()
+	if s := r.wrapper; s.IsDefault() {
+		s.owner.c.RemoveLeavingUser()
+	} else {
+		s.Exit()
+	}
 	close(r.done)
 }
 
@@ -97,7 +106,8 @@ func (r *fenceRequest) record() (*Fence, error) {
 		r.stopJoining(true)
 		return nil, err
 	}
-	position := state.Turn.Take()
+	r.hasEvent.Store(true)
+	position := state.Turn.TakeSoon() // or a busy stream would look stalled
 	defer state.Turn.End()
 	if r.stopJoining(true) {
 		state.c.fences.giveBack(event)

@@ -38,6 +38,18 @@ func (c *ContextState) becomeOrphan() {
 	c.registry.orphans[c.raw] = append(c.registry.orphans[c.raw], c)
 }
 
+// succeed links a new state to the last one of its context, which has no users but has not ended.
+// The last Close of c waits for whatever that is still destroying. Its late slots pass to c, since
+// freeing memory waits for the device, and would stall every record behind a gate of c's.
+func (c *ContextState) succeed(last *ContextState) {
+	if c.id != 0 || !last.borrowed() { // otherwise it may be another context at the same address
+		last.takeSlots(true, func(slot any, value slotValue) { c.slots.Store(slot, value) })
+	}
+	if last.users.Load() != 0 || last.chores.Load() != 0 {
+		c.Background(&c.Reaper, last.awaitEnd)
+	}
+}
+
 // adoptOrphans finishes what was postponed by earlier states of the same context. The caller
 // must be a user.
 func (c *ContextState) adoptOrphans(orphans []*ContextState) {

@@ -26,9 +26,17 @@ const (
 
 // Take waits for the turn, and returns its number. Whoever is running may take it ahead of a
 // goroutine that has yet to wake up, which is much faster, unless that one is overdue.
-func (t *Turn) Take() uint64 {
+func (t *Turn) Take() uint64 { return t.take(false) }
+
+// TakeSoon is Take for a goroutine that is overdue from the start.
+func (t *Turn) TakeSoon() uint64 {
+	t.overdue.Add(1)
+	return t.take(true)
+}
+
+func (t *Turn) take(overdue bool) uint64 {
 	var since time.Time
-	for tries, overdue := 1, false; ; tries++ {
+	for tries := 1; ; tries++ {
 		if n := t.last.Load(); n%2 == 0 && (overdue || t.overdue.Load() == 0) && t.last.CompareAndSwap(n, n+1) {
 			if overdue {
 				t.overdue.Add(-1)
@@ -70,6 +78,9 @@ func (t *Turn) End() {
 		t.mu.Unlock()
 	}
 }
+
+// Taken reports whether anyone has the turn.
+func (t *Turn) Taken() bool { return t.last.Load()%2 == 1 }
 
 // Skip returns a number for something that is about to be done without waiting for the turn.
 func (t *Turn) Skip() uint64 { return t.last.Add(2) }

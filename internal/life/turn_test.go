@@ -83,3 +83,28 @@ func TestSkippingIsInOrderOnlyIfNothingOverlapsIt(t *testing.T) {
 	assert.Equal(t, []bool{false, true}, []bool{turn.InOrder(earlier), turn.InOrder(later)})
 	assert.IsIncreasing(t, []uint64{first, taken, during, earlier, later})
 }
+
+func TestTakeSoonGoesAheadOfThoseAlreadyParked(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var (
+			turn  life.Turn
+			order []string
+			group sync.WaitGroup
+		)
+		turn.Take()
+		for _, name := range []string{"later", "later", "soon"} {
+			take := map[string]func() uint64{"later": turn.Take, "soon": turn.TakeSoon}[name]
+			group.Go(func() {
+				take()
+				defer turn.End()
+				order = append(order, name)
+			})
+			synctest.Wait()
+		}
+		assert.True(t, turn.Taken())
+		turn.End()
+		group.Wait()
+		assert.Equal(t, []string{"soon", "later", "later"}, order)
+		assert.False(t, turn.Taken())
+	})
+}

@@ -155,6 +155,7 @@ func TestOnlyTheLastCloseWaitsForAStalledReaper(t *testing.T) {
 			p.Start(t.Context(), s, "k").End()
 			return nil
 		})
+		synctest.Wait()
 		require.NoError(t, errors.Join(
 			fixture.Keep(r.Driver.Primary(0))(r).Close(), fixture.Keep(r.Driver.ContextOf(s.Raw()))(r).Close(), r.Context.Close()))
 		_, err := profile.Measure(t.Context(), s, func() error { return nil }, profile.Samples(1))
@@ -165,5 +166,54 @@ func TestOnlyTheLastCloseWaitsForAStalledReaper(t *testing.T) {
 		time.Sleep(time.Second)
 		assert.False(t, closed.Load())
 		assert.NoError(t, errors.Join(release(), last()))
+	})
+}
+
+func TestNoCloseWaitsForAStallWhileSomethingElseIsOpen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := fixture.Sim(t)
+		owner := fixture.Keep(r.Sim.Driver().Primary(0))(r)
+		require.NoError(t, r.Context.Close())
+		r.Context = fixture.Keep(r.Driver.BorrowContext(owner.Raw()))(r)
+		spare, s, p := fixture.Keep(r.Driver.BorrowContext(owner.Raw()))(r), r.Stream(), profile.New()
+		gate, defaultStream := r.Hold(s), spare.DefaultStream()
+		e := r.Recorded(s)
+		synctest.Wait()
+		_, end := r.Stall(fixture.MemFree)
+		start := time.Now()
+
+		var group sync.WaitGroup
+		for range 20 {
+			clone := fixture.Keep(e.Clone())(r)
+			group.Go(func() { assert.NoError(t, clone.Synchronize()) })
+			group.Go(func() { p.Start(t.Context(), s, "k").End() })
+			synctest.Wait()
+			require.NoError(t, clone.Close())
+		}
+		require.ErrorIs(t, defaultStream.Wait(r.Briefly()), context.DeadlineExceeded)
+		require.NoError(t, errors.Join(p.Close(), spare.Close()))
+		assert.Equal(t, 5*time.Millisecond, time.Since(start))
+		gate.Open()
+		end()
+		group.Wait()
+	})
+}
+
+func TestAClosedStreamDoesNotTakeTheReserveWithIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := fixture.On(t, sim.New(sim.QueueLimit(16)))
+		idle := r.Stream()
+		var group sync.WaitGroup
+		for range 5 {
+			s := r.Stream()
+			r.Work(s, time.Minute)
+			group.Add(1)
+			event.AfterFunc(s, func(error) { group.Done() })
+			require.NoError(t, s.Close())
+		}
+		_, end := r.Stall(fixture.FullStream)
+		assert.NoError(t, idle.Wait(r.Briefly()))
+		end()
+		group.Wait()
 	})
 }

@@ -109,6 +109,21 @@ func TestNoCallFollowsTheCloseOfABorrowedContext(t *testing.T) {
 			p.Start(context.Background(), s, "work").End()
 			require.NoError(r.T, p.Close())
 		},
+		"a gate that another goroutine is opening": func(r *fixture.Fixture, s *driver.Stream, late *delay) {
+			gate := r.Hold(s)
+			late.next("CtxGetID")
+			go gate.Open()
+			synctest.Wait()
+			gate.Open()
+		},
+		"an earlier borrowing that is still ending": func(r *fixture.Fixture, s *driver.Stream, late *delay) {
+			raw, gate := r.Context.Raw(), r.Hold(s)
+			require.NoError(r.T, errors.Join(s.Close(), r.Context.Close()))
+			late.next("EventDestroy")
+			gate.Open()
+			synctest.Wait()
+			r.Context = fixture.Keep(r.Driver.BorrowContext(raw))(r)
+		},
 		"a fence that is closed later": func(r *fixture.Fixture, s *driver.Stream, _ *delay) {
 			r.Work(s, time.Minute)
 			f := r.Fence(s)
@@ -184,6 +199,30 @@ func TestALeftoverFenceReachesTheDriverOnlyWhileItIsAskedAbout(t *testing.T) {
 			})
 		})
 	}
+}
+
+// Freeing waits for the device and stalls every record, so behind a gate it could last for ever.
+func TestTheGatesMemoryOfAnEndedBorrowingIsNotFreedUnderTheNext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var calls fixture.Calls
+		r := fixture.Sim(t, calls.Count)
+		raw := fixture.Keep(r.Sim.Driver().NewContext(0))(r).Raw()
+		for range 3 {
+			c := fixture.Keep(r.Driver.BorrowContext(raw))(r)
+			s := fixture.Keep(c.NewStream())(r)
+			gate := r.Hold(s)
+			time.Sleep(time.Hour)
+			require.NoError(t, fixture.Keep(r.Driver.BorrowContext(raw))(r).Close())
+			synctest.Wait()
+			gate.Open()
+			r.Work(s, time.Minute)
+			r.Fence(s)
+			require.NoError(t, errors.Join(s.Close(), c.Close()))
+		}
+		assert.Equal(t, []int{1, 0}, []int{calls.Of("MemHostAlloc"), calls.Of("MemFreeHost")})
+		time.Sleep(time.Hour)
+		fixture.Keep(r.Driver.BorrowContext(raw))(r)
+	})
 }
 
 func TestDetachFollowsTheCloseOfACloneThatIsBeingPolled(t *testing.T) {
