@@ -49,6 +49,10 @@ func (c *calls) StreamSynchronize(s uintptr) error {
 }
 
 func (c *calls) StreamIsCapturing(s uintptr) (bool, error) {
+	if c.hot != nil && !cuda.IsDefaultStream(s) {
+		capturing, r := c.hot.streamIsCapturing(s)
+		return capturing && r == cuda.Success, c.check(cuda.StreamIsCapturing, r)
+	}
 	if err := c.CheckReset(); err != nil {
 		return false, err
 	}

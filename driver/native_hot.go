@@ -7,7 +7,7 @@ import (
 	"github.com/cuevent/cuevent/internal/cuda"
 )
 
-// hotCalls are the three entries that cost the driver least, as a library's own Driver makes them:
+// hotCalls are the four entries that cost the driver least, as a library's own Driver makes them:
 // the check for a reset, and after a record that for a capture, share the call's crossing. Through
 // the table each check is a crossing of its own, which would double the time.
 type hotCalls struct {
@@ -56,4 +56,10 @@ func (h *hotCalls) eventRecord(e, s uintptr) (captured bool, _ Result) {
 func (h *hotCalls) eventElapsedTime(start, end uintptr) (float32, Result) {
 	bits, r := h.caller.CallGuarded(&h.guard, h.elapsed, h.context, ccall.OutFirst, 0, start, end, 0)
 	return math.Float32frombits(uint32(bits)), Result(r)
+}
+
+// streamIsCapturing is for a created stream.
+func (h *hotCalls) streamIsCapturing(s uintptr) (bool, Result) {
+	status, r := h.caller.CallGuarded(&h.guard, h.isCapturing, h.context, ccall.OutSecond, s, 0, 0, 0)
+	return status != cuda.StreamCaptureStatusNone, Result(r)
 }

@@ -100,12 +100,16 @@ func crowdDeadlines(b *testing.B, wait func(*driver.Stream, context.Context) err
 	threads := status(b, "Threads")
 	for b.Loop() {
 		round, start := make([]time.Duration, 12_000), time.Now()
+		// The contexts are made first. One whose goroutine is held up inside WithDeadline, as a crowd
+		// is by the garbage collector, ends that much after its own deadline.
+		contexts := make([]context.Context, len(round))
+		for i := range contexts {
+			contexts[i] = r.After(time.Until(start) + 500*time.Millisecond + rand.N(time.Second))
+		}
 		var group sync.WaitGroup
-		for i := range round {
+		for i, ctx := range contexts {
 			group.Go(func() {
-				deadline := start.Add(500*time.Millisecond + rand.N(time.Second))
-				ctx, cancel := context.WithDeadline(b.Context(), deadline)
-				defer cancel()
+				deadline, _ := ctx.Deadline()
 				if err := wait(held, ctx); !errors.Is(err, context.DeadlineExceeded) {
 					b.Error("a wait for a held stream gave", err)
 				}

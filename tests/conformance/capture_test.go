@@ -66,6 +66,20 @@ func TestACapturingStreamRefusesWhatWouldRuinIt(t *testing.T) {
 	})
 }
 
+// The driver crashes if a capture ends while another thread is recording in it.
+func TestNoEventOfOursIsRecordedOnAStreamThatIsAlreadyCapturing(t *testing.T) {
+	var calls fixture.Calls
+	r := fixture.Sim(t, calls.Count)
+	s := r.Stream()
+	survives(t, r, s, func() {
+		before := calls.Of("EventRecord")
+		_, fence := event.NewFence(s)
+		assert.ErrorIs(t, fence, driver.ErrCapturing)
+		assert.ErrorIs(t, s.Wait(r.Soon()), driver.ErrCapturing)
+		assert.Equal(t, before, calls.Of("EventRecord"))
+	})
+}
+
 func TestAGlobalCaptureSurvivesEverythingOnOtherStreams(t *testing.T) {
 	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
 		p := fixture.Keep(profile.New(), nil)(r)

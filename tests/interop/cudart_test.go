@@ -4,6 +4,7 @@ package interop
 
 import (
 	"context"
+	"runtime"
 	"testing"
 	"time"
 
@@ -141,7 +142,10 @@ func TestTheRuntimeUsesAndTakesOverOurHandles(t *testing.T) {
 func TestOldWrappersFailAndNewOnesWorkAfterTheRuntimesReset(t *testing.T) {
 	d, rt := cudatest.Require(t).Driver(), openCudart(t)
 	fixture.InChild(t, func() {
+		runtime.LockOSThread() // the runtime resets the device that this thread has used
 		for range 3 {
+			var theirs driver.RawStream
+			require.Zero(t, rt.streamCreate(&theirs))
 			r := &fixture.Fixture{T: t, Driver: d}
 			r.Context = fixture.Keep(d.Primary(0))(r)
 			s := r.Stream()

@@ -44,12 +44,15 @@ func (k *soak) captureUnderAWaiter(s *driver.Stream, e *event.Event) error {
 		fixture.Go(func() error { return e.Wait(context.Background()) }),
 		fixture.Go(func() error { return s.Wait(context.Background()) }),
 	}
-	_, err := k.Capture(s, func() error { return errors.Join(k.Spin(s, 0), e.Record(s)) })
-	for _, wait := range waits {
-		if result := wait(); result != nil && !errors.Is(result, event.ErrRerecorded) && !errors.Is(result, driver.ErrCapturing) {
-			err = errors.Join(err, fmt.Errorf("beside a capture: %w", result))
+	_, err := k.Capture(s, func() error {
+		err := errors.Join(k.Spin(s, 0), e.Record(s))
+		for _, wait := range waits { // before the end, since the driver crashes if that overlaps a record
+			if result := wait(); result != nil && !errors.Is(result, event.ErrRerecorded) && !errors.Is(result, driver.ErrCapturing) {
+				err = errors.Join(err, fmt.Errorf("beside a capture: %w", result))
+			}
 		}
-	}
+		return err
+	})
 	return err
 }
 
