@@ -12,7 +12,6 @@ import (
 // the table each check is a crossing of its own, which would double the time.
 type hotCalls struct {
 	caller                              *ccall.Caller
-	context                             uintptr
 	query, record, elapsed, isCapturing uintptr
 	guard                               ccall.Guard
 }
@@ -36,12 +35,12 @@ func (h *hotCalls) in(c RawContext, id uint64) *hotCalls {
 		return nil
 	}
 	bound := *h
-	bound.context, bound.guard.Context, bound.guard.ID = uintptr(c), uintptr(c), id
+	bound.guard.Context, bound.guard.ID = uintptr(c), id
 	return &bound
 }
 
 func (h *hotCalls) eventQuery(e uintptr) Result {
-	_, r := h.caller.CallGuarded(&h.guard, h.query, h.context, relaxed, e, 0, 0, 0)
+	_, r := h.caller.CallGuarded(&h.guard, h.query, h.guard.Context, relaxed, e, 0, 0, 0)
 	return Result(r)
 }
 
@@ -49,17 +48,17 @@ func (h *hotCalls) eventQuery(e uintptr) Result {
 func (h *hotCalls) eventRecord(e, s uintptr) (captured bool, _ Result) {
 	guard := h.guard
 	guard.Then = h.isCapturing
-	status, r := h.caller.CallGuarded(&guard, h.record, h.context, 0, e, s, 0, 0)
+	status, r := h.caller.CallGuarded(&guard, h.record, h.guard.Context, 0, e, s, 0, 0)
 	return status != cuda.StreamCaptureStatusNone, Result(r)
 }
 
 func (h *hotCalls) eventElapsedTime(start, end uintptr) (float32, Result) {
-	bits, r := h.caller.CallGuarded(&h.guard, h.elapsed, h.context, ccall.OutFirst, 0, start, end, 0)
+	bits, r := h.caller.CallGuarded(&h.guard, h.elapsed, h.guard.Context, ccall.OutFirst, 0, start, end, 0)
 	return math.Float32frombits(uint32(bits)), Result(r)
 }
 
 // streamIsCapturing is for a created stream.
 func (h *hotCalls) streamIsCapturing(s uintptr) (bool, Result) {
-	status, r := h.caller.CallGuarded(&h.guard, h.isCapturing, h.context, ccall.OutSecond, s, 0, 0, 0)
+	status, r := h.caller.CallGuarded(&h.guard, h.isCapturing, h.guard.Context, ccall.OutSecond, s, 0, 0, 0)
 	return status != cuda.StreamCaptureStatusNone, Result(r)
 }

@@ -180,10 +180,7 @@ func TestAFailedRecordShowsNothingOfTheLastHolder(t *testing.T) {
 		r := fixture.Sim(t, fixture.Failing("EventRecord", 2, &failing), change)
 		held, p := r.Stream(), fixture.Keep(pool.New(r.Context))(r)
 		r.Hold(held)
-		past := fixture.Keep(p.Acquire())(r)
-		require.NoError(t, errors.Join(past.Record(held), past.Close()))
-
-		e, raw := fixture.Keep(p.Acquire())(r), make(chan driver.RawEvent)
+		e, raw := r.Recycled(p, held), make(chan driver.RawEvent)
 		failing.Store(true)
 		release := trap.Catch(func() error { return e.Record(held) })
 		go func() { raw <- e.Raw() }()
@@ -200,8 +197,8 @@ func TestADroppedEventThatAGraphMayUseIsNotRecycled(t *testing.T) {
 		func(e *event.Event, s *driver.Stream) error { return e.WaitAsyncWithFlags(s, event.WaitExternal) },
 	} {
 		log, g := fixture.CaptureLog(t), sim.New()
-		r := &fixture.Fixture{T: t, Sim: g} // without the check for leaks
-		r.Context = fixture.Keep(g.Driver().Primary(0))(r)
+		r := fixture.Bare(t, g.Driver())
+		r.Sim = g
 		s, p := r.Stream(), fixture.Keep(pool.New(r.Context))(r)
 		_, err := r.Capture(s, func() error {
 			e, err := p.Acquire()

@@ -46,13 +46,10 @@ func newSampler(ctx context.Context, s *driver.Stream, cold bool) (*sampler, err
 
 // newEventFor is event.New for an entered stream, whose context's wrapper may be closed.
 func newEventFor(s *core.Stream) (*event.Event, error) {
-	ev, err := core.NewEventState(measureOp, s.Context(), core.Created, 0, func() (uintptr, error) {
+	e, err := core.NewEvent(measureOp, s.Context(), core.Created, 0, func() (uintptr, error) {
 		return s.ContextState().Calls.EventCreate(0)
 	})
-	if err != nil {
-		return nil, err
-	}
-	return (*event.Event)(ev.NewHolder()), nil
+	return (*event.Event)(e), err
 }
 
 func (b *sampler) close(mode core.ReleaseMode) (err error) {

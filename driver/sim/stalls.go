@@ -21,7 +21,7 @@ type cost uint8
 const (
 	oneSlot      cost = iota
 	noSlot            // the record of an event without timing
-	blockingSync      // the record of such an event, of which far fewer fit
+	blockingSync      // the record of a blocking-sync event, of which far fewer fit
 )
 
 func recordCost(eventFlags uint32) cost {

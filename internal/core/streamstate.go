@@ -75,13 +75,6 @@ func (s *StreamState) removeWrapper(raw uintptr, destroying bool) {
 // At returns the place that has a number from s.Turn.
 func (s *StreamState) At(n uint64) poll.Place { return poll.Place{Stream: s.id, Position: n} }
 
-// AwaitTurn is called before creating an event. If a record on s has stalled, that would too, so
-// the caller parks behind it instead of taking a second thread.
-func (s *StreamState) AwaitTurn() {
-	s.Turn.Take()
-	s.Turn.End()
-}
-
 // addFence is called in the turn in which f was recorded.
 func (s *StreamState) addFence(f *Fence) {
 	s.mu.Lock()

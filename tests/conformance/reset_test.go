@@ -40,15 +40,8 @@ func TestAResetLeavesNoDeadHandleInUse(t *testing.T) {
 	}
 }
 
-// primary returns a fixture with no kernels, whose module would not survive.
-func primary(t *testing.T, d *driver.Driver) *fixture.Fixture {
-	r := &fixture.Fixture{T: t, Driver: d}
-	r.Context = fixture.Keep(d.Primary(0))(r)
-	return r
-}
-
 func reset(t *testing.T, d *driver.Driver, resetDevice func(), renewFirst bool) {
-	old := primary(t, d)
+	old := fixture.Bare(t, d) // the kernels' module would not survive
 	c, s, p := old.Context, old.Stream(), fixture.Keep(profile.New(), nil)(old)
 	events := fixture.Keep(pool.New(c, pool.Prefill(3)))(old)
 	past := fixture.Keep(events.Acquire())(old)
@@ -67,7 +60,7 @@ func reset(t *testing.T, d *driver.Driver, resetDevice func(), renewFirst bool) 
 		keep  *event.Event
 	)
 	renew := func() {
-		fresh = primary(t, d)
+		fresh = fixture.Bare(t, d)
 		for range 16 { // to take the old addresses
 			keep = fresh.Recorded(fresh.Stream())
 		}

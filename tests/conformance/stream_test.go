@@ -2,7 +2,6 @@ package conformance
 
 import (
 	"context"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -95,21 +94,10 @@ func TestAFullStreamDelaysNoOtherWait(t *testing.T) {
 		full, other, idle := r.Stream(), r.Stream(), r.Stream()
 		require.NoError(t, r.Context.Prefill(2))
 		events := fixture.Keep(pool.New(r.Context, pool.Prefill(1)))(r)
-		fullGate, otherGate := r.Hold(full), r.Hold(other)
-
-		const launches = 5000
-		var queued atomic.Int64
-		filler := fixture.Go(func() (err error) {
-			for ; queued.Load() < launches && err == nil; queued.Add(1) {
-				err = r.Spin(full, 0)
-			}
-			return err
-		})
-		for seen := int64(-1); seen != queued.Load() || seen < 100; time.Sleep(50 * time.Millisecond) {
-			seen = queued.Load()
-		}
-		require.Less(t, queued.Load(), int64(launches), "the stream never filled")
-		t.Logf("the stream took %d launches", queued.Load())
+		otherGate := r.Hold(other)
+		queued, end := r.Fill(func() error { return r.Spin(full, 0) }, full)
+		require.Less(t, queued, 5000, "the stream never filled")
+		t.Logf("the stream took %d launches", queued)
 
 		e := fixture.Keep(events.Acquire())(r)
 		require.NoError(t, e.Record(other))
@@ -124,9 +112,7 @@ func TestAFullStreamDelaysNoOtherWait(t *testing.T) {
 		assert.NoError(t, withNoEvent())
 		assert.NoError(t, e.Close())
 
-		assert.Less(t, queued.Load(), int64(launches))
-		fullGate.Open()
-		assert.NoError(t, filler())
+		end() // which checks that the stream was still full
 		assert.NoError(t, full.Wait(r.Soon()))
 	})
 }

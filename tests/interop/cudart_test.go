@@ -146,8 +146,7 @@ func TestOldWrappersFailAndNewOnesWorkAfterTheRuntimesReset(t *testing.T) {
 		for range 3 {
 			var theirs driver.RawStream
 			require.Zero(t, rt.streamCreate(&theirs))
-			r := &fixture.Fixture{T: t, Driver: d}
-			r.Context = fixture.Keep(d.Primary(0))(r)
+			r := fixture.Bare(t, d)
 			s := r.Stream()
 			e := r.Recorded(s)
 			require.NoError(t, s.Wait(r.Soon()))

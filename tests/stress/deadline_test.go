@@ -27,8 +27,9 @@ type inDriver struct{ now, most atomic.Int64 }
 func (in *inDriver) count(api *driver.API) {
 	inner := *api
 	enter := func() (exit func()) {
-		for now := in.now.Add(1); now > in.most.Load(); {
-			in.most.Store(now)
+		now := in.now.Add(1)
+		for most := in.most.Load(); now > most && !in.most.CompareAndSwap(most, now); {
+			most = in.most.Load()
 		}
 		return func() { in.now.Add(-1) }
 	}
