@@ -279,26 +279,32 @@ func TestBehindAStallOneGoroutineRecordsAndTheRestAreParked(t *testing.T) {
 	})
 }
 
+// A wait for the turn lasts at most two records: the one under way, and one that begins before the
+// waiter wakes and finds itself overdue. A fence with no idle event waits twice, first to create one.
 func TestAGoroutineThatKeepsRecordingDoesNotKeepTheTurn(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		r := fixture.Sim(t, fixture.Intercept(func(entry string) driver.Result {
-			if entry == "EventRecord" {
-				time.Sleep(time.Second) // as on a full stream
-			}
-			return 0
-		}))
-		s, start := r.Stream(), time.Now()
-		producer := fixture.Go(func() (err error) {
-			for i := 0; i < 100 && err == nil; i++ {
-				_, err = event.NewFence(s)
-			}
-			return err
+	const record = time.Second // as on a full stream
+	for idle, waits := range map[int]time.Duration{200: 1, 0: 2} {
+		synctest.Test(t, func(t *testing.T) {
+			r := fixture.Sim(t, fixture.Intercept(func(entry string) driver.Result {
+				if entry == "EventRecord" {
+					time.Sleep(record)
+				}
+				return 0
+			}))
+			s, start := r.Stream(), time.Now()
+			require.NoError(t, r.Context.Prefill(idle))
+			producer := fixture.Go(func() (err error) {
+				for i := 0; i < 100 && err == nil; i++ {
+					_, err = event.NewFence(s)
+				}
+				return err
+			})
+			synctest.Wait()
+			r.Fence(s)
+			assert.LessOrEqual(t, time.Since(start), waits*2*record+record, "with %d idle events", idle)
+			assert.NoError(t, producer())
 		})
-		synctest.Wait()
-		r.Fence(s)
-		assert.LessOrEqual(t, time.Since(start), 4*time.Second)
-		assert.NoError(t, producer())
-	})
+	}
 }
 
 func TestAStreamAtTheAddressOfALeakedOneInheritsNothing(t *testing.T) {
