@@ -12,17 +12,13 @@ import (
 	"github.com/cuevent/cuevent/profile/web"
 )
 
-// makeFolder creates a folder and returns its path. It expands a leading ~, which
-// the shell leaves alone in -out=~/x.
+// makeFolder creates a folder and returns its path.
 func makeFolder(path string) (string, error) {
-	if path[0] == '~' && (len(path) == 1 || os.IsPathSeparator(path[1])) {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return "", fmt.Errorf("-out: %w", err)
-		}
-		path = filepath.Join(home, path[1:])
+	path, err := expandHome(path)
+	if err == nil {
+		err = os.MkdirAll(path, 0o777)
 	}
-	if err := os.MkdirAll(path, 0o777); err != nil {
+	if err != nil {
 		return "", fmt.Errorf("-out: %w", err)
 	}
 	return path, nil

@@ -1,5 +1,5 @@
-// Command cuevent checks that CUDA is usable on this machine, and shows the
-// library at work. Run "cuevent help" for its commands.
+// Command cuevent checks that CUDA is usable on this machine, shows the library
+// at work, and makes programs static. Run "cuevent help" for its commands.
 package main
 
 import (
@@ -31,6 +31,7 @@ type command struct {
 var commands = []command{
 	{"demo", "run a three-stream pipeline on the GPU, or else on the simulator", runDemo},
 	{"doctor", "check that CUDA is usable here, or say why not and what to do", runDoctor},
+	{"static", "make a program start on any Linux, and still find CUDA", runStatic},
 	{"version", "print the version", runVersion},
 }
 
@@ -70,11 +71,18 @@ func overview() string {
 	return b.String()
 }
 
-// parseFlags parses the arguments of a command that takes only flags. If done,
-// it has printed help or a complaint, and the command must return code.
-func parseFlags(flags *flag.FlagSet, usage string, args []string, stdout, stderr io.Writer) (code int, done bool) {
+// parseFlags parses a command's flags, and one argument for each of operands, in any order.
+// If done, it has printed help or a complaint, and the command must return code.
+func parseFlags(flags *flag.FlagSet, usage string, args []string, stdout, stderr io.Writer, operands ...*string) (code int, done bool) {
 	flags.SetOutput(io.Discard)
 	err := flags.Parse(args)
+	for ; err == nil && len(operands) > 0; operands = operands[1:] {
+		if *operands[0] = flags.Arg(0); flags.NArg() == 0 {
+			err = errors.New("an argument is missing")
+		} else {
+			err = flags.Parse(flags.Args()[1:])
+		}
+	}
 	if err == nil && flags.NArg() == 0 {
 		return exitOK, false
 	}

@@ -39,6 +39,10 @@ func TestBadUsageExitsTwo(t *testing.T) {
 		"doctor -yaml":       "flag provided but not defined: -yaml",
 		"doctor -json=maybe": `invalid boolean value "maybe"`,
 		"doctor json":        `unexpected argument "json"`,
+		"static":             "an argument is missing",
+		"static a -o":        "flag needs an argument: -o",
+		"static a -o b c":    `unexpected argument "c"`,
+		"doctor -timeout 5":  `invalid value "5"`,
 		"version 2":          `unexpected argument "2"`,
 		"doctor -\x1bc":      `not defined: -\x1bc`,
 	} {

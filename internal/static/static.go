@@ -1,0 +1,124 @@
+// Package static rewrites a program so that it starts at the entry point in package startup,
+// and needs no interpreter. It changes only headers and the program's plan, and adds nothing.
+package static
+
+import (
+	"bytes"
+	"debug/elf"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cuevent/cuevent/internal/startup"
+)
+
+// glibcLoaders has a path for each processor that the entry point is written for.
+var glibcLoaders = map[elf.Machine]string{
+	elf.EM_X86_64:  "/lib64/ld-linux-x86-64.so.2",
+	elf.EM_AARCH64: "/lib/ld-linux-aarch64.so.1",
+}
+
+// Rewrite changes the bytes of a program in place, and reports false if that had been done
+// already. After an error they are as they were.
+func Rewrite(image []byte) (changed bool, err error) {
+	p, err := read(image)
+	if err != nil || p.plan.Entry != 0 {
+		return false, err
+	}
+	if err := p.fillPlan(); err != nil {
+		return false, err
+	}
+	p.hideSegments()
+	p.hideSections()
+	p.header.Entry = p.plan.Start
+
+	p.put(0, p.header)
+	p.put(p.header.Phoff, p.segments)
+	p.put(p.header.Shoff, p.sections)
+	p.put(p.planOffset, p.plan)
+	return true, nil
+}
+
+// fillPlan keeps in the plan what the headers are about to lose.
+func (p *program) fillPlan() error {
+	plan := &p.plan
+	loader, err := p.loader()
+	if err != nil {
+		return err
+	}
+	copy(plan.Loader[:], loader)
+
+	// glibc finds the program's address from PT_PHDR, and its own name from PT_INTERP.
+	shown := slices.Clone(p.segments)
+	for i := range shown {
+		switch s := &shown[i]; elf.ProgType(s.Type) {
+		case elf.PT_PHDR:
+			p.pointIntoPlan(s, startup.HeadersOffset)
+		case elf.PT_INTERP:
+			p.pointIntoPlan(s, startup.LoaderOffset)
+			s.Filesz, s.Memsz = uint64(len(loader)+1), uint64(len(loader)+1)
+		}
+	}
+	if _, err := binary.Encode(plan.Headers[:], binary.LittleEndian, shown); err != nil {
+		return fmt.Errorf("it has %d segments, which is more than Go's linker makes", len(shown))
+	}
+	plan.Entry, plan.HeaderCount = p.header.Entry, uint64(len(shown))
+	if relocs := p.file.Section(".rela"); relocs != nil {
+		plan.Relocs, plan.RelocsEnd = relocs.Addr, relocs.Addr+relocs.Size
+	}
+	return nil
+}
+
+func (p *program) pointIntoPlan(s *elf.Prog64, offset uint64) {
+	s.Off, s.Vaddr, s.Paddr = p.planOffset+offset, p.plan.Self+offset, p.plan.Self+offset
+}
+
+// loader returns the path at which to look for glibc's loader.
+func (p *program) loader() (string, error) {
+	i := slices.IndexFunc(p.segments, func(s elf.Prog64) bool { return elf.ProgType(s.Type) == elf.PT_INTERP })
+	if i < 0 {
+		return "", errors.New("it names no interpreter, so another tool has changed it; rewrite it straight after go build")
+	}
+	path, _, _ := bytes.Cut(p.contents(p.segments[i]), []byte{0})
+	switch {
+	case bytes.Contains(path, []byte("ld-musl-")): // Go's linker chooses that when it runs on Alpine
+		return glibcLoaders[p.file.Machine], nil
+	case len(path) >= len(p.plan.Loader):
+		return "", fmt.Errorf("its interpreter's path has %d bytes, and the limit is %d", len(path), len(p.plan.Loader)-1)
+	}
+	return string(path), nil
+}
+
+// hideSegments leaves the kernel no interpreter to look for.
+func (p *program) hideSegments() {
+	kept := slices.DeleteFunc(p.segments, func(s elf.Prog64) bool { // which zeroes the entries after them
+		return elf.ProgType(s.Type) == elf.PT_INTERP || elf.ProgType(s.Type) == elf.PT_DYNAMIC
+	})
+	p.header.Phnum = uint16(len(kept))
+	for i := range kept {
+		if s := &kept[i]; elf.ProgType(s.Type) == elf.PT_PHDR {
+			s.Filesz = uint64(binary.Size(kept))
+			s.Memsz = s.Filesz
+		}
+	}
+}
+
+// hideSections makes plain data of what only the loader reads, for the tools that go by
+// sections. They know some by name, so each also loses its leading dot.
+func (p *program) hideSections() {
+	linking := []string{".interp", ".dynamic", ".dynsym", ".dynstr", ".hash", ".gnu.version", ".rela"}
+	for i, s := range p.file.Sections {
+		if slices.ContainsFunc(linking, func(prefix string) bool { return strings.HasPrefix(s.Name, prefix) }) {
+			h := &p.sections[i]
+			h.Name++
+			h.Type, h.Flags, h.Link, h.Info, h.Entsize = uint32(elf.SHT_PROGBITS), h.Flags&^uint64(elf.SHF_INFO_LINK), 0, 0, 0
+		}
+	}
+}
+
+// put writes back a value that read has decoded from the same place, so it cannot fail.
+func (p *program) put(offset uint64, value any) {
+	_, _ = binary.Encode(p.image[offset:], binary.LittleEndian, value)
+}

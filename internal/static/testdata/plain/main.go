@@ -1,0 +1,4 @@
+// Command plain does not import cuevent.
+package main
+
+func main() {}
