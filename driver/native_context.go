@@ -30,11 +30,18 @@ func (n *native) bindDevices(api *API) {
 			return asInt(onDevice(ordinal, func(dev uintptr) (uint64, Result) { return n.get(attribute, 0, 0, uintptr(which), dev) }))
 		}
 	}
-	name, uuid := n.find(cuda.DeviceGetName), n.find(cuda.DeviceGetUUIDV2, cuda.DeviceGetUUID)
-	if attribute != 0 && name != 0 && uuid != 0 {
+	name := n.find(cuda.DeviceGetName)
+	ownUUID, gpuUUID := n.find(cuda.DeviceGetUUIDV2, cuda.DeviceGetUUID), n.find(cuda.DeviceGetUUID, cuda.DeviceGetUUIDV2)
+	if attribute != 0 && name != 0 && ownUUID != 0 {
 		api.DeviceGet = func(ordinal int) (Device, Result) {
 			d := Device{Ordinal: ordinal}
-			_, r := onDevice(ordinal, func(dev uintptr) (uint64, Result) { return 0, n.describe(&d, dev, name, uuid, attribute) })
+			_, r := onDevice(ordinal, func(dev uintptr) (uint64, Result) {
+				r := n.describe(&d, dev, name, attribute)
+				if r == cuda.Success {
+					d.UUID, r = n.uuid(dev, ownUUID, gpuUUID)
+				}
+				return 0, r
+			})
 			return d, r
 		}
 	}
@@ -62,7 +69,7 @@ func (n *native) bindDevices(api *API) {
 	}
 }
 
-func (n *native) describe(d *Device, device, getName, getUUID, getAttribute uintptr) Result {
+func (n *native) describe(d *Device, device, getName, getAttribute uintptr) Result {
 	f := ccall.Acquire()
 	defer f.Release()
 	out := f.Bytes()
@@ -72,15 +79,31 @@ func (n *native) describe(d *Device, device, getName, getUUID, getAttribute uint
 	}
 	name, _, _ := bytes.Cut(out, []byte{0})
 	d.Name = string(name)
-	r := n.callIn(f, getUUID, 0, f.Out(0), device)
-	d.UUID = fmt.Sprintf("GPU-%x-%x-%x-%x-%x", out[:4], out[4:6], out[6:8], out[8:10], out[10:16])
-	if r == cuda.Success {
-		d.Major, r = asInt(n.get(getAttribute, 0, 0, cuda.DeviceAttributeComputeCapabilityMajor, device))
-	}
+	var r Result
+	d.Major, r = asInt(n.get(getAttribute, 0, 0, cuda.DeviceAttributeComputeCapabilityMajor, device))
 	if r == cuda.Success {
 		d.Minor, r = asInt(n.get(getAttribute, 0, 0, cuda.DeviceAttributeComputeCapabilityMinor, device))
 	}
 	return r
+}
+
+// uuid spells a device's UUID as nvidia-smi does. The newer call gives a MIG instance's own, and
+// the older one that of its GPU, which is how to tell an instance.
+func (n *native) uuid(device, getOwn, getGPU uintptr) (string, Result) {
+	f := ccall.Acquire()
+	defer f.Release()
+	id, kind := f.Bytes()[:16], "GPU"
+	if r := n.callIn(f, getGPU, 0, f.Out(0), device); r != cuda.Success {
+		return "", r
+	}
+	gpu := [16]byte(id)
+	if r := n.callIn(f, getOwn, 0, f.Out(0), device); r != cuda.Success {
+		return "", r
+	}
+	if [16]byte(id) != gpu {
+		kind = "MIG"
+	}
+	return fmt.Sprintf("%s-%x-%x-%x-%x-%x", kind, id[:4], id[4:6], id[6:8], id[8:10], id[10:]), cuda.Success
 }
 
 func (n *native) bindContexts(api *API) {

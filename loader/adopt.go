@@ -13,9 +13,6 @@ import (
 	"github.com/cuevent/cuevent/internal/loadcause"
 )
 
-// oldestVersion is the oldest driver that has every symbol cuevent requires.
-const oldestVersion = 11000
-
 // adopted holds the libraries in use. The system gives one module handle to
 // all the names of a library, so the handle is its identity. The lock is held
 // across cuInit, so that a library is initialised once.
@@ -25,7 +22,7 @@ var adopted struct {
 }
 
 // adopt takes over a reference to m. It returns m as an initialised Library, or
-// unloads it: a rejected library that stayed loaded would answer every later
+// closes it: a rejected library that stays loaded answers every later
 // request for its SONAME, ours and those of other CUDA code in the process.
 func adopt(m module, path string) (*Library, *rejection) {
 	adopted.Lock()
@@ -34,7 +31,7 @@ func adopt(m module, path string) (*Library, *rejection) {
 		m.close()
 		return lib, nil
 	}
-	version, why := initialise(m)
+	version, why := initialise(m, path)
 	if why != nil {
 		m.close()
 		return nil, why
@@ -48,7 +45,7 @@ func adopt(m module, path string) (*Library, *rejection) {
 }
 
 // initialise checks that m is a recent enough driver and calls its cuInit.
-func initialise(m module) (version int, why *rejection) {
+func initialise(m module, path string) (version int, why *rejection) {
 	getVersion, cuInit := m.symbol("cuDriverGetVersion"), m.symbol("cuInit")
 	if getVersion == 0 || cuInit == 0 {
 		return 0, &rejection{loadcause.NotADriver, "a library, but not the CUDA driver: it lacks cuInit or cuDriverGetVersion"}
@@ -58,10 +55,12 @@ func initialise(m module) (version int, why *rejection) {
 		return 0, refused("cuDriverGetVersion", int32(r))
 	}
 	version = int(v)
-	if version < oldestVersion {
+	if version < loadcause.OldestVersion {
 		return 0, &rejection{loadcause.TooOld, fmt.Sprintf("a driver for CUDA %s, but %s or newer is needed",
-			cuda.FormatVersion(version), cuda.FormatVersion(oldestVersion))}
+			cuda.FormatVersion(version), cuda.FormatVersion(loadcause.OldestVersion))}
 	}
+	loadcause.Initialising.Store(&path)
+	defer loadcause.Initialising.Store(nil)
 	if r, _, _ := purego.SyscallN(cuInit, 0); int32(r) != 0 {
 		why = refused("cuInit", int32(r))
 		why.reason += " (CUDA " + cuda.FormatVersion(version) + ")"
@@ -78,6 +77,8 @@ func refused(call string, code int32) *rejection {
 		kind, meaning = loadcause.Stub, "the CUDA toolkit's stub, which is only for linking"
 	case cuda.ErrorNoDevice:
 		kind, meaning = loadcause.NoDevice, "the driver sees no GPU"
+	case cuda.ErrorSystemNotReady:
+		kind, meaning = loadcause.NotReady, "the GPUs are waiting for NVIDIA's fabric manager"
 	case cuda.ErrorSystemDriverMismatch, cuda.ErrorCompatNotSupportedOnDevice:
 		kind, meaning = loadcause.Mismatch, "the library does not match the kernel module"
 	}

@@ -21,7 +21,13 @@
 // directory, or in a stubs or compat folder that the system was not told to use.
 //
 // A candidate works if it loads, is CUDA 11.0 or newer, and its cuInit
-// succeeds. Any other is unloaded again, and the search goes on.
+// succeeds. Any other is closed again, and the search goes on. NVIDIA's driver
+// stays in the process even so, where other libraries may get it; its [Attempt]
+// says that, and a search that then succeeds logs a warning.
+//
+// A program that is setuid or setgid, or has file capabilities, ignores both
+// variables. It also unsets those of the driver's own that name a path, such as
+// CUDA_INJECTION64_PATH, unless it set them itself.
 //
 // # Failures
 //
@@ -33,5 +39,6 @@
 //
 // The library can be loaded on linux/amd64, linux/arm64 and windows/amd64. On
 // any other target, and with the nocuda build tag, the package compiles without
-// purego and every load fails with [ErrUnavailable].
+// purego and every load fails with [ErrUnavailable]. So does every load in a
+// program from "cuevent static" that has started on a system without glibc.
 package loader

@@ -26,7 +26,7 @@ func Find() (*Library, error) { return find() }
 
 // Open loads and initialises the driver library in the file at path, and tries
 // nothing else. A relative path, even a bare name, is taken from the working
-// directory.
+// directory. The path is the caller's choice, so a privileged program loads it too.
 func Open(path string) (*Library, error) { return open(path) }
 
 // Lookup returns the address of the C function with exactly this name. Give the

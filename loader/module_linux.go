@@ -15,11 +15,23 @@ import (
 // module is a handle from dlopen.
 type module uintptr
 
-func openModule(name string) (module, error) {
+func openModule(name string) (module, error) { return dlopen(name, 0) }
+
+// isLoaded reports whether the library at path is in the process.
+func isLoaded(path string) bool {
+	const rtldNoload = 4
+	m, err := dlopen(path, rtldNoload)
+	if err == nil {
+		m.close()
+	}
+	return err == nil
+}
+
+func dlopen(name string, flags int) (module, error) {
 	// dlerror is per thread, and purego reads it in a second call.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	h, err := purego.Dlopen(name, purego.RTLD_NOW|purego.RTLD_LOCAL)
+	h, err := purego.Dlopen(name, purego.RTLD_NOW|purego.RTLD_LOCAL|flags)
 	if err != nil {
 		return 0, errors.New(strings.TrimPrefix(err.Error(), name+": "))
 	}

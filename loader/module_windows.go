@@ -28,6 +28,16 @@ func openModule(path string) (module, error) {
 	return module(h), nil
 }
 
+// isLoaded reports whether the library at path is in the process.
+func isLoaded(path string) bool {
+	name, err := syscall.UTF16PtrFromString(path)
+	if err != nil {
+		return false
+	}
+	h, _, _ := kernel32.NewProc("GetModuleHandleW").Call(uintptr(unsafe.Pointer(name)))
+	return h != 0
+}
+
 // symbol returns the address of name, or 0.
 func (m module) symbol(name string) uintptr {
 	addr, _ := syscall.GetProcAddress(syscall.Handle(m), name)

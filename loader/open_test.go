@@ -69,6 +69,8 @@ func badFiles(t *testing.T) []badFile {
 			"the library does not match the kernel module: cuInit gave CUDA_ERROR_SYSTEM_DRIVER_MISMATCH (CUDA 13.0)"},
 		{"compat on a desktop GPU", fake(fakecuda.Config{InitResult: 804}), "mismatch",
 			"the library does not match the kernel module: cuInit gave CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE (CUDA 13.0)"},
+		{"no fabric manager", fake(fakecuda.Config{InitResult: 802}), "not-ready",
+			"the GPUs are waiting for NVIDIA's fabric manager: cuInit gave CUDA_ERROR_SYSTEM_NOT_READY (CUDA 13.0)"},
 		{"no GPU", fake(fakecuda.Config{InitResult: 100}), "no-device", "the driver sees no GPU: cuInit gave CUDA_ERROR_NO_DEVICE (CUDA 13.0)"},
 		{"unknown failure", fake(fakecuda.Config{InitResult: 999}), "init-failed", "the driver did not start: cuInit gave CUDA_ERROR_UNKNOWN (CUDA 13.0)"},
 	}

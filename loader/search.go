@@ -3,42 +3,72 @@
 package loader
 
 import (
+	"cmp"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/cuevent/cuevent/internal/loadcause"
+	"github.com/cuevent/cuevent/internal/startup"
 )
 
 const sourceKnownFolder = "known folder"
 
 // search is one run of Find or Open.
 type search struct {
-	attempts []Attempt
-	found    *Library
+	privileged bool // the environment is not to be trusted
+	attempts   []Attempt
+	found      *Library
+	stuck      string // the first rejected library that could not be unloaded
 }
 
 // rejection is why a candidate cannot be used.
 type rejection struct{ cause, reason string }
 
 func find() (*Library, error) {
-	var s search
-	if path := configuredFile(os.Getenv(envLibrary)); path != "" {
-		s.tryFile(envLibrary, path)
-	} else {
+	return run(func(s *search) {
+		setting := os.Getenv(envLibrary)
+		if s.privileged && setting != "" {
+			s.note(envLibrary, "", nil, &rejection{loadcause.Ignored, envLibrary + " is ignored, because this program is setuid or setgid, or has capabilities"})
+		} else if path := configuredFile(setting); path != "" {
+			s.tryFile(envLibrary, path)
+			return
+		}
 		s.trySystem()
-	}
-	return s.result()
+	})
 }
 
 func open(path string) (*Library, error) {
+	return run(func(s *search) {
+		if path == "" {
+			s.note("", "", nil, &rejection{loadcause.NotFound, "the library's path is empty"})
+		} else {
+			s.tryFile("", path)
+		}
+	})
+}
+
+// run has try go through the candidates, if this process can load a library at all.
+func run(try func(*search)) (*Library, error) {
 	var s search
-	if path == "" {
-		s.note("", "", nil, &rejection{loadcause.NotFound, "the library's path is empty"})
+	if why := startup.WhyNoGlibc(); why != "" {
+		s.note("", "", nil, &rejection{loadcause.NoGlibc, "this static program started without glibc, which the driver needs: " + why})
 	} else {
-		s.tryFile("", path)
+		if s.privileged = privileged(); s.privileged {
+			unsetDriverPaths()
+		}
+		try(&s)
 	}
-	return s.result()
+	if s.found == nil {
+		return nil, &Error{Attempts: s.attempts}
+	}
+	if s.stuck != "" && s.stuck != s.found.path {
+		slog.Warn("cuevent: a rejected CUDA driver cannot be unloaded, so other libraries in this process may get it and fail",
+			"rejected", s.stuck, "using", s.found.path)
+	}
+	s.found.attempts.Store(&s.attempts)
+	return s.found, nil
 }
 
 // tryFile tries the file at path, unless the search is over or has already
@@ -60,7 +90,16 @@ func (s *search) tryFile(source, path string) {
 		s.note(source, path, nil, &rejection{loadcause.Unloadable, err.Error()})
 		return
 	}
+	s.tryModule(source, path, m)
+}
+
+// tryModule takes over a reference to m, which was loaded from path.
+func (s *search) tryModule(source, path string, m module) {
 	lib, why := adopt(m, path)
+	if why != nil && isLoaded(path) {
+		why.reason += "; it stays loaded, so other libraries in this process may get it"
+		s.stuck = cmp.Or(s.stuck, path)
+	}
 	s.note(source, path, lib, why)
 }
 
@@ -76,14 +115,6 @@ func (s *search) note(source, path string, lib *Library, why *rejection) {
 	}
 	s.attempts = append(s.attempts, a)
 	s.found = lib
-}
-
-func (s *search) result() (*Library, error) {
-	if s.found == nil {
-		return nil, &Error{Attempts: s.attempts}
-	}
-	s.found.attempts.Store(&s.attempts)
-	return s.found, nil
 }
 
 // sameFile reports whether the path of an earlier attempt leads to the file at

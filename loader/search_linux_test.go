@@ -7,6 +7,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -19,19 +21,25 @@ import (
 )
 
 // The system loader reads LD_LIBRARY_PATH once, so each search needs a process.
-const envChild = "CUEVENT_TEST_FIND"
+const (
+	envChild = "CUEVENT_TEST_FIND"
+	envUnset = "CUEVENT_TEST_UNSET" // a variable for that process to remove first
+)
 
 func TestMain(m *testing.M) {
 	if os.Getenv(envChild) == "" {
 		m.Run()
-	} else if err := json.NewEncoder(os.Stdout).Encode(attemptsOf(loader.Find())); err != nil {
+		return
+	}
+	_ = os.Unsetenv(os.Getenv(envUnset))
+	if err := json.NewEncoder(os.Stdout).Encode(attemptsOf(loader.Find())); err != nil {
 		panic(err)
 	}
 }
 
-// search runs Find in a new process, and returns what it tried. Under an
-// emulator, CUEVENT_TEST_EXEC is the command that starts one.
-func search(t *testing.T, workingDir string, libraryPath ...string) (attempts []loader.Attempt) {
+// child returns a process that runs Find. Under an emulator, CUEVENT_TEST_EXEC is the
+// command that starts one.
+func child(t *testing.T, workingDir string, libraryPath ...string) *exec.Cmd {
 	t.Helper()
 	self, err := os.Executable()
 	require.NoError(t, err)
@@ -41,7 +49,13 @@ func search(t *testing.T, workingDir string, libraryPath ...string) (attempts []
 	cmd.Env = append(cmd.Environ(), envChild+"=1", "CUEVENT_LIBCUDA=", "GORACE=atexit_sleep_ms=0",
 		"LD_LIBRARY_PATH="+strings.Join(libraryPath, ":"))
 	cmd.Stderr = t.Output()
-	out, err := cmd.Output()
+	return cmd
+}
+
+// search returns what a child tried.
+func search(t *testing.T, workingDir string, libraryPath ...string) (attempts []loader.Attempt) {
+	t.Helper()
+	out, err := child(t, workingDir, libraryPath...).Output()
 	require.NoError(t, err)
 	require.NoError(t, json.Unmarshal(out, &attempts))
 	require.NotEmpty(t, attempts)
@@ -104,6 +118,55 @@ func TestTheWorkingDirectoryIsNeverSearched(t *testing.T) {
 			{Path: "./libcuda.so.1", Source: "LD_LIBRARY_PATH", Cause: "working-directory", Reason: "in the working directory, which is never searched"},
 			{Path: good, Source: "LD_LIBRARY_PATH", Cause: "ok", Reason: "loaded"},
 		}, search(t, cwd, entry, filepath.Dir(good)), "%q", entry)
+	}
+}
+
+func TestNoFolderUnderTheWorkingDirectoryIsSearchedEither(t *testing.T) {
+	good := fakecuda.New(t, fakecuda.Config{})
+	for _, folder := range append(systemLoaderSubfolders(t), "glibc-hwcaps/x86-64-v2", "glibc-hwcaps/future", "tls") {
+		cwd := t.TempDir()
+		fakecuda.Install(t, filepath.Join(cwd, folder), fakecuda.Image(t, fakecuda.Config{}))
+		attempts := search(t, cwd, "", filepath.Dir(good))
+		require.Len(t, attempts, 2, folder)
+		assert.Equal(t, []string{"./" + folder + "/libcuda.so.1", "working-directory", good}, []string{attempts[0].Path, attempts[0].Cause, attempts[1].Path})
+	}
+}
+
+// systemLoaderSubfolders asks this machine's loader where it looks under a folder.
+func systemLoaderSubfolders(t *testing.T) (folders []string) {
+	cmd := child(t, "", "/marker")
+	cmd.Env, cmd.Stderr = append(cmd.Env, "LD_DEBUG=libs"), nil
+	out, err := cmd.CombinedOutput()
+	require.NoError(t, err)
+	for _, match := range regexp.MustCompile(`trying file=/marker/(\S+)/lib\w+\.so`).FindAllStringSubmatch(string(out), -1) {
+		folders = append(folders, match[1])
+	}
+	return slices.Compact(slices.Sorted(slices.Values(folders)))
+}
+
+func TestTheSearchGoesByTheLibraryPathThatTheSystemLoaderRead(t *testing.T) {
+	cwd := filepath.Dir(fakecuda.New(t, fakecuda.Config{}))
+	t.Setenv(envUnset, "LD_LIBRARY_PATH")
+	assert.Equal(t, "working-directory", search(t, cwd, "", "")[0].Cause)
+}
+
+func TestADamagedFileForThisProcessorIsPassedOver(t *testing.T) {
+	good := fakecuda.New(t, fakecuda.Config{})
+	fakecuda.Install(t, filepath.Join(filepath.Dir(good), "glibc-hwcaps", "x86-64-v2"), fakecuda.Image(t, fakecuda.Config{})[:5000])
+	attempts := search(t, "", filepath.Dir(good))
+	assert.Equal(t, []string{"not-a-driver", good}, []string{attempts[0].Cause, attempts[1].Path})
+}
+
+func TestARejectedDriverThatStaysLoadedIsReported(t *testing.T) {
+	stuck, good := fakecuda.New(t, fakecuda.Config{InitResult: 803}), fakecuda.New(t, fakecuda.Config{})
+	for preload, stays := range map[string]bool{"": false, stuck: true} {
+		var log strings.Builder
+		cmd := child(t, "", filepath.Dir(stuck), filepath.Dir(good))
+		cmd.Env, cmd.Stderr = append(cmd.Env, "LD_PRELOAD="+preload), &log
+		out, err := cmd.Output()
+		require.NoError(t, err)
+		assert.Equal(t, stays, strings.Contains(string(out), "(CUDA 13.0); it stays loaded, so other libraries"), "%s", out)
+		assert.Equal(t, stays, strings.Contains(log.String(), "may get it and fail rejected="+stuck+" using="+good), &log)
 	}
 }
 

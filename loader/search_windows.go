@@ -13,6 +13,10 @@ import (
 // libraryNames are the files to look for in a folder that the user names.
 var libraryNames = []string{"nvcuda.dll"}
 
+// Windows has no program that gains rights and keeps its starter's environment.
+func privileged() bool  { return false }
+func unsetDriverPaths() {}
+
 func (s *search) trySystem() {
 	buf := make([]uint16, syscall.MAX_PATH)
 	n, _, err := kernel32.NewProc("GetSystemDirectoryW").Call(uintptr(unsafe.Pointer(&buf[0])), uintptr(len(buf)))

@@ -7,11 +7,12 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"time"
 
 	"github.com/cuevent/cuevent/internal/text"
 )
 
-const doctorUsage = `Usage: cuevent doctor [-json]
+const doctorUsage = `Usage: cuevent doctor [-json] [-timeout DURATION]
 
 Searches for the CUDA driver as a program would, lists each path tried, and
 times an event on each GPU. For each problem it says what to do. It exits 0 if
@@ -25,10 +26,15 @@ Flags:
 func runDoctor(args []string, stdout, stderr io.Writer) int {
 	flags := flag.NewFlagSet("doctor", flag.ContinueOnError)
 	asJSON := flags.Bool("json", false, "print the report as JSON")
+	timeout := flags.Duration("timeout", defaultTimeout, "how long the driver may take to start, and then each GPU")
 	if code, done := parseFlags(flags, doctorUsage, args, stdout, stderr); done {
 		return code
 	}
-	r := examine(inspectHost(runtime.GOOS, os.DirFS("/"), os.LookupEnv))
+	if *timeout <= 0 {
+		fmt.Fprintf(stderr, "cuevent doctor: -timeout is %v, and must be above 0\n", *timeout)
+		return exitUsage
+	}
+	r := examine(inspectHost(runtime.GOOS, os.DirFS("/"), os.LookupEnv), watchdog{*timeout, time.After})
 	output := r.String()
 	if *asJSON {
 		encoded, err := json.MarshalIndent(r, "", "  ")

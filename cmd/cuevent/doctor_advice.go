@@ -1,10 +1,13 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/internal/cuda"
 	"github.com/cuevent/cuevent/internal/loadcause"
 	"github.com/cuevent/cuevent/internal/text"
 	"github.com/cuevent/cuevent/loader"
@@ -25,6 +28,7 @@ const (
 	causeHidden       = "hidden-devices"
 	causeContainer    = "container-without-gpu"
 	causeNoProc       = "no-proc"
+	causeHung         = "hung"
 	causeDeviceFailed = "device-failed"
 )
 
@@ -38,7 +42,10 @@ var remedies = map[string]string{
 	loadcause.TooOld:            "Upgrade the NVIDIA driver to release 450 or newer.",
 	loadcause.Mismatch:          "If the driver was just upgraded, reboot. Otherwise use the library that came with the kernel module: take any compat folder off LD_LIBRARY_PATH and ld.so.conf.",
 	loadcause.NoDevice:          "Check that nvidia-smi lists a GPU for this user. If it does not, load the kernel module or fix the permissions of /dev/nvidia*; on a cluster, ask the scheduler for a GPU.",
+	loadcause.NotReady:          "On a machine with NVSwitch, start the fabric manager on the host, in the driver's version: systemctl start nvidia-fabricmanager. If it runs, wait until nvidia-smi -q shows the fabric as completed.",
 	loadcause.InitFailed:        "Check that nvidia-smi works for this user, that the nvidia_uvm module is loaded, and what the kernel log says.",
+	loadcause.Ignored:           "Install the driver where the system loader finds it, or have the program pass its path to driver.Open.",
+	loadcause.NoGlibc:           "Run the same file on a system or image with glibc, such as debian:stable-slim or distroless/base. NVIDIA's driver works with no other C library, and gcompat is not enough.",
 	loadcause.UnsupportedBuild:  "Build for linux/amd64, linux/arm64 or windows/amd64, without the nocuda tag. The simulator and the host profiler work in any build.",
 
 	causeBadSetting:   "Set CUEVENT_LIBCUDA to the driver library or its folder, or unset it to search the usual places.",
@@ -47,11 +54,33 @@ var remedies = map[string]string{
 	causeHidden:       "Unset CUDA_VISIBLE_DEVICES, or set it to numbers or UUIDs that nvidia-smi -L lists.",
 	causeContainer:    "Start it with the GPU: docker run --gpus all, podman run --device nvidia.com/gpu=all, apptainer run --nv, or an nvidia.com/gpu limit in Kubernetes.",
 	causeNoProc:       "Mount /proc.",
+	causeHung:         "Look for Xid errors in the kernel log, and see whether nvidia-smi hangs too; the GPU may need a reset or the host a reboot. If it is only slow to start, run nvidia-persistenced, or raise -timeout.",
 	causeDeviceFailed: "Check with nvidia-smi that the GPU is healthy, has free memory, and is not held by another process in exclusive mode.",
 }
 
 func newProblem(kind, reason string) problem {
 	return problem{Cause: kind, Reason: text.Printable(reason), Remedy: remedies[kind]}
+}
+
+// deviceProblem explains a failure after the driver has started.
+func deviceProblem(err error) problem {
+	switch {
+	case errors.Is(err, errHung):
+		return newProblem(causeHung, err.Error())
+	case errors.Is(err, driver.Result(cuda.ErrorSystemNotReady)):
+		return newProblem(loadcause.NotReady, err.Error())
+	}
+	return newProblem(causeDeviceFailed, err.Error())
+}
+
+// searchHung explains a search that has not ended.
+func searchHung(err error) problem {
+	if path := loadcause.Initialising.Load(); path != nil {
+		return newProblem(causeHung, fmt.Sprintf("cuInit in %s: %v", *path, err))
+	}
+	p := newProblem(causeHung, fmt.Sprintf("the search for the library: %v", err))
+	p.Remedy = "Check for a network file system that does not answer, in CUEVENT_LIBCUDA or LD_LIBRARY_PATH."
+	return p
 }
 
 // diagnose gives a problem for each file that the search passed over, and then
@@ -71,10 +100,11 @@ func diagnose(attempts []loader.Attempt, h host) (problems []problem) {
 		return slices.ContainsFunc(attempts, func(a loader.Attempt) bool { return slices.Contains(causes, a.Cause) })
 	}
 	switch {
-	case met(loadcause.OK, loadcause.UnsupportedBuild):
+	case met(loadcause.OK, loadcause.UnsupportedBuild, loadcause.NoGlibc):
 	case met(loadcause.NoDevice, loadcause.InitFailed):
 		problems = append(problems, h.whyNoDevice()...)
-	case !met(loadcause.TooOld, loadcause.Mismatch) && attempts[0].Source != "CUEVENT_LIBCUDA":
+	case met(loadcause.TooOld, loadcause.Mismatch, loadcause.NotReady):
+	case attempts[len(attempts)-1].Source != "CUEVENT_LIBCUDA": // the usual places were searched
 		problems = append(problems, h.whyNoLibrary())
 	}
 	return problems

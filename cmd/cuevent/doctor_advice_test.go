@@ -62,6 +62,9 @@ func TestDiagnosisNamesTheCause(t *testing.T) {
 		{"init-failed", "", "init-failed no-proc"},
 		{"mismatch not-found", "proc/self" + gpu, "mismatch"},
 		{"too-old not-found", "proc/self" + gpu, "too-old"},
+		{"not-ready not-found", "proc/self" + gpu, "not-ready"},
+		{"ignored not-found", "proc/self", "ignored no-driver"},
+		{"no-glibc", ".dockerenv", "no-glibc"},
 		{"unsupported-build", ".dockerenv", "unsupported-build"},
 	} {
 		var attempts []loader.Attempt

@@ -14,25 +14,31 @@ import (
 	"github.com/cuevent/cuevent/loader"
 )
 
-// optionalFeatures are the newer symbols whose absence a user can notice.
+// optionalFeatures are what a driver or a GPU can lack, where a user would notice.
 var optionalFeatures = []struct {
-	name   string
-	symbol *cuda.Symbol
+	name      string
+	symbol    *cuda.Symbol
+	attribute int // that a device must have too, or 0
 }{
-	{"recording with flags", cuda.EventRecordWithFlags},
-	{"UUIDs of MIG instances", cuda.DeviceGetUUIDV2},
-	{"gates and held measurement", cuda.StreamWaitValue64},
-	{"context IDs", cuda.CtxGetID},
-	{"the newer elapsed-time call", cuda.EventElapsedTimeV2},
+	{"recording with flags", cuda.EventRecordWithFlags, 0},
+	{"UUIDs of MIG instances", cuda.DeviceGetUUIDV2, 0},
+	{"gates and held measurement", cuda.StreamWaitValue64, cuda.DeviceAttributeCanUse64BitStreamMemOps},
+	{"context IDs", cuda.CtxGetID, 0},
+	{"the newer elapsed-time call", cuda.EventElapsedTimeV2, 0},
+	{"interprocess events", cuda.IpcGetEventHandle, cuda.DeviceAttributeIpcEventSupported},
 }
 
 // examine searches for the driver and tries every device that it has.
-func examine(h host) *report {
+func examine(h host, w watchdog) *report {
 	r := &report{
 		Version: moduleVersion(), Platform: platform, KernelModule: h.kernelModule,
 		Features: []feature{}, Devices: []deviceReport{}, Problems: []problem{},
 	}
-	lib, err := loader.Find()
+	lib, err := watch(w, loader.Find)
+	if errors.Is(err, errHung) {
+		r.Problems = append(r.Problems, searchHung(err))
+		return r
+	}
 	attempts := lib.Attempts()
 	if failure := (*loader.Error)(nil); errors.As(err, &failure) {
 		attempts = failure.Attempts
@@ -46,31 +52,51 @@ func examine(h host) *report {
 	}
 
 	r.Library, r.CUDA = text.Printable(lib.Path()), cuda.FormatVersion(lib.Version())
-	for _, f := range optionalFeatures {
-		_, err := lib.Lookup(f.symbol.Name)
-		r.Features = append(r.Features, feature{f.name, f.symbol.Name, cuda.FormatVersion(f.symbol.Since), err == nil})
-	}
 	d, err := driver.Open(lib.Path())
 	if err != nil {
 		r.Problems = append(r.Problems, newProblem(loadcause.NotADriver, err.Error()))
 		return r
 	}
-	r.tryDevices(d, h)
+	r.tryDevices(d, h, w)
+	features, err := watch(w, func() ([]feature, error) { return findFeatures(d, len(r.Devices)), nil })
+	if r.Features = append(r.Features, features...); err != nil {
+		r.Problems = append(r.Problems, deviceProblem(fmt.Errorf("asking for the devices' features: %w", err)))
+	}
 	return r
 }
 
-func (r *report) tryDevices(d *driver.Driver, h host) {
-	devices, err := d.Devices()
+// findFeatures asks the library and its devices. A driver that is too old to know an attribute
+// fails to give it, and then the function's presence must do.
+func findFeatures(d *driver.Driver, devices int) (features []feature) {
+	attribute := d.API().DeviceGetAttribute
+	for _, f := range optionalFeatures {
+		_, err := d.Symbol(f.symbol.Name)
+		lacking := []int{}
+		for ordinal := 0; ordinal < devices && err == nil && f.attribute != 0; ordinal++ {
+			if has, r := attribute(ordinal, f.attribute); r == cuda.Success && has == 0 {
+				lacking = append(lacking, ordinal)
+			}
+		}
+		features = append(features, feature{
+			Name: f.name, Symbol: f.symbol.Name, Since: cuda.FormatVersion(max(f.symbol.Since, loadcause.OldestVersion)),
+			Available: err == nil && (devices == 0 || len(lacking) < devices), Lacking: lacking,
+		})
+	}
+	return features
+}
+
+func (r *report) tryDevices(d *driver.Driver, h host, w watchdog) {
+	devices, err := watch(w, d.Devices)
 	switch {
 	case err != nil:
-		r.Problems = append(r.Problems, newProblem(causeDeviceFailed, err.Error()))
+		r.Problems = append(r.Problems, deviceProblem(fmt.Errorf("listing the devices: %w", err)))
 	case len(devices) == 0:
 		r.Problems = append(append(r.Problems, newProblem(loadcause.NoDevice, "the driver lists no GPU")), h.whyNoDevice()...)
 	}
 	for _, device := range devices {
-		took, err := roundTrip(d, device.Ordinal)
+		took, err := watch(w, func() (time.Duration, error) { return roundTrip(d, device.Ordinal) })
 		if err != nil {
-			r.Problems = append(r.Problems, newProblem(causeDeviceFailed, fmt.Sprintf("device %d: %v", device.Ordinal, err)))
+			r.Problems = append(r.Problems, deviceProblem(fmt.Errorf("device %d: %w", device.Ordinal, err)))
 		}
 		r.Usable = r.Usable || err == nil
 		r.Devices = append(r.Devices, deviceReport{
@@ -93,8 +119,6 @@ func roundTrip(d *driver.Driver, ordinal int) (time.Duration, error) {
 		return 0, err
 	}
 	defer s.Close()
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
-	defer cancel()
 
 	// The first event also pays for waking the GPU, so the second is the one reported.
 	var events [2]*event.Event
@@ -108,7 +132,7 @@ func roundTrip(d *driver.Driver, ordinal int) (time.Duration, error) {
 		if err := events[i].Record(s); err != nil {
 			return 0, err
 		}
-		if err := events[i].Wait(ctx); err != nil {
+		if err := events[i].Wait(context.Background()); err != nil {
 			return 0, err
 		}
 		took = time.Since(began)

@@ -4,6 +4,8 @@ import (
 	"io/fs"
 	"regexp"
 	"slices"
+
+	"github.com/cuevent/cuevent/internal/loadcause"
 )
 
 // host is what the machine itself says about why a driver might not work.
@@ -27,10 +29,10 @@ func inspectHost(goos string, root fs.FS, lookupEnv func(string) (string, bool))
 	if !h.linux {
 		return h
 	}
-	anyFile := func(patterns ...string) bool {
-		return slices.ContainsFunc(patterns, func(pattern string) bool {
-			matches, _ := fs.Glob(root, pattern)
-			return len(matches) > 0
+	anyFile := func(names ...string) bool {
+		return slices.ContainsFunc(names, func(name string) bool {
+			_, err := fs.Stat(root, name)
+			return err == nil
 		})
 	}
 	anyVariable := func(names ...string) bool {
@@ -41,8 +43,7 @@ func inspectHost(goos string, root fs.FS, lookupEnv func(string) (string, bool))
 	}
 	h.container = anyFile(".dockerenv", "run/.containerenv", ".singularity.d") || anyVariable("KUBERNETES_SERVICE_HOST", "container")
 	h.noProc = !anyFile("proc/self")
-	// /dev/nvidiactl proves nothing: run by root, the library creates it even with no GPU.
-	h.deviceFiles = anyFile("dev/nvidia[0-9]*", "dev/dxg", "dev/nvgpu", "dev/nvhost-gpu") // then WSL2's and Jetson's
+	h.deviceFiles = loadcause.HasGPUFiles(root)
 	if banner, err := fs.ReadFile(root, "proc/driver/nvidia/version"); err == nil {
 		if match := moduleVersionPattern.FindSubmatch(banner); match != nil {
 			h.kernelModule = string(match[1])

@@ -36,6 +36,7 @@ type feature struct {
 	Symbol    string `json:"symbol"`
 	Since     string `json:"since"`
 	Available bool   `json:"available"`
+	Lacking   []int  `json:"devices_without"`
 }
 
 type deviceReport struct {
@@ -88,8 +89,14 @@ func (a attempt) row() string {
 }
 
 func (f feature) row() string {
-	if f.Available {
+	lacking := strings.Trim(fmt.Sprint(f.Lacking), "[]")
+	switch {
+	case f.Available && lacking == "":
 		return f.Name + "\tyes"
+	case f.Available:
+		return f.Name + "\tyes, but not on device " + strings.ReplaceAll(lacking, " ", ", ")
+	case lacking != "":
+		return f.Name + "\tno, not on this GPU or system"
 	}
 	return f.Name + "\tno, needs CUDA " + f.Since
 }

@@ -4,9 +4,13 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"path/filepath"
 	"regexp"
+	"slices"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -46,6 +50,7 @@ Optional features:
   gates and held measurement   yes
   context IDs                  no, needs CUDA 12.0
   the newer elapsed-time call  no, needs CUDA 12.8
+  interprocess events          yes
 
 Devices:
   0  Fake GPU              compute 8.6  GPU-00102030-4050-6070-8090-a0b0c0d0e0f0  event `+`
@@ -65,7 +70,7 @@ func TestDoctorsJSONHasTheDocumentedFields(t *testing.T) {
 	require.NoError(t, json.Unmarshal([]byte(stdout), &r))
 	assert.Subset(t, r, map[string]any{"usable": true, "platform": platform, "cuda": "13.0", "problems": []any{}})
 	assert.Equal(t, []any{map[string]any{"path": r["library"], "source": "CUEVENT_LIBCUDA", "cause": "ok", "reason": "loaded"}}, r["attempts"])
-	assert.Contains(t, r["features"], map[string]any{"name": "context IDs", "symbol": "cuCtxGetId", "since": "12.0", "available": true})
+	assert.Contains(t, r["features"], map[string]any{"name": "context IDs", "symbol": "cuCtxGetId", "since": "12.0", "available": true, "devices_without": []any{}})
 	require.Len(t, r["devices"], 2)
 	assert.Subset(t, r["devices"].([]any)[1], map[string]any{"ordinal": 1.0, "name": `Fake \x1b[31m"GPU"\n`,
 		"uuid": "GPU-01112131-4151-6171-8191-a1b1c1d1e1f1", "compute_capability": "9.6", "usable": true})
@@ -77,6 +82,7 @@ func TestDoctorSaysWhatToDoAboutALibraryThatFails(t *testing.T) {
 		"stub":           fakecuda.New(t, fakecuda.Config{Stub: true}),
 		"too-old":        fakecuda.New(t, fakecuda.Config{Version: 9020}),
 		"mismatch":       fakecuda.New(t, fakecuda.Config{InitResult: 803}),
+		"not-ready":      fakecuda.New(t, fakecuda.Config{InitResult: 802}),
 		"hidden-devices": fakecuda.New(t, fakecuda.Config{InitResult: 100}),
 		"bad-setting":    testtool.Dir(t),
 	} {
@@ -116,6 +122,60 @@ func TestOneWorkingDeviceIsEnough(t *testing.T) {
 	assert.Equal(t, 0, code)
 	assert.Equal(t, []bool{true, false}, []bool{r.Devices[0].Usable, r.Devices[1].Usable})
 	assert.Equal(t, []string{"device-failed"}, causesOf(r.Problems))
+}
+
+func TestDoctorNamesTheFabricManagerWhicheverCallIsNotReady(t *testing.T) {
+	later := fakecuda.Load(t, fakecuda.Config{})
+	later.Fail("cuDevicePrimaryCtxRetain", cuda.ErrorSystemNotReady)
+	for _, path := range []string{fakecuda.New(t, fakecuda.Config{InitResult: cuda.ErrorSystemNotReady}), later.Path()} {
+		_, r := doctorJSON(t, path)
+		require.Equal(t, []string{"not-ready"}, slices.Compact(causesOf(r.Problems)))
+		assert.Contains(t, r.Problems[0].Remedy, "nvidia-fabricmanager")
+	}
+}
+
+func TestDoctorAsksEachDeviceAboutGatesAndIPC(t *testing.T) {
+	for attribute, name := range map[uintptr]string{122: "gates and held measurement", 125: "interprocess events"} {
+		fake := fakecuda.Load(t, fakecuda.Config{})
+		unusual := func() (rows []string) {
+			code, r := doctorJSON(t, fake.Path())
+			assert.Equal(t, 0, code)
+			for _, f := range r.Features {
+				if f.row() != f.Name+"\tyes" {
+					rows = append(rows, fmt.Sprint(f.row(), " ", f.Available, f.Lacking))
+				}
+			}
+			return rows
+		}
+		fake.Call("fakeLack", 1, attribute)
+		assert.Equal(t, []string{name + "\tyes, but not on device 1 true [1]"}, unusual())
+		fake.Call("fakeLack", 0, attribute)
+		assert.Equal(t, []string{name + "\tno, not on this GPU or system false [0 1]"}, unusual())
+
+		fake.Hook("cuDeviceGetAttribute", func() { // as a driver from before the attribute
+			unknown := fake.Seen("cuDeviceGetAttribute").Args[0] == uint64(attribute)
+			fake.Fail("cuDeviceGetAttribute", map[bool]int32{true: cuda.ErrorInvalidValue}[unknown])
+		})
+		assert.Empty(t, unusual())
+	}
+}
+
+func TestDoctorReportsADeviceThatHangs(t *testing.T) {
+	for call, want := range map[string]string{"cuDeviceGetCount": "listing the devices", "cuDevicePrimaryCtxRetain": "device 0"} {
+		fake := fakecuda.Load(t, fakecuda.Config{})
+		t.Setenv("CUEVENT_LIBCUDA", fake.Path())
+		var hung atomic.Bool
+		expired := make(chan time.Time)
+		fake.Hook(call, func() {
+			if !hung.Swap(true) {
+				expired <- time.Time{}
+				<-t.Context().Done()
+			}
+		})
+		r := examine(host{}, watchdog{defaultTimeout, func(time.Duration) <-chan time.Time { return expired }})
+		assert.Equal(t, []problem{{"hung", want + ": no answer after 25s", remedies["hung"]}}, r.Problems)
+		assert.Equal(t, want == "device 0", r.Usable, "device 1 works")
+	}
 }
 
 func TestDoctorKeepsAPathAsText(t *testing.T) {

@@ -30,6 +30,7 @@ const (
 	DeviceAttributeComputeCapabilityMajor  = 75
 	DeviceAttributeComputeCapabilityMinor  = 76
 	DeviceAttributeCanUse64BitStreamMemOps = 122
+	DeviceAttributeIpcEventSupported       = 125
 
 	IPCHandleSize = 64
 )

@@ -18,6 +18,7 @@ const (
 	ErrorIllegalAddress             = 700
 	ErrorContextIsDestroyed         = 709
 	ErrorNotSupported               = 801
+	ErrorSystemNotReady             = 802
 	ErrorSystemDriverMismatch       = 803
 	ErrorCompatNotSupportedOnDevice = 804
 	ErrorStreamCaptureUnsupported   = 900

@@ -1,6 +1,9 @@
-// Package loadcause names the outcomes of trying to load a driver library. The
-// strings are public: they appear in loader.Attempt and in doctor's JSON.
+// Package loadcause names the outcomes of trying to load a driver library, and has
+// what else explains a failure. The strings are public: they appear in
+// loader.Attempt and in doctor's JSON.
 package loadcause
+
+import "sync/atomic"
 
 // The outcomes. docs/deploy.md describes each one.
 const (
@@ -15,6 +18,16 @@ const (
 	TooOld            = "too-old"
 	Mismatch          = "mismatch"
 	NoDevice          = "no-device"
+	NotReady          = "not-ready"
 	InitFailed        = "init-failed"
+	Ignored           = "ignored"
+	NoGlibc           = "no-glibc"
 	UnsupportedBuild  = "unsupported-build"
 )
+
+// OldestVersion is the oldest driver that has every symbol cuevent requires. One before it is TooOld.
+const OldestVersion = 11000
+
+// Initialising holds the path of the library whose cuInit is running, if any, to explain a search
+// that does not end.
+var Initialising atomic.Pointer[string]

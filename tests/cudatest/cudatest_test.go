@@ -30,6 +30,15 @@ func (w *witness) end(format string, args []any) {
 	runtime.Goexit()
 }
 
+// ending calls Require, and returns how it ended the test, or "".
+func ending(t *testing.T) string {
+	w := &witness{TB: t}
+	var group sync.WaitGroup
+	group.Go(func() { cudatest.Require(w) })
+	group.Wait()
+	return w.ending
+}
+
 func TestRequireSkipsWithTheReasonUnlessAGPUIsRequired(t *testing.T) {
 	skip, fail := `^skip: needs a GPU: CUDA is unavailable: .+`, `^fail: .*CUEVENT_REQUIRE_GPU is set.*CUDA is unavailable`
 	if _, err := driver.Load(); err == nil {
@@ -37,11 +46,7 @@ func TestRequireSkipsWithTheReasonUnlessAGPUIsRequired(t *testing.T) {
 	}
 	for setting, want := range map[string]string{"": skip, "0": skip, "1": fail, "true": fail, "yes": `^fail: .*"yes"; set it to 1 or 0`} {
 		t.Setenv("CUEVENT_REQUIRE_GPU", setting+" ") // as cmd.exe leaves it
-		w := &witness{TB: t}
-		var group sync.WaitGroup
-		group.Go(func() { cudatest.Require(w) })
-		group.Wait()
-		assert.Regexp(t, want, w.ending, setting)
+		assert.Regexp(t, want, ending(t), setting)
 	}
 }
 

@@ -72,3 +72,14 @@ func TestALibraryWithoutTheThreadCallsIsRefused(t *testing.T) {
 		assert.ErrorContains(t, err, name)
 	}
 }
+
+func TestAMIGInstanceHasItsUUIDSpeltAsNvidiaSmiDoes(t *testing.T) {
+	for want, without := range map[string][]string{
+		"MIG-09192939-4959-6979-8999-a9b9c9d9e9f9": nil,
+		"GPU-01112131-4151-6171-8191-a1b1c1d1e1f1": oldest.Without, // which knows only the whole GPU's
+	} {
+		devices, err := newFixture(t, fakecuda.Config{MIG: true, Without: without}).driver.Devices()
+		require.NoError(t, err)
+		assert.Equal(t, []string{"GPU-00102030-4050-6070-8090-a0b0c0d0e0f0", want}, []string{devices[0].UUID, devices[1].UUID})
+	}
+}

@@ -32,6 +32,7 @@ type Config struct {
 	Stub          bool     // cuDriverGetVersion gives 34, as the toolkit's stub does
 	InitResult    int32    // what cuInit returns
 	DemandContext bool     // every call on a stream or event needs its context current
+	MIG           bool     // device 1 is a MIG instance
 	Without       []string // symbols that the library lacks
 }
 
@@ -72,9 +73,9 @@ func Image(t testing.TB, c Config) []byte {
 	_, settings, ok := bytes.Cut(image, []byte("fakecuda config\x00"))
 	require.True(t, ok, "the library has no settings block")
 	_, err = binary.Encode(settings, binary.LittleEndian, struct {
-		version, initResult int32
-		stub, demandContext bool
-	}{cmp.Or(c.Version, 13000), c.InitResult, c.Stub, c.DemandContext})
+		version, initResult      int32
+		stub, demandContext, mig bool
+	}{cmp.Or(c.Version, 13000), c.InitResult, c.Stub, c.DemandContext, c.MIG})
 	require.NoError(t, err)
 
 	for _, name := range c.Without {

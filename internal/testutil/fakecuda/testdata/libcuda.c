@@ -19,7 +19,7 @@ enum { DEVICES = 2, MAX_DEPTH = 16, MAX_OBJECTS = 1 << 16, MAX_CALLS = 64 };
 static volatile struct {
   char marker[16];
   int32_t version, init_result;
-  uint8_t stub, demand_context;
+  uint8_t stub, demand_context, mig;
 } config = {.marker = "fakecuda config", .version = 13000};
 
 struct thread {
@@ -74,6 +74,7 @@ static struct call {
 } calls[MAX_CALLS];
 
 static int touches[DEVICES], pushed_contexts, changed_modes;
+static int lacking[DEVICES]; /* the one attribute that is off */
 static char misuse[128];
 static uint64_t resets; /* only changes the contexts' IDs */
 static handle capturing = ~(handle)0; /* only changes what that stream says */
@@ -193,9 +194,9 @@ static result elapsed(float *ms, handle start, handle end) {
   return leave(0);
 }
 
-static result uuid(unsigned char *out, int device) {
+static result uuid(unsigned char *out, int device, int instance) {
   TRY(check_device(device));
-  for (int i = 0; i < 16; i++) out[i] = 16 * i + device;
+  for (int i = 0; i < 16; i++) out[i] = 16 * i + device + 8 * instance;
   return leave(0);
 }
 
@@ -219,8 +220,8 @@ EXPORT result cuDriverGetVersion(int *version) {
 
 EXPORT result cuDeviceGetCount(int *count) { ENTER(0); *count = DEVICES; return leave(0); }
 EXPORT result cuDeviceGet(int *device, int ordinal) { ENTER(ordinal); TRY(check_device(ordinal)); *device = ordinal; return leave(0); }
-EXPORT result cuDeviceGetUuid(unsigned char *out, int device) { ENTER(device); return uuid(out, device); }
-EXPORT result cuDeviceGetUuid_v2(unsigned char *out, int device) { ENTER(device); return uuid(out, device); }
+EXPORT result cuDeviceGetUuid(unsigned char *out, int device) { ENTER(device); return uuid(out, device, 0); }
+EXPORT result cuDeviceGetUuid_v2(unsigned char *out, int device) { ENTER(device); return uuid(out, device, config.mig && device); }
 
 EXPORT result cuDeviceGetName(char *name, int size, int device) {
   ENTER(size, device);
@@ -232,7 +233,7 @@ EXPORT result cuDeviceGetName(char *name, int size, int device) {
 EXPORT result cuDeviceGetAttribute(int *value, int attribute, int device) {
   ENTER(attribute, device);
   TRY(check_device(device));
-  *value = attribute == 75 ? 8 + device : attribute == 76 ? 6 : 1; /* the compute capability; all else is on */
+  *value = attribute == 75 ? 8 + device : attribute == 76 ? 6 : attribute != lacking[device]; /* the compute capability, or a feature */
   return leave(0);
 }
 
@@ -353,3 +354,4 @@ EXPORT void fakeMisuse(char out[sizeof misuse]) { lock(); memcpy(out, misuse, si
 
 EXPORT void fakeReset(void) { lock(); resets += (uint64_t)1 << 40; unlock(); }
 EXPORT void fakeCapture(handle stream) { lock(); capturing = stream; unlock(); }
+EXPORT void fakeLack(int device, int attribute) { lock(); lacking[device] = attribute; unlock(); }

@@ -1,0 +1,41 @@
+//go:build !nocuda && !android && (amd64 || arm64)
+
+package loader
+
+import (
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/ebitengine/purego"
+)
+
+// startEnvironment is what whoever started the program chose.
+var startEnvironment = os.Environ()
+
+// privileged reports whether the program has rights that whoever started it lacks, from a setuid
+// or setgid bit, file capabilities or a security module. It asks the C library: the runtime loses
+// its own copy of the answer if that library has removed a variable from the environment.
+func privileged() bool {
+	const atSecure = 23
+	getauxval := module(purego.RTLD_DEFAULT).symbol("getauxval")
+	if getauxval == 0 { // a C library that is linked in exports nothing
+		return os.Getuid() != os.Geteuid() || os.Getgid() != os.Getegid()
+	}
+	secure, _, _ := purego.SyscallN(getauxval, atSecure)
+	return secure != 0
+}
+
+// unsetDriverPaths removes the variables that name a library for the driver to load or a file for
+// it to write, such as CUDA_INJECTION64_PATH, since it obeys them even in a privileged program.
+// Those that the program has set itself stay.
+func unsetDriverPaths() {
+	for _, entry := range startEnvironment {
+		name, value, _ := strings.Cut(entry, "=")
+		words := strings.Split(strings.TrimLeft(name, "_"), "_")
+		if slices.Contains([]string{"CUDA", "CUDBG"}, words[0]) && os.Getenv(name) == value &&
+			slices.Contains([]string{"PATH", "FILE", "PIPE", "DIRECTORY", "DLL"}, words[len(words)-1]) {
+			_ = os.Unsetenv(name) // it cannot fail on Linux
+		}
+	}
+}
