@@ -34,7 +34,7 @@ jobs:
         include:
           - { name: lint, tools: linters cuda, script: .ci/lint }
           - { name: released API, tools: apidiff, script: .ci/api }
-          - { name: test without cgo, tools: cuda, script: .ci/test nocgo }
+          - { name: test without cgo, tools: cuda musl, script: .ci/test nocgo }
           - { name: test with race, tools: cuda, script: .ci/test race }
           - { name: test with purego, tools: cuda, script: .ci/test purego }
           - { name: test with nocuda, tools: cuda, script: .ci/test nocuda }
@@ -42,6 +42,7 @@ jobs:
           - { name: cross-builds, tools: node, script: .ci/cross }
           - { name: arm64 under qemu, tools: arm64, script: .ci/emulate arm64 }
           - { name: windows under wine, tools: windows, script: .ci/emulate windows }
+          - { name: static files, tools: cuda musl oldest-go arm64, script: .ci/static }
           - { name: use from outside, script: .ci/consumer }
     runs-on: ubuntu-24.04
     timeout-minutes: 30

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: run.sh [STAGE...]
-# Runs these stages on the GPU, by default all of them, in about ten minutes:
-#   demo tests examples load calls python waits stalls spans clock memory soak race fault
+# Runs these stages on the GPU, by default all of them, in about twelve minutes:
+#   demo tests examples load calls python waits stalls spans clock memory soak race static versus fault
 # Prints a line for each, and then the targets. The logs are kept in ./results, or in
 # $RESULTS, and the report covers all that is there. $SOAK is the soak's length.
 # It exits 1 if a stage fails. A missed target is reported, and is no failure.
@@ -10,7 +10,7 @@ here=$(cd "$(dirname "$0")" && pwd)
 results=${RESULTS:-results}
 export CUEVENT_REQUIRE_GPU=1
 
-all=(demo tests examples load calls python waits stalls spans clock memory soak race fault)
+all=(demo tests examples load calls python waits stalls spans clock memory soak race static versus fault)
 (($#)) || set -- "${all[@]}"
 for stage; do
   if [[ " ${all[*]} " != *" $stage "* ]]; then
@@ -22,9 +22,9 @@ done
 # check PROGRAM FLAG... runs a test binary.
 check() { "$here/$1.test" -test.v -test.timeout=2m "${@:2}"; }
 
-# bench NAMES TIME runs benchmarks in a new process.
+# bench NAMES TIME FLAG... runs benchmarks in a new process.
 bench() {
-  timeout 5m "$here/bench.test" -test.run='^$' -test.benchmem -test.bench="^Benchmark($1)\$" -test.benchtime="$2"
+  timeout 5m "$here/bench.test" -test.run='^$' -test.benchmem -test.bench="^Benchmark($1)\$" -test.benchtime="$2" "${@:3}"
 }
 
 # optional PROGRAM ARGUMENT... runs a part that the bundle may have been built without.
@@ -37,6 +37,23 @@ optional() {
 }
 
 baseline() { optional baseline "$1" "$here/kernels.ptx"; }
+
+# make_copies puts the static form of each program that as_static needs in $copies.
+make_copies() {
+  copies=$(mktemp -d)
+  trap 'rm -r "$copies"' EXIT
+  for program in cuevent {conformance,stress,bench}.test; do
+    "$here/cuevent" static -o "$copies" "$here/$program"
+  done
+}
+
+# as_static FUNCTION ARGUMENT... runs one of the functions here on those copies.
+as_static() { here=$copies results=$copies "$@"; }
+
+# bench_as default|static NAMES TIME runs benchmarks in that form, and adds it to their names.
+bench_as() {
+  if [[ $1 == static ]]; then as_static bench "${@:2}"; else bench "${@:2}"; fi | sed -E "s|^Benchmark[A-Za-z]+|&/$1|"
+}
 
 run_stage() {
   case $1 in
@@ -109,9 +126,28 @@ run_stage() {
     ;;
   soak) check stress -test.run=Soak/direct -test.timeout=0 -soak="${SOAK:-5m}" ;;
   race) optional race.test -test.v -test.run=Soak/gpu -test.timeout=1m -soak=20s ;;
+  static)
+    make_copies
+    echo "result: cuevent grew by $(($(stat -c %s "$copies/cuevent") - $(stat -c %s "$here/cuevent"))) bytes"
+    as_static run_stage demo
+    as_static check conformance -test.skip='Fault|Reset'
+    SOAK=15s as_static run_stage soak
+    ;;
+  versus)
+    make_copies
+    bench Start 500x -program="$here/cuevent version"
+    for _ in {1..5}; do
+      for form in default static static default; do
+        bench_as $form Load 1x
+        bench_as $form 'Query|Elapsed|Record.*Timing|Acquire|Fence|RoundTrip|Span' 100ms
+      done
+    done
+    ;;
   fault)
     check interop -test.run=Reset
     check conformance -test.run='Fault|Reset'
+    make_copies
+    as_static check conformance -test.run='Fault|Reset'
     ;;
   esac
 }

@@ -84,4 +84,15 @@ var targets = []target{
 	{"live events after 10 million dropped fences beside 200 pending, against 100,000", "Dropped10M", "Dropped100k", "events", 1.1},
 
 	{"Load, against C's dlopen + cuInit", "Load", "Load/c", perOp, 1.1},
+
+	{"a static file, against the default build: start to exit", "Start/static", "Start/default", perOp, 1.05},
+	{"the same: Load", "Load/static", "Load/default", perOp, 1.05},
+	{"the same: Query", "Query/static", "Query/default", perOp, 1.05},
+	{"the same: Record without timing", "RecordNoTiming/static", "RecordNoTiming/default", perOp, 1.05},
+	{"the same: Record with timing", "RecordTiming/static", "RecordTiming/default", perOp, 1.05},
+	{"the same: Elapsed", "Elapsed/static", "Elapsed/default", perOp, 1.05},
+	{"the same: Acquire + Close", "Acquire/static", "Acquire/default", perOp, 1.05},
+	{"the same: NewFence + Close", "Fence/static", "Fence/default", perOp, 1.05},
+	{"the same: launch, Record, Wait", "RoundTrip/static", "RoundTrip/default", perOp, 1.05},
+	{"the same: Start + End", "Span/static", "Span/default", perOp, 1.05},
 }

@@ -6,12 +6,12 @@ import (
 	"encoding/json"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/cuevent/cuevent/internal/testutil/gobuild"
 	"github.com/cuevent/cuevent/internal/testutil/testtool"
 )
 
@@ -31,9 +31,7 @@ func output(t *testing.T, env []string, program string, args ...string) string {
 // build compiles the command, without cgo, into a new folder.
 func build(t *testing.T, tags string) (path string) {
 	t.Helper()
-	path = filepath.Join(t.TempDir(), "cuevent")
-	output(t, []string{"CGO_ENABLED=0"}, "go", "build", "-buildvcs=false", "-tags="+tags, "-o", path, module+"/cmd/cuevent")
-	return path
+	return gobuild.Linux(t, module+"/cmd/cuevent", nil, "-tags="+tags)
 }
 
 // userNamespace lets a child change its root, but gives it no power over the machine.
@@ -57,7 +55,7 @@ func userNamespace(t *testing.T) *syscall.SysProcAttr {
 type report struct {
 	Usable   bool
 	Attempts []struct{ Path, Cause string }
-	Problems []struct{ Cause string }
+	Problems []struct{ Cause, Reason, Remedy string }
 }
 
 func (r report) causes() (causes []string) {

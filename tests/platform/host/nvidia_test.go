@@ -57,9 +57,12 @@ func TestDoctorKnowsNVIDIAsStub(t *testing.T) {
 	assert.Equal(t, driver, r.Attempts[1].Path)
 }
 
-func TestDoctorKnowsNVIDIAsDriverWithoutAGPU(t *testing.T) {
+func TestDoctorKnowsNVIDIAsDriverWithoutAGPU(t *testing.T) { assertNoDevice(t, build(t, "")) }
+
+// assertNoDevice runs a build of the command with NVIDIA's driver, from which every GPU is hidden.
+func assertNoDevice(t *testing.T, command string) {
 	library := nvidiaDriver(t)
-	cmd := exec.Command(build(t, ""))
+	cmd := exec.Command(command)
 	cmd.Env = []string{"CUEVENT_LIBCUDA=" + library, "CUDA_VISIBLE_DEVICES="}
 	// With root's powers, the library would create device files on this machine.
 	cmd.SysProcAttr = userNamespace(t)
@@ -70,4 +73,5 @@ func TestDoctorKnowsNVIDIAsDriverWithoutAGPU(t *testing.T) {
 	}
 	assert.Equal(t, "no-device", r.Attempts[0].Cause)
 	assert.Contains(t, r.causes(), "hidden-devices")
+	assert.Contains(t, r.Problems[0].Reason, "it stays loaded")
 }

@@ -34,14 +34,19 @@ func (r root) command(env ...string) *exec.Cmd {
 	return &exec.Cmd{Path: "/cuevent", Args: []string{"cuevent"}, Dir: "/", Env: append([]string{}, env...), SysProcAttr: r.attr}
 }
 
-// addGlibc copies in the system loader and the libraries that /cuevent links.
-func (r root) addGlibc(t *testing.T) {
+// glibcFiles returns the system loader and the libraries that /cuevent links.
+func (r root) glibcFiles(t *testing.T) (paths []string) {
 	t.Helper()
-	listing := output(t, nil, "ldd", r.path("/cuevent"))
-	for _, match := range regexp.MustCompile(`(/\S+) \(0x`).FindAllStringSubmatch(listing, -1) {
-		content, err := os.ReadFile(match[1])
-		require.NoError(t, err)
-		r.write(t, match[1], content)
+	for _, match := range regexp.MustCompile(`(/\S+) \(0x`).FindAllStringSubmatch(output(t, nil, "ldd", r.path("/cuevent")), -1) {
+		paths = append(paths, match[1])
+	}
+	return paths
+}
+
+func (r root) copyIn(t *testing.T, paths []string) {
+	t.Helper()
+	for _, path := range paths {
+		r.write(t, path, content(t, path))
 	}
 }
 
@@ -73,7 +78,7 @@ func TestTheDefaultBuildNeedsGlibcAndNothingElse(t *testing.T) {
 	assert.ElementsMatch(t, []string{"libc.so.6", "libdl.so.2", "libpthread.so.0"}, linkedLibraries(t, r.path("/cuevent")))
 	assert.ErrorIs(t, r.command().Run(), fs.ErrNotExist, "it started without the system loader")
 
-	r.addGlibc(t)
+	r.copyIn(t, r.glibcFiles(t))
 	assert.Equal(t, []string{"no-driver"}, doctor(t, r.command()).causes())
 	r.write(t, "/.dockerenv", nil)
 	assert.Equal(t, []string{"container-without-gpu"}, doctor(t, r.command()).causes())
@@ -82,7 +87,7 @@ func TestTheDefaultBuildNeedsGlibcAndNothingElse(t *testing.T) {
 func TestTheSearchCoversKnownFoldersAndNoOthers(t *testing.T) {
 	driver, stub := fakecuda.Image(t, fakecuda.Config{}), fakecuda.Image(t, fakecuda.Config{Stub: true})
 	r := newRoot(t, "")
-	r.addGlibc(t)
+	r.copyIn(t, r.glibcFiles(t))
 
 	for _, dir := range []string{"/", "/usr/local/cuda/compat", "/usr/local/cuda/lib64/stubs"} {
 		r.write(t, dir+"/libcuda.so.1", driver)
