@@ -5,11 +5,7 @@
 // and pointed the ELF header at it. docs/architecture.md says how it works.
 package startup
 
-import (
-	"bytes"
-	"syscall"
-	"unsafe"
-)
+import "unsafe"
 
 // Magic begins a Plan, and changes whenever its layout or meaning does. The assembly has a copy.
 const Magic = "cuevent start 1\x00"
@@ -36,29 +32,6 @@ type Plan struct {
 
 // The places in a Plan that program headers point to.
 const (
-	HeadersOffset = uint64(unsafe.Offsetof(plan.Headers))
-	LoaderOffset  = uint64(unsafe.Offsetof(plan.Loader))
+	HeadersOffset = uint64(unsafe.Offsetof(Plan{}.Headers))
+	LoaderOffset  = uint64(unsafe.Offsetof(Plan{}.Loader))
 )
-
-var plan Plan
-
-// errno is read at initialisation, so that the linker keeps the plan even in a program that
-// never loads CUDA.
-var errno = syscall.Errno(plan.Errno)
-
-// WhyNoGlibc returns "" if the program can call C. Otherwise any call of purego would end it.
-func WhyNoGlibc() string {
-	path, _, _ := bytes.Cut(plan.Loader[:], []byte{0})
-	switch errno {
-	case 0:
-		return ""
-	case syscall.ENOENT, syscall.ENOTDIR:
-		return "there is no " + string(path)
-	case notGlibc:
-		return string(path) + " is not glibc's own loader"
-	}
-	return string(path) + ": " + errno.Error()
-}
-
-// notGlibc is above every errno of the kernel's.
-const notGlibc = 1 << 12

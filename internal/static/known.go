@@ -59,7 +59,7 @@ func whyNoPlan(build *buildinfo.BuildInfo) error {
 	case slices.Contains(strings.Split(setting(build, "-tags"), ","), "nocuda"):
 		return errors.New("it was built with the nocuda tag, so it is static already and can never load CUDA")
 	case m != nil && dependency(build, purego) != nil:
-		return fmt.Errorf("its cuevent, %s, has no start-up code that this command knows; build both from the same version", m.Version)
+		return fmt.Errorf("its cuevent, %s, has no start-up code that this command knows; upgrade it, and build both from the same version", m.Version)
 	}
 	return errors.New("it does not import cuevent")
 }

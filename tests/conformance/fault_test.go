@@ -3,7 +3,6 @@ package conformance
 import (
 	"errors"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -55,7 +54,7 @@ func fault(t *testing.T, r *fixture.Fixture) {
 	} {
 		waiters = append(waiters, fixture.Go(wait))
 	}
-	time.Sleep(20 * time.Millisecond)
+	fixture.Settle()
 	require.NoError(t, r.Crash(crashing))
 
 	for i, wait := range waiters {

@@ -3,7 +3,6 @@ package conformance
 import (
 	"errors"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -52,7 +51,7 @@ func reset(t *testing.T, d *driver.Driver, resetDevice func(), renewFirst bool) 
 	measured.End()
 	_, err := measured.Result(old.Soon())
 	require.NoError(t, errors.Join(err, s.Synchronize()))
-	time.Sleep(20 * time.Millisecond) // for the clock, since a reset during a call cannot be survived
+	fixture.Settle() // for the clock, since a reset during a call cannot be survived
 
 	resetDevice()
 	var (

@@ -185,7 +185,7 @@ func TestAWaitWithNoIdleEventCoversNoLaterWorkWhileAnotherStreamIsFull(t *testin
 		_, end := r.Stall(fixture.FullStream)
 		defer end()
 		all := fixture.Go(func() error { return event.WaitAll(r.Soon(), streams...) })
-		time.Sleep(200 * time.Millisecond)
+		fixture.Settle()
 		for i, s := range streams {
 			defer r.Hold(s).Open()
 			gates[i].Open()
