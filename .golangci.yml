@@ -12,6 +12,8 @@ linters:
     - unconvert
     - unparam
   settings:
+    misspell:
+      ignore-rules: [rela] # a kind of ELF section
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -36,7 +36,7 @@ func TestLoadSearchesAgainAtMostOnceASecondUntilItSucceeds(t *testing.T) {
 			_, err := driver.Load()
 			require.Same(t, first, err)
 
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			var group sync.WaitGroup
 			for range 8 {
 				group.Go(func() {

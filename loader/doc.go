@@ -27,7 +27,7 @@
 //
 // A program that is setuid or setgid, or has file capabilities, ignores both
 // variables. It also unsets those of the driver's own that name a path, such as
-// CUDA_INJECTION64_PATH, unless it set them itself.
+// CUDA_INJECTION64_PATH, unless it has changed them.
 //
 // # Failures
 //

@@ -97,7 +97,7 @@ func (s *search) tryFile(source, path string) {
 func (s *search) tryModule(source, path string, m module) {
 	lib, why := adopt(m, path)
 	if why != nil && isLoaded(path) {
-		why.reason += "; it stays loaded, so other libraries in this process may get it"
+		why.reason += "; it stays loaded, so other libraries in this process may get it, and a new file at this path needs a restart"
 		s.stuck = cmp.Or(s.stuck, path)
 	}
 	s.note(source, path, lib, why)

@@ -32,7 +32,7 @@ var optionalFeatures = []struct {
 func examine(h host, w watchdog) *report {
 	r := &report{
 		Version: moduleVersion(), Platform: platform, KernelModule: h.kernelModule,
-		Features: []feature{}, Devices: []deviceReport{}, Problems: []problem{},
+		Attempts: []attempt{}, Features: []feature{}, Devices: []deviceReport{}, Problems: []problem{},
 	}
 	lib, err := watch(w, loader.Find)
 	if errors.Is(err, errHung) {

@@ -43,7 +43,7 @@ func inspectHost(goos string, root fs.FS, lookupEnv func(string) (string, bool))
 	}
 	h.container = anyFile(".dockerenv", "run/.containerenv", ".singularity.d") || anyVariable("KUBERNETES_SERVICE_HOST", "container")
 	h.noProc = !anyFile("proc/self")
-	h.deviceFiles = loadcause.HasGPUFiles(root)
+	h.deviceFiles = loadcause.HasGPUFiles(root) || anyFile("dev/dxg") // WSL2's, for a GPU of any make
 	if banner, err := fs.ReadFile(root, "proc/driver/nvidia/version"); err == nil {
 		if match := moduleVersionPattern.FindSubmatch(banner); match != nil {
 			h.kernelModule = string(match[1])

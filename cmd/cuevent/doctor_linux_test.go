@@ -3,6 +3,7 @@
 package main
 
 import (
+	"encoding/json"
 	"testing"
 	"time"
 	"unsafe"
@@ -32,5 +33,6 @@ func TestDoctorReportsACuInitThatHangs(t *testing.T) {
 		return expired
 	}})
 	assert.False(t, r.Usable)
+	assert.NotContains(t, string(must(json.Marshal(r))), "null")
 	assert.Equal(t, []problem{{"hung", "cuInit in " + path + ": no answer after 25s", remedies["hung"]}}, r.Problems)
 }

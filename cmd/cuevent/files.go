@@ -16,7 +16,8 @@ func expandHome(path string) (string, error) {
 	return home + path[1:], err
 }
 
-// writeAtomically leaves at path either all of content or whatever was there. It creates the folder.
+// writeAtomically leaves at path either all of content or whatever was there, whose owner it
+// keeps if this user may. It creates the folder.
 func writeAtomically(path string, content []byte, mode fs.FileMode) error {
 	folder := filepath.Dir(path)
 	if err := os.MkdirAll(folder, 0o777); err != nil {
@@ -25,6 +26,9 @@ func writeAtomically(path string, content []byte, mode fs.FileMode) error {
 	f, err := os.CreateTemp(folder, ".cuevent-*")
 	if err != nil {
 		return err
+	}
+	if old, err := os.Stat(path); err == nil {
+		copyOwner(f, old)
 	}
 	_, err = f.Write(content)
 	if err = errors.Join(err, f.Sync(), f.Close(), os.Chmod(f.Name(), mode)); err == nil {

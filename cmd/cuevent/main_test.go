@@ -40,6 +40,7 @@ func TestBadUsageExitsTwo(t *testing.T) {
 		"doctor -json=maybe": `invalid boolean value "maybe"`,
 		"doctor json":        `unexpected argument "json"`,
 		"static":             "an argument is missing",
+		"static -o= a":       "for flag -o: it is empty",
 		"static a -o":        "flag needs an argument: -o",
 		"static a -o b c":    `unexpected argument "c"`,
 		"doctor -timeout 5":  `invalid value "5"`,

@@ -16,9 +16,9 @@ import (
 
 const staticUsage = `Usage: cuevent static [-o OUT] BINARY
 
-Rewrites a program so that it starts on any Linux, with or without glibc, and
-still loads CUDA wherever there is glibc. The program must import cuevent and be
-built with CGO_ENABLED=0, for linux/amd64 or linux/arm64.
+Rewrites a program so that it starts on Linux with or without glibc, and loads
+CUDA where there is glibc. The program must import cuevent and be built with
+CGO_ENABLED=0, for linux/amd64 or linux/arm64.
 
 Without -o it replaces BINARY. Running it again changes nothing.
 
@@ -27,19 +27,24 @@ Flags:
 
 func runStatic(args []string, stdout, stderr io.Writer) int {
 	flags := flag.NewFlagSet("static", flag.ContinueOnError)
-	out := flags.String("o", "", "write the result to this `file` or folder")
-	var binary string
+	var binary, out string
+	flags.Func("o", "write the result to the file or folder `OUT`", func(v string) error {
+		if out = v; v == "" { // an unset variable in a script, which must not mean "in place"
+			return errors.New("it is empty")
+		}
+		return nil
+	})
 	if code, done := parseFlags(flags, staticUsage, args, stdout, stderr, &binary); done {
 		return code
 	}
-	if err := makeStatic(binary, cmp.Or(*out, binary)); err != nil {
+	if err := makeStatic(binary, cmp.Or(out, binary), stderr); err != nil {
 		fmt.Fprintln(stderr, "cuevent static:", text.Printable(err.Error()))
 		return exitFailed
 	}
 	return exitOK
 }
 
-func makeStatic(in, out string) error {
+func makeStatic(in, out string, stderr io.Writer) error {
 	in, errIn := expandHome(in)
 	out, errOut := expandHome(out)
 	if err := cmp.Or(errIn, errOut); err != nil {
@@ -77,9 +82,11 @@ func makeStatic(in, out string) error {
 			return err
 		}
 	}
-	// The new file is this user's, so it must not inherit a setuid bit.
 	if err := writeAtomically(out, image, info.Mode().Perm()); err != nil {
 		return fmt.Errorf("cannot write %s: %w", out, err)
+	}
+	if info.Mode()&(fs.ModeSetuid|fs.ModeSetgid) != 0 { // rights are not for this command to grant
+		fmt.Fprintf(stderr, "cuevent static: %s has no setuid or setgid bit; set that again if it needs one\n", text.Printable(out))
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -75,12 +76,17 @@ func TestStaticWritesWhereItIsTold(t *testing.T) {
 
 func TestStaticReplacesAProgramAtOnceAndOnlyOnce(t *testing.T) {
 	plain, want := inFolderWithApp(t)
+	owner := cmp.Or(os.Getuid(), 1234) // only root can give a file away
+	require.NoError(t, os.Chown("app", owner, -1))
 	require.NoError(t, os.Chmod("app", 0o750|fs.ModeSetuid))
 	require.NoError(t, os.Link("app", "as-it-was"))
 	require.NoError(t, os.Symlink("app", "link"))
 
-	succeeds(t, "link")
+	code, _, stderr := invoke("static", "link")
+	assert.Equal(t, 0, code)
+	assert.Contains(t, stderr, "app has no setuid or setgid bit")
 	first := stat(t, "app")
+	assert.EqualValues(t, owner, first.Sys().(*syscall.Stat_t).Uid)
 	assert.True(t, bytes.Equal(want, read(t, "app")))
 	assert.True(t, bytes.Equal(plain, read(t, "as-it-was")), "the old file was written to")
 	assert.Equal(t, fs.FileMode(0o750), first.Mode())

@@ -5,10 +5,10 @@ import (
 	"slices"
 )
 
-// HasGPUFiles reports whether a Linux root has the files through which a library reaches a GPU.
+// HasGPUFiles reports whether a Linux root has the device files of an NVIDIA GPU.
 func HasGPUFiles(root fs.FS) bool {
 	// /dev/nvidiactl proves nothing: run by root, the library creates it even with no GPU.
-	patterns := []string{"dev/nvidia[0-9]*", "dev/dxg", "dev/nvgpu", "dev/nvhost-gpu"} // then WSL2's and Jetson's
+	patterns := []string{"dev/nvidia[0-9]*", "dev/nvgpu", "dev/nvhost-gpu"} // then Jetson's
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
 		matches, _ := fs.Glob(root, pattern)
 		return len(matches) > 0

@@ -13,7 +13,7 @@ import (
 )
 
 // The releases of Go and purego whose programs are known to run with their hooks off.
-// Add one after .ci/static has passed with it.
+// CONTRIBUTING.md says how to add one.
 var (
 	knownGo     = []string{"go1.25", "go1.26", "go1.27"}
 	knownPurego = []string{"v0.11"}

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -62,7 +61,9 @@ func parse(t require.TestingT, image []byte) *elf.File {
 
 func planOf(t *testing.T, image []byte) (plan startup.Plan) {
 	t.Helper()
-	_, err := binary.Decode(image[bytes.Index(image, []byte(startup.Magic)):], binary.LittleEndian, &plan)
+	at := bytes.Index(image, []byte(startup.Magic))
+	require.Positive(t, at)
+	_, err := binary.Decode(image[at:], binary.LittleEndian, &plan)
 	require.NoError(t, err)
 	return plan
 }
@@ -144,9 +145,6 @@ func TestAFileThatCannotBeHandledIsExplainedAndLeft(t *testing.T) {
 
 // The program is linked as if by a purego that also had the runtime ask C for a stack's bounds.
 func TestAHookThatTheEntryPointLeavesOnIsFound(t *testing.T) {
-	if runtime.GOOS == "windows" {
-		t.Skip("the overlay's paths would need converting")
-	}
 	dir, here := testtool.Dir(t), must(filepath.Abs("testdata/small"))
 	files := map[string]string{
 		"hook.go": "package main\nimport _ \"unsafe\"\n//go:linkname c x_cgo_getstackbound_trampoline\nvar c byte\n" +

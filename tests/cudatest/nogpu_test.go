@@ -11,7 +11,7 @@ import (
 )
 
 func TestWithNoDriverToAskTheDeviceFilesDecide(t *testing.T) {
-	laptop, server := fstest.MapFS{"dev/nvidiactl": {}}, fstest.MapFS{"dev/nvidia2": {}}
+	laptop, server := fstest.MapFS{"dev/nvidiactl": {}, "dev/dxg": {}}, fstest.MapFS{"dev/nvidia2": {}}
 	for causes, want := range map[string][2]bool{
 		"not-found":          {true, false},
 		"stub not-a-driver":  {true, false},

@@ -35,12 +35,13 @@ func makeSetgid(t *testing.T, path string) {
 }
 
 func TestAPrivilegedProgramLoadsNothingThatItsEnvironmentNames(t *testing.T) {
+	needGlibc(t)
 	const planted = "11010"
 	library := fakecuda.New(t, fakecuda.Config{Version: 11010})
 	for _, program := range []string{gobuild.Linux(t, probe, nil), makeStatic(t, gobuild.Linux(t, probe, nil))} {
 		run := func(settings ...string) map[string]string {
 			cmd := exec.Command(program)
-			cmd.Env = append(settings, "CUDA_INJECTION64_PATH=theirs", "CUDA_LOG_FILE=theirs", "CUDA_CACHE_PATH=theirs", "CUDA_VISIBLE_DEVICES=-1")
+			cmd.Env = append([]string{"CUDA_INJECTION64_PATH=theirs", "CUDA_LOG_FILE=theirs", "CUDA_CACHE_PATH=theirs", "CUDA_VISIBLE_DEVICES=-1"}, settings...)
 			return findings(t, cmd, "load")
 		}
 		setting, path := "CUEVENT_LIBCUDA="+library, "LD_LIBRARY_PATH="+filepath.Dir(library)

@@ -13,7 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -27,27 +27,20 @@ import (
 	"github.com/cuevent/cuevent/internal/testutil/testtool"
 )
 
-var (
-	emulator    = strings.Fields(os.Getenv("CUEVENT_TEST_EXEC"))
-	loaderPath  = map[string]string{"amd64": "/lib64/ld-linux-x86-64.so.2", "arm64": "/lib/ld-linux-aarch64.so.1"}[targetArch]
-	glibcLoader = os.Getenv("QEMU_LD_PREFIX") + loaderPath
-	targetArch  = cmp.Or(os.Getenv("CUEVENT_TEST_ARCH"), runtime.GOARCH)
-)
+var emulator = strings.Fields(os.Getenv("CUEVENT_TEST_EXEC"))
 
 // A movableLoader is a static probe that looks for glibc's loader in a place of the test's own.
 type movableLoader struct{ program, loader, driver string }
 
 func newMovableLoader(t *testing.T, buildMode, linkFlags string) movableLoader {
-	if _, err := os.Stat(glibcLoader); err != nil {
-		testtool.Missing(t, "needs glibc: %v", err)
-	}
+	needGlibc(t)
 	loader := filepath.Join(t.TempDir(), "ld.so")
 	program := gobuild.Linux(t, probe, []string{"GOARCH=" + targetArch}, "-buildmode="+buildMode, "-ldflags=-I '"+loader+"' "+linkFlags)
 	return movableLoader{program, loader, fakecuda.New(t, fakecuda.Config{})}
 }
 
 func (m movableLoader) command(env ...string) *exec.Cmd {
-	args := append(emulator[:len(emulator):len(emulator)], m.program)
+	args := slices.Concat(emulator, []string{m.program})
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Env = append(append(os.Environ(), "CUEVENT_LIBCUDA="+m.driver), env...)
 	return cmd
@@ -104,11 +97,11 @@ func TestAStaticProgramRunsNothingButGlibcsOwnLoader(t *testing.T) {
 	changed := func(offset int, to byte) func() error {
 		return file(append(append(glibc[:offset:offset], to), glibc[offset+1:]...))
 	}
-	// A stand-in is a program that says something and exits, as NixOS's does, or gcompat's if it fails.
+	// NixOS's stand-in and gcompat's are programs of their own. These end the process if they are run.
 	standIn := func(how string) func() error {
 		return func() error {
-			cc := exec.Command(testtool.Need(t, cmp.Or(os.Getenv("CUEVENT_TEST_CC"), "cc")), how, "-fPIC", "-o", m.loader, "-x", "c", "-")
-			cc.Stdin, cc.Stderr = strings.NewReader("int main(void) { return 127; }"), t.Output()
+			cc := exec.Command(testtool.Need(t, cmp.Or(os.Getenv("CUEVENT_TEST_CC"), "cc")), how, "-nostdlib", "-fPIC", "-o", m.loader, "-x", "c", "-")
+			cc.Stdin, cc.Stderr = strings.NewReader("void _start(void) { __builtin_trap(); }"), t.Output()
 			return cc.Run()
 		}
 	}
@@ -124,7 +117,7 @@ func TestAStaticProgramRunsNothingButGlibcsOwnLoader(t *testing.T) {
 		"an empty file":       {file(nil), stranger},
 		"a script":            {file([]byte("#!/bin/sh\nexit 127\n")), stranger},
 		"cut in its headers":  {file(glibc[:100]), stranger},
-		"cut in its code":     {file(glibc[:len(glibc)/2]), stranger},
+		"cut in its code":     {file(glibc[:endOfData(t, glibcLoader)/2]), stranger},
 		"cut in its data":     {file(glibc[:endOfData(t, glibcLoader)-1]), stranger},
 		"another processor's": {changed(18, 3), stranger},
 		"too many headers":    {changed(57, 1), stranger},
@@ -157,6 +150,7 @@ func TestOneStaticFileStartsInEveryRoot(t *testing.T) {
 	if len(emulator) > 0 {
 		t.Skip("the emulator cannot start in another root")
 	}
+	needGlibc(t)
 	r := newRoot(t, "")
 	glibc := r.glibcFiles(t)
 	output(t, nil, r.path("/cuevent"), "static", r.path("/cuevent"))
