@@ -92,14 +92,16 @@ func processorFolders(dir string) (folders []string) {
 			}
 		}
 	}
-	// A folder can forbid a listing and still be searched, so today's levels are named too.
-	hwcaps, levels := filepath.Join(dir, "glibc-hwcaps"), []string{"x86-64-v4", "x86-64-v3", "x86-64-v2"}
-	listed, _ := os.ReadDir(hwcaps)
-	for _, entry := range listed {
-		levels = append(levels, entry.Name())
-	}
-	for _, level := range levels {
-		folders = append(folders, filepath.Join(hwcaps, level))
+	if hwcaps := filepath.Join(dir, "glibc-hwcaps"); exists(hwcaps) {
+		// A folder can forbid a listing and still be searched, so today's levels are named too.
+		levels := []string{"x86-64-v4", "x86-64-v3", "x86-64-v2"}
+		listed, _ := os.ReadDir(hwcaps)
+		for _, entry := range listed {
+			levels = append(levels, entry.Name())
+		}
+		for _, level := range levels {
+			folders = append(folders, filepath.Join(hwcaps, level))
+		}
 	}
 	return append(folders, nested[1:]...)
 }
