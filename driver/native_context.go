@@ -92,15 +92,11 @@ func (n *native) describe(d *Device, device, getName, getAttribute uintptr) Resu
 func (n *native) uuid(device, getOwn, getGPU uintptr) (string, Result) {
 	f := ccall.Acquire()
 	defer f.Release()
-	id, kind := f.Bytes()[:16], "GPU"
-	if r := n.callIn(f, getGPU, 0, f.Out(0), device); r != cuda.Success {
-		return "", r
-	}
-	gpu := [16]byte(id)
 	if r := n.callIn(f, getOwn, 0, f.Out(0), device); r != cuda.Success {
 		return "", r
 	}
-	if [16]byte(id) != gpu {
+	id, kind := [16]byte(f.Bytes()), "GPU"
+	if n.callIn(f, getGPU, 0, f.Out(0), device) == cuda.Success && [16]byte(f.Bytes()) != id {
 		kind = "MIG"
 	}
 	return fmt.Sprintf("%s-%x-%x-%x-%x-%x", kind, id[:4], id[4:6], id[6:8], id[8:10], id[10:]), cuda.Success

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// defaultTimeout leaves time for a cold start of eight GPUs, and for a report within 30 s.
+// defaultTimeout is as long as a report within 30 s allows, since a cold start can be slow.
 const defaultTimeout = 25 * time.Second
 
 var errHung = errors.New("no answer")
