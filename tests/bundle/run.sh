@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Usage: run.sh [STAGE...]
-# Runs these stages on the GPU, by default all of them, in about twelve minutes:
+# Runs these stages on the GPU, by default all of them, in about fifteen minutes:
 #   demo tests examples load calls python waits stalls spans clock memory soak race static versus fault
 # Prints a line for each, and then the targets. The logs are kept in ./results, or in
 # $RESULTS, and the report covers all that is there. $SOAK is the soak's length.
@@ -136,10 +136,11 @@ run_stage() {
   versus)
     make_copies
     bench Start 500x -program="$here/cuevent version"
-    for _ in {1..5}; do
+    # A call's time differs twofold between processes, so it takes many to see 5%.
+    for round in {1..46}; do
       for form in default static static default; do
-        bench_as $form Load 1x
-        bench_as $form 'Query|Elapsed|Record.*Timing|Acquire|Fence|RoundTrip|Span' 100ms
+        ((round > 5)) || bench_as $form Load 1x
+        bench_as $form 'Query|Elapsed|Record.*Timing|Acquire|Fence|RoundTrip|Span' 20ms
       done
     done
     ;;
