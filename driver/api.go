@@ -9,6 +9,10 @@ type RawStream uintptr
 // RawEvent is a CUevent, which is the same thing as a cudaEvent_t.
 type RawEvent uintptr
 
+// RawGraph is a CUgraphExec, which is the same thing as a cudaGraphExec_t: a graph that is
+// ready to launch.
+type RawGraph uintptr
+
 // API is the table of functions through which a [Driver] makes every call. Copy
 // one from [Driver.API], replace entries and pass it to [New] to trace calls or
 // to inject failures.
@@ -50,7 +54,8 @@ type API struct {
 	// StreamWaitEvent has the stream's context as c.
 	StreamWaitEvent func(c RawContext, s RawStream, e RawEvent, flags uint32) Result
 	// StreamWaitValue64 waits for the word at address to be at least value.
-	StreamWaitValue64 func(c RawContext, s RawStream, address, value uint64) Result
+	StreamWaitValue64  func(c RawContext, s RawStream, address, value uint64) Result
+	StreamWriteValue64 func(c RawContext, s RawStream, address, value uint64) Result
 
 	EventCreate          func(c RawContext, flags uint32) (RawEvent, Result)
 	EventDestroy         func(c RawContext, e RawEvent) Result
@@ -62,19 +67,43 @@ type API struct {
 	IpcGetEventHandle    func(c RawContext, e RawEvent) ([64]byte, Result)
 	IpcOpenEventHandle   func(c RawContext, handle [64]byte) (RawEvent, Result)
 
-	// MemHostAlloc allocates n zeroed 64-bit words that the device can read.
+	// MemHostAlloc allocates n zeroed 64-bit words that the device can read and write.
 	MemHostAlloc  func(c RawContext, n int) (HostWords, Result)
 	MemFreeHost   func(c RawContext, host uintptr) Result
 	MemAlloc      func(c RawContext, size int) (address uint64, r Result)
 	MemFree       func(c RawContext, address uint64) Result
 	MemsetD8Async func(c RawContext, s RawStream, address uint64, value byte, size int) Result
+
+	// StreamBeginCapture uses the relaxed mode, which ties the capture to no thread.
+	StreamBeginCapture func(c RawContext, s RawStream) Result
+	// StreamEndCapture gives a CUgraph, which is what graph means below.
+	StreamEndCapture func(c RawContext, s RawStream) (graph uintptr, r Result)
+	// StreamGetCaptureInfo gives zeros unless s has a capture that is still valid.
+	StreamGetCaptureInfo func(c RawContext, s RawStream) (id uint64, graph uintptr, r Result)
+	// GraphRetainUserObject has released called once graph, all that was made from it and their
+	// launches are gone, unless it fails. released does not block or call the table.
+	GraphRetainUserObject func(c RawContext, graph uintptr, released func()) Result
+	GraphInstantiate      func(c RawContext, graph uintptr) (RawGraph, Result)
+	GraphDestroy          func(c RawContext, graph uintptr) Result
+	GraphLaunch           func(c RawContext, exec RawGraph, s RawStream) Result
+	GraphExecDestroy      func(c RawContext, exec RawGraph) Result
+
+	// These four serve the profiler's own kernels, and the simulator runs no others.
+	ModuleLoadData    func(c RawContext, ptx string) (module uintptr, r Result)
+	ModuleGetFunction func(c RawContext, module uintptr, name string) (function uintptr, r Result)
+	ModuleUnload      func(c RawContext, module uintptr) Result
+	// LaunchKernel runs one thread, with at most 16 parameters of 64 bits each.
+	LaunchKernel func(c RawContext, s RawStream, function uintptr, params []uint64) Result
 }
 
-// HostWords is an array of 64-bit words in mapped host memory, on which gates wait.
+// HostWords is an array of 64-bit words in mapped host memory. Gates wait on them, and the
+// device leaves stamps and breadcrumbs in them.
 type HostWords struct {
 	Host   uintptr // for MemFreeHost
 	Device uint64  // the first word's address, for StreamWaitValue64
 
 	// Store sets a word atomically. It must not block.
 	Store func(index int, value uint64)
+	// Load copies the words from index on, in order and each atomically. It must not block.
+	Load func(index int, into []uint64)
 }

@@ -2,6 +2,7 @@ package driver
 
 import (
 	"math"
+	"runtime/debug"
 	"time"
 
 	"github.com/cuevent/cuevent/internal/cuda"
@@ -79,6 +80,13 @@ func (c *calls) StreamWaitValue64(s uintptr, address, value uint64) error {
 		return err
 	}
 	return c.check(cuda.StreamWaitValue64, c.api.StreamWaitValue64(c.context, RawStream(s), address, value))
+}
+
+func (c *calls) StreamWriteValue64(s uintptr, address, value uint64) error {
+	if err := c.CheckReset(); err != nil {
+		return err
+	}
+	return c.check(cuda.StreamWriteValue64, c.api.StreamWriteValue64(c.context, RawStream(s), address, value))
 }
 
 func (c *calls) EventCreate(flags uint32) (uintptr, error) {
@@ -172,13 +180,29 @@ func (c *calls) MemHostAlloc(n int) (cuda.HostWords, error) {
 		return cuda.HostWords{}, err
 	}
 	words, r := c.api.MemHostAlloc(c.context, n)
-	store := words.Store
-	words.Store = func(index int, value uint64) {
-		if _ = c.CheckReset(); !c.WasReset() { // a reset unmaps the words
-			store(index, value)
-		}
+	safe := cuda.HostWords{Host: words.Host, Device: words.Device}
+	safe.Store = func(index int, value uint64) { c.whileMapped(func() { words.Store(index, value) }) }
+	if words.Load != nil {
+		safe.Load = func(index int, into []uint64) bool { return c.whileMapped(func() { words.Load(index, into) }) }
 	}
-	return cuda.HostWords(words), c.check(cuda.MemHostAlloc, r)
+	return safe, c.check(cuda.MemHostAlloc, r)
+}
+
+// whileMapped runs an access to host words, unless a reset has unmapped them. One may come
+// straight after the check, so it also survives the fault that would follow.
+func (c *calls) whileMapped(access func()) (mapped bool) {
+	if _ = c.CheckReset(); c.WasReset() {
+		return false
+	}
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		cause := recover()
+		if _, unmapped := cause.(interface{ Addr() uintptr }); cause != nil && !unmapped {
+			panic(cause)
+		}
+	}()
+	access()
+	return true
 }
 
 func (c *calls) MemFreeHost(host uintptr) error {

@@ -53,6 +53,8 @@ func (n *native) bind() (API, error) {
 	n.bindStreams(&api)
 	n.bindEvents(&api)
 	n.bindMemory(&api)
+	n.bindGraphs(&api)
+	n.bindKernels(&api)
 	return api, nil
 }
 

@@ -22,9 +22,7 @@ func (n *native) bindMemory(api *API) {
 				_ = n.call(free, c, need, uintptr(host), 0, 0, 0) // the first failure is the one to report
 				return HostWords{}, r
 			}
-			words := ccall.Slice[atomic.Uint64](uintptr(host), count)
-			clear(words)
-			return HostWords{uintptr(host), device, func(i int, v uint64) { words[i].Store(v) }}, r
+			return zeroedWords(uintptr(host), device, count), r
 		}
 	}
 	if fn := n.find(cuda.MemAlloc); fn != 0 {
@@ -37,5 +35,19 @@ func (n *native) bindMemory(api *API) {
 		api.MemsetD8Async = func(c RawContext, s RawStream, address uint64, value byte, size int) Result {
 			return n.call(fn, c, need, uintptr(address), uintptr(value), uintptr(size), uintptr(s))
 		}
+	}
+}
+
+func zeroedWords(host uintptr, device uint64, count int) HostWords {
+	words := ccall.Slice[atomic.Uint64](host, count)
+	clear(words)
+	return HostWords{
+		Host: host, Device: device,
+		Store: func(index int, value uint64) { words[index].Store(value) },
+		Load: func(index int, into []uint64) {
+			for i := range into {
+				into[i] = words[index+i].Load()
+			}
+		},
 	}
 }

@@ -32,6 +32,11 @@ func (n *native) bindStreams(api *API) {
 			return n.call(fn, c, current|relaxed, uintptr(s), uintptr(address), uintptr(value), cuda.StreamWaitValueGEQ)
 		}
 	}
+	if fn := n.find(cuda.StreamWriteValue64); fn != 0 {
+		api.StreamWriteValue64 = func(c RawContext, s RawStream, address, value uint64) Result {
+			return n.call(fn, c, current|relaxed, uintptr(s), uintptr(address), uintptr(value), cuda.StreamWriteValueDefault)
+		}
+	}
 }
 
 // streamCall binds a function whose one parameter is a stream.

@@ -43,6 +43,24 @@ func (s *Stream) Synchronize() error {
 	return c.Calls.StreamSynchronize(s.core().Handle())
 }
 
+// WaitStream makes later work on s wait, on the device, for the work queued on other so far. It
+// does not wait itself, but can stall. The two may be of different contexts or devices.
+//
+// If other is capturing, s becomes a branch of that capture, and other must wait for s before the
+// capture ends. A capturing s can wait only for a stream of its own capture: any other ruins it.
+func (s *Stream) WaitStream(other *Stream) error { return s.core().WaitStream(other.core()) }
+
+// Capture collects the work that f queues on s, and on the branches that [Stream.WaitStream] forks
+// from it, into a graph. None of it runs. It always ends the capture, after an error or a panic
+// too. It needs CUDA 11.4, and a stream other than the default one.
+//
+// f runs as under [Context.Do], and must not close a borrowed s. Other goroutines may use other
+// streams freely, but what they queue on s is captured too.
+func (s *Stream) Capture(f func() error) (*Graph, error) {
+	g, err := s.core().Capture(f)
+	return (*Graph)(g), err
+}
+
 // Capturing reports whether s is capturing a graph. The default stream counts as
 // capturing while a blocking stream is, since using it would ruin that capture.
 func (s *Stream) Capturing() (bool, error) {

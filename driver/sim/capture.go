@@ -1,76 +1,148 @@
 package sim
 
 import (
+	"slices"
+
 	"github.com/cuevent/cuevent/driver"
-	"github.com/cuevent/cuevent/internal/core"
 	"github.com/cuevent/cuevent/internal/cuda"
 )
 
-// A Graph is the work that a capture collected.
-type Graph struct {
-	gpu           *GPU
-	streams       []*stream // capturing into it, the origin first
-	steps         []step
-	ruined, ended bool
+// A branch is a stream's part in a capture.
+type branch struct {
+	capture  *Graph // nil unless it is capturing
+	lane     int
+	frontier []int // the nodes that its next one waits for; replaced, and never changed
 }
+
+// lastCaptureID is guarded by world.
+var lastCaptureID uint64
 
 // BeginCapture starts a graph capture on s, as another library would with
 // cuStreamBeginCapture. Until EndCapture, work on s goes into the graph.
 func (g *GPU) BeginCapture(s *driver.Stream) error {
-	return g.withStream("sim.GPU.BeginCapture", s, func(s *stream) driver.Result {
-		switch {
-		case s == s.context.legacy:
-			return cuda.ErrorStreamCaptureUnsupported
-		case s.capture != nil:
-			return cuda.ErrorIllegalState
-		}
-		s.capture = &Graph{gpu: g, streams: []*stream{s}}
-		return cuda.Success
-	})
+	return g.withStream("sim.GPU.BeginCapture", s, (*stream).beginCapture)
 }
 
-// EndCapture ends the capture that began on s. If some call has ruined it, the
-// error matches [driver.ErrCapturing].
+// EndCapture ends the capture that began on s. If some call has ruined it, or a branch has
+// not been joined, the error matches [driver.ErrCapturing].
 func (g *GPU) EndCapture(s *driver.Stream) (graph *Graph, err error) {
-	err = g.withStream("sim.GPU.EndCapture", s, func(s *stream) driver.Result {
-		captured := s.capture
-		if captured == nil || captured.streams[0] != s {
-			return cuda.ErrorIllegalState
+	err = g.withStream("sim.GPU.EndCapture", s, func(s *stream) (r driver.Result) {
+		if graph, r = s.endCapture(); r == cuda.Success && len(graph.userObjects) > 0 {
+			g.foreign = append(g.foreign, graph)
 		}
-		for _, s := range captured.streams {
-			s.capture = nil
-		}
-		captured.ended, captured.streams = true, nil
-		if captured.ruined {
-			return cuda.ErrorStreamCaptureInvalidated
-		}
-		graph = captured
-		return cuda.Success
+		return r
 	})
 	return graph, err
 }
 
-// Launch queues the graph's work on s.
-func (gr *Graph) Launch(s *driver.Stream) error {
-	const op = "sim.Graph.Launch"
-	if gr == nil || gr.gpu == nil {
-		return core.Unusable(op, "graph", false)
+func (g *GPU) streamBeginCapture(c driver.RawContext, raw driver.RawStream) driver.Result {
+	defer g.lock()()
+	s, r := g.stream("capture", c, raw)
+	if r != cuda.Success {
+		return r
 	}
-	return gr.gpu.withStream(op, s, func(s *stream) driver.Result {
-		for _, st := range gr.steps {
-			if r := gr.gpu.submit(s, st); r != cuda.Success {
-				return r
-			}
-		}
-		return cuda.Success
-	})
+	return s.beginCapture()
 }
 
-func (gr *Graph) add(st step) driver.Result {
-	if gr.ruined {
+func (s *stream) beginCapture() driver.Result {
+	switch {
+	case s == s.context.legacy:
+		return cuda.ErrorStreamCaptureUnsupported
+	case s.capture != nil:
+		return cuda.ErrorIllegalState
+	}
+	lastCaptureID++
+	graph := &Graph{context: s.context, id: lastCaptureID, handles: 1}
+	graph.handle = s.context.gpu.graphs.add(graph)
+	s.join(graph)
+	return cuda.Success
+}
+
+func (s *stream) join(graph *Graph) {
+	s.branch, graph.streams = branch{capture: graph, lane: graph.lanes}, append(graph.streams, s)
+	graph.lanes++
+}
+
+func (g *GPU) streamEndCapture(_ driver.RawContext, raw driver.RawStream) (uintptr, driver.Result) {
+	defer g.lock()()
+	s, r := g.streams.find(g, "capture", "stream", uintptr(raw))
+	if r != cuda.Success {
+		return 0, r
+	}
+	graph, r := s.endCapture()
+	if r != cuda.Success {
+		return 0, r
+	}
+	graph.handle = g.graphs.add(graph)
+	return graph.handle, r
+}
+
+// endCapture returns a graph that has no handle, but counts as having one.
+func (s *stream) endCapture() (_ *Graph, r driver.Result) {
+	graph, g := s.capture, s.context.gpu
+	switch {
+	case graph == nil:
+		return nil, cuda.ErrorIllegalState
+	case graph.streams[0] != s:
+		return nil, graph.ruin(cuda.ErrorStreamCaptureUnmatched)
+	case g.fault != cuda.Success:
+		r = g.fault
+	case graph.ruined:
+		r = cuda.ErrorStreamCaptureInvalidated
+	case !graph.allLeadTo(s.frontier):
+		r = cuda.ErrorStreamCaptureUnjoined
+	}
+	graph.ends = s.frontier
+	for _, s := range graph.streams {
+		s.branch = branch{}
+	}
+	graph.ended, graph.streams = true, nil
+	if g.graphs.remove(graph.handle); r != cuda.Success {
+		graph.dropHandle()
+		return nil, r
+	}
+	return graph, r
+}
+
+// allLeadTo reports whether each node is among the last, or has another that waits for it.
+func (gr *Graph) allLeadTo(last []int) bool {
+	awaited := make([]bool, len(gr.nodes))
+	for _, n := range append(slices.Clip(gr.nodes), node{after: last}) {
+		for _, i := range n.after {
+			awaited[i] = true
+		}
+	}
+	return !slices.Contains(awaited, false)
+}
+
+// addNode is submit for a capturing stream.
+func (b *branch) addNode(st step) driver.Result {
+	if b.capture.ruined {
 		return cuda.ErrorStreamCaptureInvalidated
 	}
-	gr.steps = append(gr.steps, st)
+	b.capture.nodes = append(b.capture.nodes, node{st, b.lane, b.frontier})
+	b.frontier = []int{len(b.capture.nodes) - 1}
+	return cuda.Success
+}
+
+// addGraph copies the nodes of child into the capture.
+func (b *branch) addGraph(child *Graph) driver.Result {
+	if r := b.addNode(step{}); r != cuda.Success {
+		return r
+	}
+	graph, root, first := b.capture, b.frontier, len(b.capture.nodes)
+	moved := func(nodes []int) []int {
+		after := slices.Clone(root)
+		for _, i := range nodes {
+			after = append(after, first+i)
+		}
+		return after
+	}
+	for _, n := range child.nodes {
+		graph.nodes = append(graph.nodes, node{n.step, graph.lanes + n.lane, moved(n.after)})
+	}
+	graph.lanes += child.lanes
+	b.frontier = moved(child.ends)
 	return cuda.Success
 }
 
@@ -98,16 +170,33 @@ func (s *stream) ruinCaptures() (r driver.Result) {
 	return r
 }
 
+// recordInCapture is a plain record on a capturing stream.
+func (s *stream) recordInCapture(e *recording) driver.Result {
+	e.capturedBy, e.frontier = s.capture, s.frontier
+	if s.capture.ruined {
+		return cuda.ErrorStreamCaptureInvalidated
+	}
+	return cuda.Success
+}
+
 // waitInCapture is a plain wait where s or the event is part of a capture.
 func (s *stream) waitInCapture(e *recording) driver.Result {
 	switch graph := e.capturedBy; {
-	case graph != nil && graph.ended:
-		return cuda.ErrorInvalidValue
-	case s.capture == nil:
-		s.capture, graph.streams = graph, append(graph.streams, s)
-	case graph != s.capture && (graph != nil || e.point != nil):
+	case graph == nil && e.point == nil:
+		return cuda.Success // it was never recorded
+	case graph == nil:
 		return s.capture.ruin(cuda.ErrorStreamCaptureIsolation)
+	case graph.ended:
+		return cuda.ErrorInvalidValue
+	case s == s.context.legacy:
+		return graph.ruin(cuda.ErrorStreamCaptureImplicit)
+	case s.capture == nil:
+		s.join(graph)
+	case s.capture != graph:
+		s.capture.ruined = true
+		return graph.ruin(cuda.ErrorStreamCaptureMerge)
 	}
+	s.frontier = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.frontier, e.frontier))))
 	return cuda.Success
 }
 
@@ -121,4 +210,13 @@ func (g *GPU) streamIsCapturing(c driver.RawContext, raw driver.RawStream) (bool
 		return false, cuda.ErrorStreamCaptureImplicit
 	}
 	return s.capture != nil, r
+}
+
+func (g *GPU) streamGetCaptureInfo(c driver.RawContext, raw driver.RawStream) (id uint64, graph uintptr, r driver.Result) {
+	defer g.lock()()
+	s, r := g.stream("use", c, raw)
+	if r != cuda.Success || s.capture == nil || s.capture.ruined {
+		return 0, 0, r
+	}
+	return s.capture.id, s.capture.handle, r
 }

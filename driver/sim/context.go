@@ -151,6 +151,9 @@ func (g *GPU) dropChildren(c *context, dropped func(kind string, handle uintptr)
 	g.streams.drop("stream", func(s *stream) bool { return s.context == c }, dropped)
 	g.events.drop("event", func(e *event) bool { return e.context == c }, dropped)
 	g.allocations.drop("allocation", func(a *allocation) bool { return a.context == c }, dropped)
+	g.modules.drop("module", func(m *module) bool { return m.context == c }, dropped)
+	g.graphs.drop("graph", func(gr *Graph) bool { return gr.context == c }, dropped)
+	g.executables.drop("graph", func(e *executable) bool { return e.graph.context == c }, dropped)
 }
 
 // working finds a context for a call that fails after a fault.

@@ -10,16 +10,17 @@
 //
 // It has in-order streams, waits between them, gates, the default stream's rules,
 // several devices and contexts, float32 elapsed time on a clock that can drift,
-// graph capture, sticky faults, resets and interprocess events, for which each GPU
+// graphs with branches, sticky faults, resets and interprocess events, for which each GPU
 // stands for a process. It reuses the values of destroyed handles, as the driver does.
 // Where the driver would crash, it gives an error and tells [GPU.Check].
 //
 // Calls stall as the driver's do: behind a caller that is blocked on a full queue (see
-// [QueueLimit]), and behind one that frees memory, which waits for its context's work.
+// [QueueLimit]), and behind one that frees memory or loads the profiler's kernels, which
+// waits for its context's work.
 //
-// It runs no kernels, has no memory and no driver symbols, and its own calls take
-// no time. Streams never compete for the device. A graph runs as one chain.
-// Releasing a context, and with it the memory of its gates, does not wait for its work.
+// It runs none of your kernels, has no memory and no driver symbols, and its own calls take
+// no time. Streams and branches never compete for the device. Releasing a context, and with
+// it the memory of its gates and profilers, does not wait for its work.
 //
 // A GPU starts no goroutine. Made inside a testing/synctest bubble, it follows the
 // bubble's clock, so an hour of work takes a moment. Use it only in that bubble.

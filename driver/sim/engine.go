@@ -97,6 +97,7 @@ func (g *GPU) advance() {
 			progress = peer.play(g.now) || progress
 		}
 	}
+	g.releaseUserObjects()
 }
 
 func (g *GPU) play(now time.Time) (progress bool) {
@@ -104,6 +105,7 @@ func (g *GPU) play(now time.Time) (progress bool) {
 		s := heap.Pop(&g.running).(*stream)
 		op := s.first
 		if op.effect != nil && !s.context.wasReset {
+			g.playing = s.until
 			op.effect()
 		}
 		s.first, op.next, op.after, op.effect = op.next, nil, nil, nil

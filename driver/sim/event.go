@@ -20,6 +20,7 @@ type event struct {
 type recording struct {
 	point      *point
 	capturedBy *Graph // if it was last recorded as a dependency in a capture
+	frontier   []int  // the nodes of that graph which it stands for
 }
 
 type ipcHandle = [cuda.IPCHandleSize]byte
@@ -95,8 +96,7 @@ func (g *GPU) eventRecordWithFlags(c driver.RawContext, raw driver.RawEvent, raw
 	case flags != 0 && s.capture == nil:
 		return cuda.ErrorIllegalState
 	case flags == 0 && s.capture != nil:
-		e.capturedBy = s.capture
-		return s.capture.add(step{})
+		return s.recordInCapture(e.recording)
 	}
 	return g.submit(s, step{record: e.recording, cost: recordCost(e.flags)})
 }

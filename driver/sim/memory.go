@@ -2,6 +2,7 @@ package sim
 
 import (
 	"slices"
+	"time"
 
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/internal/cuda"
@@ -12,7 +13,8 @@ type allocation struct {
 	context *context
 	words   []uint64
 	waits   map[int][]wordWait // by index, until satisfied
-	gates   bool               // a stream has waited for one of the words
+	inUse   bool               // by gates, breadcrumbs or stamps
+	freed   bool
 }
 
 type wordWait struct {
@@ -30,6 +32,7 @@ func (g *GPU) bindMemory(api *driver.API) {
 	api.MemFree = g.memFree
 	api.MemsetD8Async = g.memsetD8Async
 	api.StreamWaitValue64 = g.streamWaitValue64
+	api.StreamWriteValue64 = g.streamWriteValue64
 }
 
 func (g *GPU) memHostAlloc(c driver.RawContext, n int) (driver.HostWords, driver.Result) {
@@ -44,21 +47,64 @@ func (g *GPU) memHostAlloc(c driver.RawContext, n int) (driver.HostWords, driver
 	}
 	a := &allocation{context: ctx, words: make([]uint64, n), waits: map[int][]wordWait{}}
 	handle := g.allocations.add(a)
+	has := func(op string, index, count int) bool {
+		ok := g.allocations.live[handle] == a && index >= 0 && index+count <= n
+		if !ok {
+			g.problems.add("misuse: %s word %d of allocation %#x, which is freed or shorter", op, index, handle)
+		}
+		return ok
+	}
 	store := func(index int, value uint64) {
 		defer g.lock()()
-		if g.allocations.live[handle] != a || index < 0 || index >= n {
-			g.problems.add("misuse: store to word %d of allocation %#x, which is freed or shorter", index, handle)
-			return
+		if has("store to", index, 1) {
+			a.set(index, value, g.now)
 		}
-		a.words[index] = value
-		a.waits[index] = slices.DeleteFunc(a.waits[index], func(w wordWait) bool {
+	}
+	load := func(index int, into []uint64) {
+		defer g.lock()()
+		if has("load of", index, len(into)) {
+			copy(into, a.words[index:])
+		}
+	}
+	return driver.HostWords{Host: handle, Device: uint64(handle) << addressShift, Store: store, Load: load}, r
+}
+
+func (a *allocation) set(index int, value uint64, at time.Time) {
+	a.words[index] = value
+	if waits := a.waits[index]; len(waits) > 0 {
+		a.waits[index] = slices.DeleteFunc(waits, func(w wordWait) bool {
 			if w.value <= value {
-				w.point.reach(g.now)
+				w.point.reach(at)
 			}
 			return w.point.reached
 		})
 	}
-	return driver.HostWords{Host: handle, Device: uint64(handle) << addressShift, Store: store}, r
+}
+
+// write is set for an effect.
+func (a *allocation) write(index int, value uint64) { a.set(index, value, a.context.gpu.playing) }
+
+// wordAt finds a host word by its device address, or returns nil.
+func (g *GPU) wordAt(address uint64) (*allocation, int) {
+	a, index := g.allocations.live[uintptr(address>>addressShift)], int(address%(1<<addressShift)/8)
+	if a == nil || index >= len(a.words) {
+		return nil, 0
+	}
+	a.inUse = true
+	return a, index
+}
+
+func (g *GPU) streamWriteValue64(c driver.RawContext, raw driver.RawStream, address, value uint64) driver.Result {
+	defer g.lock()()
+	s, r := g.stream("write", c, raw)
+	if r != cuda.Success {
+		return r
+	}
+	a, index := g.wordAt(address)
+	if a == nil {
+		return cuda.ErrorInvalidValue
+	}
+	return g.submit(s, step{effect: func() { a.write(index, value) }})
 }
 
 func (g *GPU) streamWaitValue64(c driver.RawContext, raw driver.RawStream, address, value uint64) driver.Result {
@@ -67,12 +113,12 @@ func (g *GPU) streamWaitValue64(c driver.RawContext, raw driver.RawStream, addre
 	if r != cuda.Success {
 		return r
 	}
-	a, index := g.allocations.live[uintptr(address>>addressShift)], int(address%(1<<addressShift)/8)
-	if a == nil || index >= len(a.words) {
+	a, index := g.wordAt(address)
+	if a == nil {
 		return cuda.ErrorInvalidValue
 	}
 	var st step
-	if a.gates = true; a.words[index] < value {
+	if a.words[index] < value {
 		st.after = new(point)
 		a.waits[index] = append(a.waits[index], wordWait{value, st.after})
 	}
@@ -92,7 +138,7 @@ func (g *GPU) memFreeHost(_ driver.RawContext, handle uintptr) driver.Result {
 		}
 	}
 	g.allocations.remove(handle)
-	if !a.gates { // those are freed with their context, and a test may end with work pending
+	if a.freed = true; !a.inUse { // those are freed with their context, and a test may end with work pending
 		g.stallToFree(a.context)
 	}
 	return a.context.failure()

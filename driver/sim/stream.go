@@ -10,7 +10,7 @@ import (
 
 type stream struct {
 	context *context
-	capture *Graph // being captured
+	branch
 
 	first, last *operation
 	pending     int
@@ -55,7 +55,7 @@ func (g *GPU) stream(op string, c driver.RawContext, raw driver.RawStream) (*str
 // submit adds a step to s, or to its capture.
 func (g *GPU) submit(s *stream, st step) driver.Result {
 	if s.capture != nil {
-		return s.capture.add(st)
+		return s.addNode(st)
 	}
 	if r := s.ruinCaptures(); r != cuda.Success {
 		return r
@@ -68,8 +68,9 @@ func (g *GPU) submit(s *stream, st step) driver.Result {
 	return r
 }
 
-func (g *GPU) enqueue(s *stream, st step) {
-	op := &operation{queued: g.now, length: st.length, effect: st.effect, cost: st.cost, after: s.implicitWaits()}
+// enqueue returns the end of the step, which also waits for the points given.
+func (g *GPU) enqueue(s *stream, st step, after ...*point) *point {
+	op := &operation{queued: g.now, length: st.length, effect: st.effect, cost: st.cost, after: append(after, s.implicitWaits()...)}
 	if st.await != nil {
 		st.after = st.await.point
 	}
@@ -80,6 +81,7 @@ func (g *GPU) enqueue(s *stream, st step) {
 		st.record.point, st.record.capturedBy = &op.end, nil
 	}
 	s.push(op)
+	return &op.end
 }
 
 // implicitWaits makes the default stream and the blocking streams take turns.

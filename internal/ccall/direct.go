@@ -12,3 +12,5 @@ func Direct(fn uintptr, args ...uintptr) int32 {
 	r, _, _ := purego.SyscallN(fn, args...)
 	return int32(r) // the upper half of the register is not part of a CUresult
 }
+
+func newCallback(f func(uintptr) uintptr) uintptr { return purego.NewCallback(f) }

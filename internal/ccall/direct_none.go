@@ -6,3 +6,5 @@ import "github.com/cuevent/cuevent/internal/cuda"
 
 // Direct fails, since this build cannot call C.
 func Direct(uintptr, ...uintptr) int32 { return cuda.ErrorNotSupported }
+
+func newCallback(func(uintptr) uintptr) uintptr { return 0 }

@@ -7,6 +7,7 @@
 package ccall
 
 import (
+	"runtime"
 	"sync"
 	"unsafe"
 
@@ -54,6 +55,28 @@ func (f *Frame) Word(i int) uint64 { return f.out[i] }
 // Bytes returns the whole output area, which starts at Out(0).
 func (f *Frame) Bytes() []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(&f.out)), unsafe.Sizeof(f.out))
+}
+
+// KernelParams lays out a kernel's parameters in the output area, and returns the address of the
+// list that cuLaunchKernel takes: a pointer to each.
+func (f *Frame) KernelParams(params []uint64) uintptr {
+	list := f.Out(0)
+	for i, value := range params {
+		j := len(params) + i
+		f.out[i] = uint64(f.Out(j))
+		f.out[j] = value
+	}
+	return list
+}
+
+// MaxKernelParams is the most parameters that KernelParams takes.
+const MaxKernelParams = len(Frame{}.out) / 2
+
+// Text returns the address of a C string, which is valid until pin is unpinned.
+func Text(pin *runtime.Pinner, s string) uintptr {
+	first := &append([]byte(s), 0)[0]
+	pin.Pin(first)
+	return uintptr(unsafe.Pointer(first))
 }
 
 func (f *Frame) prepare(c *Caller, g *Guard, fn, context uintptr, how How) {

@@ -5,15 +5,15 @@ import (
 	"sync/atomic"
 )
 
-// A borrowed context becomes an orphan if fences are still pending when its last user goes. Its
-// owner may now destroy it at any moment, so we call the driver only while someone asks about one
-// of those fences. Destroying an event can stall beyond that, so it is postponed until the context
-// is next wrapped, which proves that it still exists.
+// A borrowed context becomes an orphan if fences are still pending, or graphs still hold it, when
+// its last user goes. Its owner may now destroy it at any moment, so we call the driver only while
+// someone asks about one of those fences. Destroying anything can stall beyond that, so it is
+// postponed until the context is next wrapped, which proves that it still exists.
 type orphan struct {
 	is atomic.Bool
 
 	mu        sync.Mutex                // guards postponed
-	postponed []func(ReleaseMode) error // at most one for each of the fences
+	postponed []func(ReleaseMode) error // at most one for each of the fences and graphs
 }
 
 // postpone keeps a release for later and reports true, if the context is an orphan.

@@ -17,6 +17,22 @@ type Calls interface {
 	StreamIsCapturing(s uintptr) (bool, error)
 	StreamWaitEvent(s, e uintptr, flags uint32) error
 	StreamWaitValue64(s uintptr, address, value uint64) error
+	StreamWriteValue64(s uintptr, address, value uint64) error
+
+	StreamBeginCapture(s uintptr) error
+	StreamEndCapture(s uintptr) (graph uintptr, err error)
+	// StreamGetCaptureInfo gives error 901 if s has no valid capture.
+	StreamGetCaptureInfo(s uintptr) (id uint64, graph uintptr, err error)
+	GraphRetainUserObject(graph uintptr, released func()) error
+	GraphInstantiate(graph uintptr) (exec uintptr, err error)
+	GraphDestroy(graph uintptr) error
+	GraphLaunch(exec, s uintptr) error
+	GraphExecDestroy(exec uintptr) error
+
+	ModuleLoadData(ptx string) (module uintptr, err error)
+	ModuleGetFunction(module uintptr, name string) (function uintptr, err error)
+	ModuleUnload(module uintptr) error
+	LaunchKernel(s, function uintptr, params ...uint64) error
 
 	EventCreate(flags uint32) (uintptr, error)
 	EventDestroy(e uintptr) error
@@ -44,11 +60,13 @@ type Calls interface {
 	Fault() error
 }
 
-// HostWords has the fields of driver.HostWords.
+// HostWords is driver.HostWords, made safe to use after a reset.
 type HostWords struct {
 	Host   uintptr
 	Device uint64
 	Store  func(index int, value uint64)
+	// Load reports false if the words are gone. It is nil if the table cannot read them.
+	Load func(index int, into []uint64) bool
 }
 
 // A Symbol is a driver function. Each returns a CUresult.
@@ -91,14 +109,33 @@ var (
 
 	ThreadExchangeStreamCaptureMode = declare("cuThreadExchangeStreamCaptureMode", 0, "CUstreamCaptureMode *")
 
-	StreamCreate      = declare("cuStreamCreateWithPriority", 0, "CUstream *, unsigned int, int")
-	StreamDestroy     = declare("cuStreamDestroy_v2", 0, "CUstream")
-	StreamGetCtx      = declare("cuStreamGetCtx", 0, "CUstream, CUcontext *")
-	StreamQuery       = declare("cuStreamQuery", 0, "CUstream")
-	StreamSynchronize = declare("cuStreamSynchronize", 0, "CUstream")
-	StreamIsCapturing = declare("cuStreamIsCapturing", 0, "CUstream, CUstreamCaptureStatus *")
-	StreamWaitEvent   = declare("cuStreamWaitEvent", 0, "CUstream, CUevent, unsigned int")
-	StreamWaitValue64 = declare("cuStreamWaitValue64_v2", 11070, "CUstream, CUdeviceptr, cuuint64_t, unsigned int")
+	StreamCreate       = declare("cuStreamCreateWithPriority", 0, "CUstream *, unsigned int, int")
+	StreamDestroy      = declare("cuStreamDestroy_v2", 0, "CUstream")
+	StreamGetCtx       = declare("cuStreamGetCtx", 0, "CUstream, CUcontext *")
+	StreamQuery        = declare("cuStreamQuery", 0, "CUstream")
+	StreamSynchronize  = declare("cuStreamSynchronize", 0, "CUstream")
+	StreamIsCapturing  = declare("cuStreamIsCapturing", 0, "CUstream, CUstreamCaptureStatus *")
+	StreamWaitEvent    = declare("cuStreamWaitEvent", 0, "CUstream, CUevent, unsigned int")
+	StreamWaitValue64  = declare("cuStreamWaitValue64_v2", 11070, "CUstream, CUdeviceptr, cuuint64_t, unsigned int")
+	StreamWriteValue64 = declare("cuStreamWriteValue64_v2", 11070, "CUstream, CUdeviceptr, cuuint64_t, unsigned int")
+
+	StreamBeginCapture   = declare("cuStreamBeginCapture_v2", 0, "CUstream, CUstreamCaptureMode")
+	StreamEndCapture     = declare("cuStreamEndCapture", 0, "CUstream, CUgraph *")
+	StreamGetCaptureInfo = declare("cuStreamGetCaptureInfo_v2", 11030,
+		"CUstream, CUstreamCaptureStatus *, cuuint64_t *, CUgraph *, const CUgraphNode **, size_t *")
+	UserObjectCreate      = declare("cuUserObjectCreate", 11030, "CUuserObject *, void *, CUhostFn, unsigned int, unsigned int")
+	UserObjectRelease     = declare("cuUserObjectRelease", 11030, "CUuserObject, unsigned int")
+	GraphRetainUserObject = declare("cuGraphRetainUserObject", 11030, "CUgraph, CUuserObject, unsigned int, unsigned int")
+	GraphInstantiate      = declare("cuGraphInstantiateWithFlags", 11040, "CUgraphExec *, CUgraph, unsigned long long")
+	GraphDestroy          = declare("cuGraphDestroy", 0, "CUgraph")
+	GraphLaunch           = declare("cuGraphLaunch", 0, "CUgraphExec, CUstream")
+	GraphExecDestroy      = declare("cuGraphExecDestroy", 0, "CUgraphExec")
+
+	ModuleLoadData    = declare("cuModuleLoadData", 0, "CUmodule *, const void *")
+	ModuleGetFunction = declare("cuModuleGetFunction", 0, "CUfunction *, CUmodule, const char *")
+	ModuleUnload      = declare("cuModuleUnload", 0, "CUmodule")
+	LaunchKernel      = declare("cuLaunchKernel", 0, "CUfunction, unsigned int, unsigned int, unsigned int, "+
+		"unsigned int, unsigned int, unsigned int, unsigned int, CUstream, void **, void **")
 
 	EventCreate          = declare("cuEventCreate", 0, "CUevent *, unsigned int")
 	EventDestroy         = declare("cuEventDestroy_v2", 0, "CUevent")
@@ -121,17 +158,6 @@ var (
 
 // The functions that only the demo and the tests call.
 var (
-	ModuleLoadData    = declare("cuModuleLoadData", 0, "CUmodule *, const void *")
-	ModuleUnload      = declare("cuModuleUnload", 0, "CUmodule")
-	ModuleGetFunction = declare("cuModuleGetFunction", 0, "CUfunction *, CUmodule, const char *")
-	LaunchKernel      = declare("cuLaunchKernel", 0, "CUfunction, unsigned int, unsigned int, unsigned int, "+
-		"unsigned int, unsigned int, unsigned int, unsigned int, CUstream, void **, void **")
-	MemcpyHtoDAsync    = declare("cuMemcpyHtoDAsync_v2", 0, "CUdeviceptr, const void *, size_t, CUstream")
-	MemcpyDtoHAsync    = declare("cuMemcpyDtoHAsync_v2", 0, "void *, CUdeviceptr, size_t, CUstream")
-	StreamBeginCapture = declare("cuStreamBeginCapture_v2", 0, "CUstream, CUstreamCaptureMode")
-	StreamEndCapture   = declare("cuStreamEndCapture", 0, "CUstream, CUgraph *")
-	GraphInstantiate   = declare("cuGraphInstantiateWithFlags", 11040, "CUgraphExec *, CUgraph, unsigned long long")
-	GraphLaunch        = declare("cuGraphLaunch", 0, "CUgraphExec, CUstream")
-	GraphDestroy       = declare("cuGraphDestroy", 0, "CUgraph")
-	GraphExecDestroy   = declare("cuGraphExecDestroy", 0, "CUgraphExec")
+	MemcpyHtoDAsync = declare("cuMemcpyHtoDAsync_v2", 0, "CUdeviceptr, const void *, size_t, CUstream")
+	MemcpyDtoHAsync = declare("cuMemcpyDtoHAsync_v2", 0, "void *, CUdeviceptr, size_t, CUstream")
 )

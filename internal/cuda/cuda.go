@@ -18,11 +18,16 @@ const (
 	StreamLegacy      = 1 // a handle; 0 means the same stream
 	StreamPerThread   = 2 // a handle
 
-	StreamWaitValueGEQ = 0
+	StreamWaitValueGEQ      = 0
+	StreamWriteValueDefault = 0
 
-	StreamCaptureStatusNone  = 0
-	StreamCaptureModeGlobal  = 0
-	StreamCaptureModeRelaxed = 2
+	StreamCaptureStatusNone   = 0
+	StreamCaptureStatusActive = 1
+	StreamCaptureModeGlobal   = 0
+	StreamCaptureModeRelaxed  = 2
+
+	UserObjectNoDestructorSync = 1
+	GraphUserObjectMove        = 1
 
 	MemHostAllocDeviceMap = 2
 

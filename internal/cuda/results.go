@@ -11,6 +11,8 @@ const (
 	ErrorNoDevice                   = 100
 	ErrorInvalidDevice              = 101
 	ErrorInvalidContext             = 201
+	ErrorJitCompilerNotFound        = 221
+	ErrorJitCompilationDisabled     = 223
 	ErrorInvalidHandle              = 400
 	ErrorIllegalState               = 401
 	ErrorNotFound                   = 500
@@ -23,6 +25,9 @@ const (
 	ErrorCompatNotSupportedOnDevice = 804
 	ErrorStreamCaptureUnsupported   = 900
 	ErrorStreamCaptureInvalidated   = 901
+	ErrorStreamCaptureMerge         = 902
+	ErrorStreamCaptureUnmatched     = 903
+	ErrorStreamCaptureUnjoined      = 904
 	ErrorStreamCaptureIsolation     = 905
 	ErrorStreamCaptureImplicit      = 906
 	ErrorCapturedEvent              = 907

@@ -2,13 +2,11 @@ package kernels
 
 import (
 	_ "embed"
-	"encoding/binary"
 	"errors"
 	"runtime"
 	"slices"
 	"sync"
 	"time"
-	"unsafe"
 
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/internal/ccall"
@@ -95,11 +93,9 @@ func (k *device) create(sym *cuda.Symbol, args ...uintptr) (uintptr, error) {
 
 // createFromText is create for a function whose last parameter is a string.
 func (k *device) createFromText(sym *cuda.Symbol, text string, args ...uintptr) (uintptr, error) {
-	first := &append([]byte(text), 0)[0]
 	var pin runtime.Pinner
-	pin.Pin(first)
 	defer pin.Unpin()
-	return k.create(sym, append(args, uintptr(unsafe.Pointer(first)))...)
+	return k.create(sym, append(args, ccall.Text(&pin, text))...)
 }
 
 // later has Close release a handle.
@@ -127,13 +123,7 @@ func on(s *driver.Stream, f func(stream uintptr) error) error {
 func (k *device) launch(s *driver.Stream, fn uintptr, blocks, threads int, params ...uint64) error {
 	f := ccall.Acquire()
 	defer f.Release()
-	// The frame holds a pointer to each value, and then the values.
-	list := f.Out(0)
-	for i, v := range params {
-		j := len(params) + i
-		binary.LittleEndian.PutUint64(f.Bytes()[8*i:], uint64(f.Out(j)))
-		binary.LittleEndian.PutUint64(f.Bytes()[8*j:], v)
-	}
+	list := f.KernelParams(params)
 	return on(s, func(stream uintptr) error {
 		return k.callIn(f, cuda.LaunchKernel, fn, uintptr(blocks), 1, 1, uintptr(threads), 1, 1, 0, stream, list, 0)
 	})

@@ -15,7 +15,7 @@ type Backend interface {
 	Spin(s *driver.Stream, d time.Duration) error
 	// Mix replaces each word of b with Mixed(rounds) of it.
 	Mix(s *driver.Stream, b Buffer, rounds int) error
-	// Crash makes the device fault.
+	// Crash queues a kernel that makes the device fault.
 	Crash(s *driver.Stream) error
 
 	// HostBuffer returns zeroed, pinned memory that kernels can use too.

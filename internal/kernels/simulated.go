@@ -5,7 +5,6 @@ import (
 
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/driver/sim"
-	"github.com/cuevent/cuevent/internal/cuda"
 )
 
 // The speeds that the simulator pretends to have.
@@ -30,10 +29,7 @@ func (k simulated) Mix(s *driver.Stream, b Buffer, rounds int) error {
 	})
 }
 
-func (k simulated) Crash(*driver.Stream) error {
-	k.gpu.Fault(cuda.ErrorIllegalAddress)
-	return nil
-}
+func (k simulated) Crash(s *driver.Stream) error { return k.gpu.Crash(s) }
 
 func (simulated) HostBuffer(words int) (Buffer, error) {
 	return Buffer{Words: make([]uint32, words), length: words}, nil

@@ -1,0 +1,105 @@
+package sim
+
+import (
+	"cmp"
+
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/internal/cuda"
+	"github.com/cuevent/cuevent/internal/stamp"
+)
+
+// A module is the profiler's kernels, done in Go. They take no time. A function's handle is its
+// module's plus one of these.
+type module struct {
+	context  *context
+	counts   map[uint64]uint64 // by mark, with those of all marks at 0
+	unloaded bool
+}
+
+const (
+	stampKernel = 1 + iota
+	nowKernel
+	kernelMask = 3
+)
+
+func (g *GPU) bindKernels(api *driver.API) {
+	api.ModuleLoadData = g.moduleLoadData
+	api.ModuleGetFunction = g.moduleGetFunction
+	api.ModuleUnload = g.moduleUnload
+	api.LaunchKernel = g.launchKernel
+}
+
+func (g *GPU) moduleLoadData(c driver.RawContext, ptx string) (uintptr, driver.Result) {
+	defer g.lock()()
+	ctx, r := g.working("module load", c)
+	switch {
+	case r != cuda.Success:
+		return 0, r
+	case ptx != stamp.PTX():
+		return 0, cuda.ErrorNotSupported
+	}
+	g.stallToFree(ctx)
+	if r = ctx.failure(); r != cuda.Success {
+		return 0, r
+	}
+	return g.modules.add(&module{context: ctx, counts: map[uint64]uint64{}}), r
+}
+
+func (g *GPU) moduleGetFunction(_ driver.RawContext, handle uintptr, name string) (uintptr, driver.Result) {
+	defer g.lock()()
+	_, r := g.modules.find(g, "use", "module", handle)
+	kernel := map[string]uintptr{stamp.Kernel: stampKernel, stamp.NowKernel: nowKernel}[name]
+	if r = cmp.Or(r, g.fault); r == cuda.Success && kernel == 0 {
+		r = cuda.ErrorNotFound
+	}
+	return handle + kernel, r
+}
+
+func (g *GPU) moduleUnload(_ driver.RawContext, handle uintptr) driver.Result {
+	defer g.lock()()
+	m, r := g.modules.find(g, "unload", "module", handle)
+	if r == cuda.Success {
+		m.unloaded = true
+		g.modules.remove(handle)
+	}
+	return cmp.Or(r, g.fault)
+}
+
+func (g *GPU) launchKernel(c driver.RawContext, raw driver.RawStream, function uintptr, params []uint64) driver.Result {
+	defer g.lock()()
+	s, r := g.stream("launch", c, raw)
+	m, moduleResult := g.modules.find(g, "launch", "module", function&^kernelMask)
+	switch kernel := function & kernelMask; {
+	case r != cuda.Success || moduleResult != cuda.Success:
+		return cmp.Or(r, moduleResult)
+	case kernel == stampKernel && len(params) == 3:
+		memory, first := g.wordAt(params[0])
+		mark, generation := params[1], params[2]
+		if memory != nil && first == 0 && len(memory.words) >= stamp.Words && mark < stamp.Marks {
+			return g.submit(s, step{effect: func() { m.stamp(memory, mark, generation) }})
+		}
+	case kernel == nowKernel && len(params) == 1:
+		if memory, index := g.wordAt(params[0]); memory != nil {
+			return g.submit(s, step{effect: func() { memory.write(index, uint64(g.timer()|1)) }})
+		}
+	}
+	return cuda.ErrorInvalidValue
+}
+
+func (m *module) stamp(memory *allocation, mark, generation uint64) {
+	g := m.context.gpu
+	if m.unloaded || memory.freed {
+		g.problems.add("misuse: a graph ran a stamp whose module or memory had been released")
+		return
+	}
+	n, count := m.counts[0], max(m.counts[mark], generation)+1
+	m.counts[0], m.counts[mark] = n+1, count
+	i := stamp.Index(n)
+	memory.words[i], memory.words[i+1] = stamp.Stamp{Time: g.timer(), Mark: uint16(mark), Replay: uint32(count)}.Encode(n)
+	memory.words[stamp.Counts+mark] = count
+}
+
+// timer reads the device's clock, for an effect. Its zero has nothing to do with the host's.
+func (g *GPU) timer() stamp.Time {
+	return stamp.At(1<<60 + int64(g.rate*float64(g.playing.Sub(g.epoch))))
+}

@@ -1,0 +1,88 @@
+// Package stamp has the kernels that time work inside a graph, and the layout of the host
+// memory that they write. The profiler reads that layout, and the simulator imitates it.
+//
+// The memory is a ring of [Slots] stamps, of two words each, and then a word for each mark, which
+// has its latest count. A mark is one kernel node of a graph, and its count is its generation
+// plus how often it has run. A mark that is used again gets a higher generation, so the device's
+// counters never need a reset.
+package stamp
+
+import (
+	_ "embed"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// The sizes, and the indexes of words.
+const (
+	slotBits = 18
+	Slots    = 1 << slotBits
+	Marks    = 1 << 16 // mark 0 is not used
+
+	Counts  = 2 * Slots
+	NowWord = Counts // that of mark 0
+	Words   = Counts + Marks
+)
+
+// Generation is the step between generations.
+const Generation = 1 << 40
+
+// The kernels.
+const (
+	// Kernel takes the memory's address, a mark and its generation, and adds a stamp to the ring.
+	Kernel = "cuevent_stamp"
+	// NowKernel takes a word's address, and writes a [Time] to it that is not 0.
+	NowKernel = "cuevent_now"
+)
+
+//go:embed stamp.ptx
+var source string
+
+// PTX returns the source of the kernels.
+func PTX() string {
+	ptx := source
+	for name, n := range map[string]int{"SLOT_BITS": slotBits, "SLOT_MASK": Slots - 1, "MARKS": Marks, "COUNTS": Counts} {
+		ptx = strings.ReplaceAll(ptx, name, strconv.Itoa(n))
+	}
+	return ptx
+}
+
+// A Time is a reading of the device's clock, in nanoseconds shifted left by a byte. It wraps
+// after two years.
+type Time uint64
+
+// At returns the Time of a clock that reads ns.
+func At(ns int64) Time { return Time(ns) << 8 }
+
+// Sub returns the time from earlier to t.
+func (t Time) Sub(earlier Time) time.Duration { return time.Duration(t&^0xff-earlier&^0xff) >> 8 }
+
+// A Stamp says that a mark was reached.
+type Stamp struct {
+	Time   Time
+	Mark   uint16
+	Replay uint32 // how often the mark has run, this time included
+}
+
+// Index returns that of the first word of the n'th stamp, counting from 0.
+func Index(n uint64) int { return 2 * int(n%Slots) }
+
+// lap starts at 1, so that zeroed memory is a lap behind.
+func lap(n uint64) uint16 { return uint16(n/Slots + 1) }
+
+// Encode returns the words of s as the n'th stamp. Both have the lap, so that a reader can tell
+// if they are of different stamps.
+func (s Stamp) Encode(n uint64) (first, second uint64) {
+	return uint64(s.Time) | uint64(lap(n)&0xff), uint64(lap(n))<<48 | uint64(s.Mark)<<32 | uint64(s.Replay)
+}
+
+// Decode reads the slot of the n'th stamp. laps is how far ahead its content is: 0 for that stamp,
+// more if it has been overwritten, and -1 if it has yet to be written or is being written.
+func Decode(n, first, second uint64) (s Stamp, laps int) {
+	found := uint16(second >> 48)
+	if found == lap(n)-1 || uint8(found) != uint8(first) {
+		return Stamp{}, -1
+	}
+	return Stamp{Time(first &^ 0xff), uint16(second >> 32), uint32(second)}, int(found - lap(n))
+}
