@@ -8,6 +8,9 @@ type Losses struct {
 	OverLimit   uint64 // spans refused because too many were in flight
 	Renamed     uint64 // spans filed under [OtherName] because there were too many names
 	Undelivered uint64 // records that a sink missed because it was too slow or panicked
+	// Overrun counts the spans of graphs whose stamps were overwritten before they were read, or
+	// could not be told from those of a copy of the graph that ran at the same time.
+	Overrun uint64
 }
 
 // OtherName replaces a span's name once the limit on distinct names is reached.
@@ -21,6 +24,7 @@ const (
 	overLimit
 	renamed
 	undelivered
+	overrun
 	lossKinds
 )
 
@@ -34,5 +38,6 @@ func (t *lossCounts) read() Losses {
 		OverLimit:   t[overLimit].Load(),
 		Renamed:     t[renamed].Load(),
 		Undelivered: t[undelivered].Load(),
+		Overrun:     t[overrun].Load(),
 	}
 }

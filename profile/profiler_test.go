@@ -75,10 +75,11 @@ func TestOneProfilerServesSeveralGPUsAndTheHost(t *testing.T) {
 		assert.Equal(t, profile.Record{
 			Name: "k", Attrs: []slog.Attr{slog.Int("n", 1)}, Device: 1, Stream: "second", StreamID: got.StreamID,
 			Queued: queued, Start: queued.Add(20 * time.Millisecond), Duration: 3 * time.Millisecond,
-			Uncertainty: got.Uncertainty, Stack: got.Stack,
+			Uncertainty: got.Uncertainty, Stack: got.Stack, ID: got.ID, Ended: queued,
 		}, got)
 		assert.Equal(t, profile.Record{
 			Name: "request", Device: -1, Queued: queued, Start: queued, Duration: time.Second, Stack: records[2].Stack,
+			ID: got.ID - 1, Ended: queued.Add(time.Second),
 		}, records[2])
 	})
 }

@@ -3,14 +3,20 @@ package profile
 import (
 	"context"
 	"log/slog"
+	"sync/atomic"
 	"time"
 )
 
-// A Record is one finished span. Its slices are shared between sinks, which may
+// A Record is one finished span, or from [Profiler.InFlight] one that is not. Its slices are shared between sinks, which may
 // keep them but must not change them.
 type Record struct {
 	Name  string
 	Attrs []slog.Attr
+
+	// ID is that of no other record in the process. Links has the IDs of related spans: for a span
+	// in a graph, the one of [Profiler.Launch].
+	ID    uint64
+	Links []uint64
 
 	// Device is the ordinal of the GPU, or -1 for a host span.
 	Device int
@@ -19,29 +25,67 @@ type Record struct {
 	Stream   string
 	StreamID uint64
 
-	// Queued is when the span was started on the host.
-	Queued time.Time
+	// Queued is when the span was started on the host, and Ended when End was called, or zero if
+	// it has not been. A span in a graph has those of its [Profiler.Launch]. If the graph was launched
+	// in another way they are zero, or for one that has failed or is in flight equal to Start.
+	Queued, Ended time.Time
 	// Start is when the work began, on the host's clock, give or take Uncertainty.
 	Start       time.Time
 	Uncertainty time.Duration
-	// Duration is the device time between the span's own two events, or the
+	// Duration is the device time between the span's own two marks, or the
 	// host time of a host span.
 	Duration time.Duration
 
 	// Stack holds the program counters of the code that started the span, as
-	// from [runtime.Callers], if the profiler was made with [Stacks].
+	// from [runtime.Callers], if the profiler was made with [Stacks]. With
+	// [Breadcrumbs] alone it has the innermost.
 	Stack []uintptr
 
 	// Err is why the span has no time. If it is not nil, Start equals Queued and
 	// Duration is zero, which must not be counted as a measurement.
 	Err error
+	// State is how far the work had got. For a failed span that is [StateUnknown], unless
+	// [Breadcrumbs] or the stamps of a graph show it after a fault.
+	State State
+}
+
+// State is how far a span's work has got.
+type State int
+
+// The states.
+const (
+	StateFinished State = iota
+	StateQueued         // it has not begun
+	StateRunning        // it has begun, and not ended
+	StateUnknown
+)
+
+// String returns "finished", "queued", "running" or "unknown".
+func (s State) String() string {
+	switch s {
+	case StateFinished:
+		return "finished"
+	case StateQueued:
+		return "queued"
+	case StateRunning:
+		return "running"
+	}
+	return "unknown"
+}
+
+var lastRecordID atomic.Uint64
+
+// A result is a record, and the context whose values go to the sinks with it.
+type result struct {
+	ctx    context.Context
+	record Record
 }
 
 // A Sink receives finished spans.
 //
 // A profiler calls Handle from one goroutine at a time, with the values of the
 // context given to Start but without its cancellation, or with none for a span that
-// was dropped without End. A sink that is slow or panics loses records, which are
+// was dropped without End. A span in a graph has those given to [Profiler.Launch], or none. A sink that is slow or panics loses records, which are
 // counted in [Losses], and delays nothing else.
 type Sink interface {
 	Handle(context.Context, Record)

@@ -16,6 +16,8 @@ const maxRecorderNames = 2048
 // A Recorder is a [Sink] that keeps the last records, and running statistics by
 // name for every record that it has been given.
 //
+// Its table and trace also show the spans in flight of the profilers that feed it.
+//
 // Statistics are kept for the first 2048 names. Later names are counted under
 // [OtherName]. Attributes and errors are formatted only when they are written,
 // so their values must not change after the span starts.
@@ -24,8 +26,9 @@ const maxRecorderNames = 2048
 // does not delay Handle. The zero value keeps statistics but no records. A nil
 // *Recorder keeps nothing and reads as empty.
 type Recorder struct {
-	limit int
-	lost  lossCounts
+	limit     int
+	lost      lossCounts
+	profilers profilerList
 
 	mu      sync.Mutex // guards the fields below
 	ring    []Record   // grows to limit
@@ -132,6 +135,7 @@ func (r *Recorder) omissions(more ...omission) []string {
 		{"spans refused because too many were in flight", l.OverLimit},
 		{"spans filed under " + OtherName + " because there were too many names", l.Renamed},
 		{"records missed by a slow or panicking sink", l.Undelivered},
+		{"spans in graphs whose stamps were overwritten or could not be paired", l.Overrun},
 	}, more...) {
 		if o.count > 0 {
 			lines = append(lines, fmt.Sprintf("%s: %d", o.what, o.count))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/cuevent/cuevent/internal/text"
 	"github.com/cuevent/cuevent/internal/worker"
+	"github.com/cuevent/cuevent/profile/internal/gputime"
 )
 
 // A sinkQueue feeds one sink from a goroutine of its own, so that the sink can delay
@@ -20,18 +21,24 @@ type sinkQueue struct {
 func newSinkQueue(p *Profiler, sink Sink) *sinkQueue {
 	o := &sinkQueue{p: p, sink: sink}
 	o.queue.Limit = max(leastBacklog, p.maxInFlight)
+	if p.inGraphs {
+		o.queue.Limit = max(o.queue.Limit, gputime.RingSize) // one read can give that many
+	}
 	return o
 }
 
-func (o *sinkQueue) send(sp *spanState) {
-	if !o.queue.Push(delivery{o, sp}) {
-		o.p.lose(undelivered)
+// send gives r to the sinks, without blocking.
+func (p *Profiler) send(r *result) {
+	for _, o := range p.queues {
+		if !o.queue.Push(delivery{o, r}) {
+			p.lose(undelivered, 1)
+		}
 	}
 }
 
 type delivery struct {
-	to   *sinkQueue
-	span *spanState
+	to *sinkQueue
+	*result
 }
 
 func (d delivery) Run() {
@@ -40,13 +47,13 @@ func (d delivery) Run() {
 		if delivered {
 			return
 		}
-		o.p.lose(undelivered)
+		o.p.lose(undelivered, 1)
 		if cause := recover(); !o.logged {
 			o.logged = true
 			slog.Error("cuevent: a profile sink panicked; later panics are only counted", "panic", text.Value(cause))
 		}
 	}()
-	ctx := d.span.ctx
+	ctx := d.ctx
 	switch ctx {
 	case nil:
 		ctx = context.Background()
@@ -54,6 +61,6 @@ func (d delivery) Run() {
 	default:
 		ctx = context.WithoutCancel(ctx)
 	}
-	o.sink.Handle(ctx, d.span.record)
+	o.sink.Handle(ctx, d.record)
 	delivered = true
 }

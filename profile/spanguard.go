@@ -78,3 +78,13 @@ func (v *guardedValues) take() spanValues {
 	}
 	return v.own
 }
+
+// peek is take for a span that goes on.
+func (v *guardedValues) peek() spanValues {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if g := v.guard.Value(); g != nil {
+		return g.spanValues
+	}
+	return v.own
+}

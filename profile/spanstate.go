@@ -22,40 +22,48 @@ type spanState struct {
 	context  *core.ContextState // of which it is a user, unless its stream was closed or it has none
 	index    int                // in p.open; guarded by p.mu
 	onDevice bool
+	captured *graphSpan // in place of device, if its stream was capturing
 
-	ending  atomic.Bool // End has been called
-	ended   atomic.Bool // End has finished, so the events can be read
-	ran     atomic.Bool // the work has ended, but its reading was provisional
-	decided atomic.Bool // someone is writing, or has written, the result
+	begun      atomic.Bool  // it has its first mark
+	endedAfter atomic.Int64 // one more than the nanoseconds from Queued to End, or 0
+	ended      atomic.Bool  // End has finished, so the events can be read
+	ran        atomic.Bool  // the work has ended, but its reading was provisional
+	decided    atomic.Bool  // someone is writing, or has written, the result
 
 	// life is closed once the result is in record and with the sinks. Until then
 	// it guards device.
-	life   life.Life
-	record Record
+	life life.Life
+	result
 	device gputime.Measurement
-	ctx    context.Context // for the sinks; set with the result
 }
 
 // begin finishes what Profiler.start began, which has entered sp.life.
-func (sp *spanState) begin(s *core.Stream) *Span {
+func (sp *spanState) begin(s *core.Stream, before *Span) *Span {
 	defer sp.exit()
-	handle := &Span{span: sp}
-	if sp.onDevice {
-		const op = "Profiler.Start"
-		if sp.context == nil {
-			sp.fail(s.Unusable(op))
-			return handle
-		}
-		if err := sp.device.Begin(op, s, sp.record.Queued); err != nil {
+	handle := &Span{span: sp, stream: s}
+	if followed := before != nil && before.end(sp.record.Queued, sp); !followed && sp.onDevice {
+		if err := sp.markStart(s); err != nil {
 			sp.failOnDevice(err)
 			return handle
 		}
 	}
+	sp.begun.Store(true)
 	// A cleanup runs outside any synctest bubble, and may not wake what is in one.
 	if !sleep.InBubble(sp.record.Queued) {
 		handle.guard.Store(sp.newGuard())
 	}
 	return handle
+}
+
+func (sp *spanState) markStart(s *core.Stream) error {
+	const op = "Profiler.Start"
+	switch {
+	case sp.context == nil:
+		return s.Unusable(op)
+	case sp.captured != nil:
+		return sp.captured.markStart(op, sp.p, s)
+	}
+	return sp.device.Begin(op, s, sp.record.Queued, sp.p.breadcrumbs)
 }
 
 func (sp *spanState) exit() {
@@ -72,20 +80,59 @@ func (sp *spanState) release() {
 	}
 }
 
-func (sp *spanState) end() {
-	if sp.ending.Swap(true) || !sp.life.Enter() {
-		return
+// end makes the second mark, and reports whether that is also the first of next, which may be nil.
+func (sp *spanState) end(at time.Time, next *spanState, s *core.Stream) (followed bool) {
+	const op = "Span.End"
+	lasted := at.Sub(sp.record.Queued)
+	if !sp.endedAfter.CompareAndSwap(0, int64(max(lasted, 0))+1) || !sp.life.Enter() {
+		return false
 	}
 	defer sp.exit()
-	if !sp.onDevice {
-		sp.finish(gputime.Reading{Start: sp.record.Queued, Duration: time.Since(sp.record.Queued)}, nil)
-		return
+	var err error
+	switch {
+	case !sp.onDevice:
+		sp.finish(gputime.Reading{Start: sp.record.Queued, Duration: lasted}, StateFinished, nil)
+		return false
+	case sp.captured != nil:
+		if err = sp.captured.markEnd(op, s); err == nil {
+			sp.leaveToGraph()
+		}
+	default:
+		err = sp.device.End(op, sp)
+		sp.ended.Store(err == nil)
 	}
-	if err := sp.device.End("Span.End", sp); err != nil {
+	if err != nil {
 		sp.failOnDevice(err)
-		return
 	}
-	sp.ended.Store(true)
+	return err == nil && next != nil && next.follow(sp, s)
+}
+
+// follow begins sp at the mark that before has just ended at. If it cannot, sp makes its own.
+func (sp *spanState) follow(before *spanState, s *core.Stream) bool {
+	switch {
+	case sp.context == nil, (sp.captured == nil) != (before.captured == nil):
+		return false
+	case sp.captured != nil:
+		sp.captured.follow(before.captured)
+		return true
+	}
+	return sp.device.Follow(s, &before.device) == nil
+}
+
+// leaveToGraph ends a captured span without a record of its own: its replays give those.
+func (sp *spanState) leaveToGraph() {
+	if sp.decide(gputime.Reading{}, StateQueued, nil) {
+		sp.captured.activate(sp.record)
+		sp.retire(false)
+	}
+}
+
+// endedAt returns when End was called, or the zero time.
+func (sp *spanState) endedAt() time.Time {
+	if after := sp.endedAfter.Load(); after != 0 {
+		return sp.record.Queued.Add(time.Duration(after - 1))
+	}
+	return time.Time{}
 }
 
 // Finished, Read and Publish implement core.Span.
@@ -108,59 +155,67 @@ func (sp *spanState) read(patient bool) bool {
 		sp.ran.Store(true)
 		return false
 	}
-	return ran && sp.decide(r, nil)
+	return ran && sp.decide(r, StateFinished, nil)
 }
 
-// failOnDevice fails sp with an error from its context. After a fault it also fails that context's
-// other spans, and the host's, which may be timing its work.
+// failOnDevice fails sp with an error from its context, and after a fault much else.
 func (sp *spanState) failOnDevice(err error) {
-	if !sp.fail(err) || !errors.Is(err, driver.ErrDeviceFault) {
-		return
+	if !sp.decided.Load() && errors.Is(err, driver.ErrDeviceFault) {
+		sp.p.failContext(sp.context, err)
 	}
-	for _, other := range sp.p.inFlight() {
-		if !other.onDevice || other.context == sp.context {
-			other.fail(err)
-		}
-	}
+	sp.fail(err)
 }
 
-// fail makes err the result, and reports whether sp had none. It does not block.
-func (sp *spanState) fail(err error) bool {
-	return sp.finish(gputime.Reading{Start: sp.record.Queued}, err)
+// fail makes err the result, if sp has none. It does not block.
+func (sp *spanState) fail(err error) { sp.failAt(StateUnknown, err) }
+
+func (sp *spanState) failAt(state State, err error) {
+	sp.finish(gputime.Reading{Start: sp.record.Queued}, state, err)
 }
 
-func (sp *spanState) finish(r gputime.Reading, err error) bool {
-	first := sp.decide(r, err)
-	if first {
+func (sp *spanState) finish(r gputime.Reading, state State, err error) {
+	if sp.decide(r, state, err) {
 		sp.Publish()
 	}
-	return first
 }
 
 // decide reports whether sp had no result. If so, the caller must publish it.
-func (sp *spanState) decide(r gputime.Reading, err error) bool {
+func (sp *spanState) decide(r gputime.Reading, state State, err error) bool {
 	if sp.decided.Swap(true) {
 		return false
 	}
 	rec, values := &sp.record, sp.values.take()
-	sp.ctx, rec.Attrs = values.ctx, values.attrs
-	rec.Start, rec.Uncertainty, rec.Duration, rec.Err = r.Start, r.Uncertainty, r.Duration, err
+	sp.ctx, rec.Attrs, rec.Ended = values.ctx, values.attrs, sp.endedAt()
+	rec.Start, rec.Uncertainty, rec.Duration, rec.State, rec.Err = r.Start, r.Uncertainty, r.Duration, state, err
 	return true
 }
 
-func (sp *spanState) Publish() {
+func (sp *spanState) Publish() { sp.retire(true) }
+
+func (sp *spanState) retire(toSinks bool) {
 	if sp.context != nil {
 		sp.context.BeginLeaving()
 	}
 	// Flush looks at the spans in flight and then at the queues, so this order
 	// lets it miss none.
-	for _, o := range sp.p.queues {
-		o.send(sp)
+	if toSinks {
+		sp.p.send(&sp.result)
 	}
 	sp.p.remove(sp)
 	if sp.life.Close() {
 		sp.release()
 	}
+}
+
+// await is wait for Span.Result.
+func (sp *spanState) await(ctx context.Context) (*Record, error) {
+	if err := sp.wait(ctx); err != nil {
+		return nil, err
+	}
+	if sp.captured != nil && sp.record.Err == nil {
+		return sp.captured.awaitFirst(ctx)
+	}
+	return &sp.record, nil
 }
 
 // wait parks until sp has its result. Its stream reads spans only every few milliseconds, so

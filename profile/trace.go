@@ -2,12 +2,15 @@ package profile
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strconv"
 	"time"
 
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/internal/stack"
 	"github.com/cuevent/cuevent/internal/text"
 )
 
@@ -17,7 +20,8 @@ import (
 // The host and each GPU are a process, and each stream is a named track. Spans
 // that overlap without nesting go on extra tracks. A flow links the moment when
 // a GPU span was queued to where it ran. A failed span is an instant whose name
-// ends in " (failed)", and each kind of loss is an instant at time zero.
+// ends in " (failed)", and each kind of loss is an instant at time zero. Of the spans in
+// flight, one that is " (running)" lasts until now, and one that is " (queued)" is an instant.
 //
 // Times count from otherData.origin, just before the earliest record. A span is
 // moved later, within its Uncertainty, where that keeps it from overlapping the
@@ -27,11 +31,13 @@ func (r *Recorder) WriteTrace(w io.Writer) error {
 }
 
 func (r *Recorder) writeTrace(w io.Writer) error {
+	pending := r.inFlight() // first, so that a span that finishes meanwhile is not missed
 	records, evicted := r.recordsAndEvicted()
+	records = append(records, without(pending, records)...)
 	kept := len(records)
 	records = slices.DeleteFunc(records, func(rec Record) bool { return rec.Start.IsZero() })
 
-	t := tracer{origin: traceOrigin(records), w: w, encoder: json.NewEncoder(w)}
+	t := tracer{origin: traceOrigin(records), now: time.Now(), w: w, encoder: json.NewEncoder(w)}
 	fmt.Fprintf(w, `{"displayTimeUnit":"ns","otherData":{"origin":%q},"traceEvents":[`,
 		t.origin.UTC().Format(time.RFC3339Nano))
 	for _, line := range r.omissions(
@@ -43,6 +49,18 @@ func (r *Recorder) writeTrace(w io.Writer) error {
 	t.addTracks(layOut(records, t.origin))
 	_, err := io.WriteString(w, "]}\n")
 	return err
+}
+
+// without removes from pending the spans that are in finished.
+func without(pending, finished []Record) []Record {
+	ids := map[uint64]bool{}
+	for i := range pending {
+		ids[pending[i].ID] = true
+	}
+	for i := range finished {
+		delete(ids, finished[i].ID)
+	}
+	return slices.DeleteFunc(pending, func(rec Record) bool { return !ids[rec.ID] })
 }
 
 // traceOrigin is a microsecond before the earliest time in records, because
@@ -86,7 +104,7 @@ const (
 // A tracer writes the events of one trace. It ignores errors: w keeps its first,
 // and every value is a string, a bool or a finite number.
 type tracer struct {
-	origin        time.Time
+	origin, now   time.Time
 	w             io.Writer
 	encoder       *json.Encoder // to w
 	events, flows int
@@ -139,10 +157,26 @@ func (t *tracer) addBar(b bar, process, thread int) {
 	if fields := text.Fields(b.Attrs); len(fields) > 0 {
 		e.Args["attrs"] = traceAttrs(fields)
 	}
-	if b.Err != nil {
-		e.Phase, e.Scope, e.Category = "I", "t", "failed" // Chrome drops the other spelling, "i"
+	if b.State != StateFinished || errors.Is(b.Err, driver.ErrDeviceFault) {
+		e.Args["state"] = b.State.String()
+	}
+	switch {
+	case b.Err != nil:
+		e.Category, e.Args["error"] = "failed", text.Value(b.Err)
 		e.Name += " (failed)"
-		e.Args["error"] = text.Value(b.Err)
+	case b.State != StateFinished:
+		e.Args["age_us"] = traceTime(max(t.now.Sub(b.Queued), 0))
+		e.Args["ended"] = !b.Ended.IsZero()
+		e.Name += " (" + b.State.String() + ")"
+	}
+	if where := stack.Trace(b.Stack).Where(); where != "" && e.Args["state"] != nil {
+		e.Args["from"] = text.Printable(where)
+	}
+	if b.Err == nil && b.Device >= 0 {
+		e.Category = "gpu"
+	}
+	if !b.hasLength() {
+		e.Phase, e.Scope = "I", "t" // Chrome drops the other spelling, "i"
 		t.add(e)
 		return
 	}
@@ -155,7 +189,6 @@ func (t *tracer) addBar(b bar, process, thread int) {
 	}
 	e.Duration = &length
 	if b.Device >= 0 {
-		e.Category = "gpu"
 		e.Args["uncertainty_us"] = traceTime(b.Uncertainty)
 	}
 	if b.Device < 0 || b.Queued.IsZero() {

@@ -15,6 +15,10 @@ type bar struct {
 	at, length time.Duration // at counts from the trace's origin
 }
 
+func (b bar) hasLength() bool {
+	return b.Err == nil && (b.State == StateFinished || b.State == StateRunning)
+}
+
 // A track is a row of a trace. Viewers drop or misdraw spans that overlap on a
 // row without nesting, so a stream gets as many tracks as it needs to avoid that.
 type track struct {
@@ -76,7 +80,7 @@ func compareStreams(a, b *Record) int {
 // host's clock separately. So b may be moved later, by no more than its
 // uncertainty or half its length.
 func (t *track) take(b bar) bool {
-	if b.Err == nil {
+	if b.hasLength() {
 		at, depth := max(b.at, t.lastStart), len(t.openEnds)
 		for ; depth > 0; depth-- {
 			end := t.openEnds[depth-1]

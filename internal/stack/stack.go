@@ -19,6 +19,21 @@ func Here(skip int) Trace {
 	return slices.Clone(pcs[:runtime.Callers(skip+2, pcs[:])])
 }
 
+// Caller is Here for one frame alone, which is much cheaper.
+func Caller(skip int) Trace {
+	pcs := make(Trace, 1)
+	return pcs[:runtime.Callers(skip+2, pcs)]
+}
+
+// Where returns the function, file and line of t's innermost frame, or "" if it has none.
+func (t Trace) Where() string {
+	frame, _ := runtime.CallersFrames(t).Next()
+	if frame.File == "" {
+		return ""
+	}
+	return fmt.Sprintf("%s (%s:%d)", frame.Function, frame.File, frame.Line)
+}
+
 // FormatError prints err as fmt would, and for %+v then prints t.
 func (t Trace) FormatError(f fmt.State, verb rune, err error) {
 	if verb != 'v' || !f.Flag('+') {

@@ -1,5 +1,5 @@
-// Package worker runs queued items in order on a goroutine that exists only
-// while there are some.
+// Package worker runs queued items in order, or one step repeatedly, on a goroutine that
+// exists only while there is something to do.
 package worker
 
 import (

@@ -51,7 +51,7 @@ var assets embed.FS
 
 // blankPage returns the parts that are the same in every page.
 var blankPage = sync.OnceValue(func() page {
-	script, style := asset("trace.js", "view.js", "paint.js", "tooltip.js", "controls.js", "main.js"), asset("style.css")
+	script, style := asset("trace.js", "view.js", "paint.js", "tooltip.js", "controls.js", "inflight.js", "main.js"), asset("style.css")
 	funcs := template.FuncMap{"name": text.Name, "statistic": text.Statistic}
 	return page{
 		layout: template.Must(template.New(pageName).Funcs(funcs).Parse(asset("layout.html"))),

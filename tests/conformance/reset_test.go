@@ -51,6 +51,13 @@ func reset(t *testing.T, d *driver.Driver, resetDevice func(), renewFirst bool) 
 	measured.End()
 	_, err := measured.Result(old.Soon())
 	require.NoError(t, errors.Join(err, s.Synchronize()))
+	stamping, _ := old.Profiler(profile.InGraphs(), profile.Breadcrumbs())
+	crumbed := stamping.Start(t.Context(), s, "with breadcrumbs")
+	var captured *profile.Span
+	g := old.Graph(s, func() {
+		captured = stamping.Start(t.Context(), s, "captured")
+		captured.End()
+	})
 	fixture.Settle() // for the clock, since a reset during a call cannot be survived
 
 	resetDevice()
@@ -72,6 +79,7 @@ func reset(t *testing.T, d *driver.Driver, resetDevice func(), renewFirst bool) 
 	after := make(chan error)
 	event.AfterFunc(s, func(err error) { after <- err })
 	open.End()
+	crumbed.End()
 	for i, err := range []error{
 		e.Record(s), failure(e.Query()), e.Wait(old.Soon()), e.Synchronize(), e.WaitAsync(s), failure(e.Elapsed(e)),
 		failure(e.Clone()), failure(e.Detach()), recycled.Wait(old.Soon()), recycled.WaitAsync(s), failure(events.Acquire()),
@@ -79,6 +87,8 @@ func reset(t *testing.T, d *driver.Driver, resetDevice func(), renewFirst bool) 
 		unseen.Err(), failure(event.NewFence(s)), failure(event.NewGate(s)), <-after, c.DefaultStream().Wait(old.Soon()),
 		failure(c.NewStream()), failure(c.BorrowStream(s.Raw())), failure(event.New(c)), failure(event.BorrowRaw(c, e.Raw())),
 		failure(pool.New(c)), c.Prefill(1), c.Do(func() error { return nil }), failure(open.Result(old.Soon())),
+		g.Launch(s), s.WaitStream(s), failure(s.Capture(func() error { return nil })),
+		failure(crumbed.Result(old.Soon())), failure(captured.Result(old.Soon())),
 		failure(profile.Measure(old.Soon(), s, func() error { return nil })),
 	} {
 		assert.ErrorIs(t, err, contextIsDestroyed, "call %d", i)
@@ -89,7 +99,7 @@ func reset(t *testing.T, d *driver.Driver, resetDevice func(), renewFirst bool) 
 			assert.ErrorIs(t, err, contextIsDestroyed, "call %d with a new handle", i)
 		}
 	}
-	assert.NoError(t, errors.Join(p.Close(), e.Close(), recycled.Close(), events.Close(), unseen.Close(), s.Close(), c.Close()))
+	assert.NoError(t, errors.Join(p.Close(), stamping.Close(), g.Close(), e.Close(), recycled.Close(), events.Close(), unseen.Close(), s.Close(), c.Close()))
 
 	if !renewFirst {
 		renew()

@@ -21,12 +21,13 @@ function offerDownloads() {
 }
 
 /** @param {Trace} trace */
-function summarize({ counts, end, origin }) {
-  const spans = counts.span + counts.failed;
+function summarize({ counts, inFlight, end, origin }) {
+  const spans = counts.span + counts.waiting + counts.failed;
   if (spans === 0) return "No spans to show.";
   const failed = counts.failed > 0 ? `, ${counts.failed.toLocaleString("en")} failed` : "";
+  const pending = inFlight.length > 0 ? `, ${inFlight.length.toLocaleString("en")} in flight` : "";
   const when = origin.slice(0, 19).replace("T", " ");
-  return `${spans.toLocaleString("en")} ${spans === 1 ? "span" : "spans"}${failed} · ${formatTime(end)} from ${when} UTC`;
+  return `${spans.toLocaleString("en")} ${spans === 1 ? "span" : "spans"}${failed}${pending} · ${formatTime(end)} from ${when} UTC`;
 }
 
 async function main() {
@@ -37,6 +38,7 @@ async function main() {
     const trace = readTrace(await file.text());
     summary.textContent = summarize(trace);
     element("#losses", HTMLElement).append(...trace.losses.map((line) => textElement("li", line)));
+    listInFlight(element("#in-flight", HTMLElement), trace.inFlight);
     section.hidden = trace.lanes.length === 0;
     new Timeline(trace).paint();
   } catch (error) {

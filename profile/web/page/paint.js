@@ -127,7 +127,7 @@ class Painter {
     const left = Math.max(view.xOf(mark.start), gutter - 4), length = Math.min(view.xOf(mark.end), view.width + 4) - left;
     const width = length > 4 ? length - 1 : Math.max(length, 1); // neighbours stay apart
     c.beginPath();
-    if (mark.kind === "failed") c.arc(left, mark.y + laneHeight / 2, 8, 0, 2 * Math.PI);
+    if (mark.kind === "failed" || mark.kind === "waiting") c.arc(left, mark.y + laneHeight / 2, 8, 0, 2 * Math.PI);
     else if (mark.kind === "queued") c.rect(left - 1, mark.y + 6, 2, laneHeight - 12);
     else c.roundRect(left, mark.y + 1.5, width, laneHeight - 3, width > 6 ? 3 : 0);
     return { left, width };
@@ -136,17 +136,28 @@ class Painter {
   /** @param {Mark} mark @param {Mark | undefined} next */
   #mark(mark, next) {
     const { context: c, view } = this, middle = mark.y + laneHeight / 2;
-    const failed = mark.kind === "failed", colour = failed ? this.#themed("failed") : this.colourOf(mark.name);
-    const dimmed = view.singledOut !== undefined && mark.name !== view.singledOut + (failed ? " (failed)" : "");
+    const failed = mark.kind === "failed", inFlight = (mark.span ?? mark).args.age_us !== undefined;
+    const name = failed || inFlight ? mark.name.replace(/ \(\w+\)$/, "") : mark.name;
+    const colour = failed ? this.#themed("failed") : this.colourOf(name);
+    const dimmed = view.singledOut !== undefined && name !== view.singledOut;
     c.globalAlpha = dimmed ? 0.15 : 1;
     c.fillStyle = colour;
     const { left, width } = this.#outline(mark);
-    c.fill();
+    if (mark.kind !== "waiting") c.fill();
+    if (inFlight && mark.kind !== "queued") {
+      c.strokeStyle = this.#themed("ink");
+      c.lineWidth = 1.2;
+      c.setLineDash([4, 3]);
+      c.stroke();
+      c.setLineDash([]);
+    }
     if (failed) {
       c.strokeStyle = this.#themed("card");
       c.lineWidth = 1.8;
       c.stroke(new Path2D(`M${left - 3} ${middle - 3} l6 6 m0 -6 l-6 6`));
-      this.#label(mark.name, colour, left + 13, middle + 1, (next ? view.xOf(next.start) : view.width) - left - 24);
+    }
+    if (failed || mark.kind === "waiting") {
+      this.#label(mark.name, failed ? colour : this.#themed("faint"), left + 13, middle + 1, (next ? view.xOf(next.start) : view.width) - left - 24);
     } else if (mark.kind === "span") {
       const x = Math.max(left, gutter) + 5, room = left + width - x - 3;
       const timed = `${mark.name}  ${formatTime(mark.end - mark.start)}`;

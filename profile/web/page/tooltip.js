@@ -9,10 +9,12 @@ function textElement(tag, text) {
 function detailsOf({ kind, start, end, track, args }) {
   const uncertainty = args.uncertainty_us ? ` ± ${formatTime(args.uncertainty_us)}` : "";
   /** @type {[string, string][]} */
-  const details = [
-    kind === "failed" ? ["error", args.error ?? ""] : ["duration", formatTime(end - start)],
-    [kind === "failed" ? "queued" : "start", formatTime(start, 0.1) + uncertainty],
-  ];
+  const details = [];
+  if (kind === "failed") details.push(["error", args.error ?? ""]);
+  if (args.state) details.push(["state", args.state]);
+  if (kind === "span") details.push([args.state ? "so far" : "duration", formatTime(end - start)]);
+  details.push([kind === "span" ? "start" : "queued", formatTime(start, 0.1) + uncertainty]);
+  if (args.from) details.push(["from", args.from]);
   if (args.waited_us !== undefined) details.push(["waited", formatTime(args.waited_us)]);
   return [...details, ["on", `${track.process}, ${track.name}`], ...Object.entries(args.attrs ?? {})];
 }

@@ -15,12 +15,16 @@
  * @typedef {object} TraceArgs
  * @property {string} [name]
  * @property {string} [error]
+ * @property {string} [state]
+ * @property {string} [from]
+ * @property {number} [age_us] of a span in flight
+ * @property {boolean} [ended] of a span in flight: End has been called
  * @property {number} [waited_us]
  * @property {number} [uncertainty_us]
  * @property {Record<string, string | number | boolean>} [attrs]
  *
- * @typedef {object} Mark a span, the moment when one was queued, or a failure
- * @property {"span" | "queued" | "failed"} kind
+ * @typedef {object} Mark a span, the moment when one was queued, one that has yet to begin, or a failure
+ * @property {"span" | "queued" | "waiting" | "failed"} kind
  * @property {string} name
  * @property {number} start
  * @property {number} end
@@ -37,6 +41,7 @@
  * @typedef {object} Trace
  * @property {string} origin
  * @property {string[]} losses
+ * @property {Mark[]} inFlight
  * @property {Process[]} processes
  * @property {Lane[]} lanes
  * @property {Record<Mark["kind"], number>} counts
@@ -52,8 +57,8 @@ function readTrace(json) {
   const file = JSON.parse(json);
   /** @type {Trace} */
   const trace = {
-    origin: file.otherData.origin, losses: [], processes: [], lanes: [],
-    counts: { span: 0, queued: 0, failed: 0 }, end: 0, height: axisHeight,
+    origin: file.otherData.origin, losses: [], inFlight: [], processes: [], lanes: [],
+    counts: { span: 0, queued: 0, waiting: 0, failed: 0 }, end: 0, height: axisHeight,
   };
   /** @type {Map<number, Process>} */
   const processes = new Map();
@@ -75,9 +80,10 @@ function readTrace(json) {
       tracks.set(e.tid, added);
       process.tracks.push(added);
     } else if ((e.ph === "X" || e.ph === "I") && track) {
-      const kind = e.ph === "I" ? "failed" : "span";
+      const kind = e.ph === "X" ? "span" : e.cat === "failed" ? "failed" : "waiting";
       last = { kind, name: e.name, start: e.ts, end: e.ts + (e.dur ?? 0), y: 0, track, args: e.args ?? {} };
       track.marks.push(last);
+      if (last.args.age_us !== undefined) trace.inFlight.push(last);
     } else if (e.ph === "s") {
       queued = last;
     } else if (e.ph === "f" && queued && last) {
@@ -101,21 +107,21 @@ function readTrace(json) {
 
 /**
  * Puts track at the bottom of trace, with a lane for each depth of nesting and
- * a last one for failures.
+ * a last one for what has no length: failures, and spans that have yet to begin.
  * @param {Trace} trace @param {Track} track
  */
 function addLanes(trace, track) {
   /** @type {Mark[][]} */
   const nested = [];
   /** @type {Mark[]} */
-  const failed = [];
+  const instants = [];
   /** @type {number[]} */
   const openEnds = [];
   for (const mark of track.marks.sort((a, b) => a.start - b.start)) {
     trace.counts[mark.kind]++;
     trace.end = Math.max(trace.end, mark.end);
-    if (mark.kind === "failed") {
-      failed.push(mark);
+    if (mark.kind === "failed" || mark.kind === "waiting") {
+      instants.push(mark);
       continue;
     }
     while ((openEnds.at(-1) ?? Infinity) <= mark.start) openEnds.pop();
@@ -125,7 +131,7 @@ function addLanes(trace, track) {
 
   track.y = trace.height;
   let y = track.y + trackPadding;
-  for (const marks of failed.length > 0 ? [...nested, failed] : nested) {
+  for (const marks of instants.length > 0 ? [...nested, instants] : nested) {
     for (const mark of marks) mark.y = y;
     trace.lanes.push({ y, marks });
     y += laneHeight;

@@ -1,0 +1,60 @@
+package profile
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/cuevent/cuevent/internal/stack"
+	"github.com/cuevent/cuevent/internal/text"
+)
+
+// mostDescribed is how many spans a line of the log, or the table's list of those in flight, has room for.
+const mostDescribed = 64
+
+// describe says on one line which span rec is, and where it was queued if that was kept.
+func describe(rec *Record) string {
+	var b strings.Builder
+	b.WriteString(text.Name(rec.Name))
+	if fields := text.Fields(rec.Attrs); len(fields) > 0 {
+		pairs := make([]string, len(fields))
+		for i, f := range fields {
+			pairs[i] = fmt.Sprintf("%s=%v", f.Key, f.Value)
+		}
+		fmt.Fprintf(&b, " {%s}", strings.Join(pairs, " "))
+	}
+	if rec.Device < 0 {
+		b.WriteString(" on the host")
+	} else {
+		fmt.Fprintf(&b, " on GPU %d, %s", rec.Device, text.Name(rec.Stream))
+	}
+	if where := stack.Trace(rec.Stack).Where(); where != "" {
+		b.WriteString(", from " + text.Printable(where))
+	}
+	return b.String()
+}
+
+// describeAll joins the descriptions of some records for the log.
+func describeAll(records []Record) string {
+	var all []string
+	for i := range min(len(records), mostDescribed) {
+		all = append(all, describe(&records[i]))
+	}
+	if more := len(records) - len(all); more > 0 {
+		all = append(all, "and "+strconv.Itoa(more)+" more")
+	}
+	return strings.Join(all, "; ")
+}
+
+// byUrgency orders spans in flight for a list that may be cut short: first what a device is running,
+// which the rest are probably waiting for.
+func byUrgency(a, b Record) int {
+	rank := func(rec *Record) int {
+		if rec.Device >= 0 && rec.State == StateRunning {
+			return 0
+		}
+		return 1
+	}
+	return cmp.Or(rank(&a)-rank(&b), byAge(a, b))
+}

@@ -1,0 +1,106 @@
+package profile
+
+import (
+	"errors"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/internal/text"
+	"github.com/cuevent/cuevent/internal/worker"
+)
+
+// A stallLimit is the arguments of OnStall.
+type stallLimit struct {
+	limit  time.Duration
+	report func([]Record)
+}
+
+// A watchdog looks for stalls for as long as its profiler has spans in flight or follows a graph.
+type watchdog struct {
+	stallLimit
+	p     *Profiler
+	pause time.Duration
+	looks worker.Repeater
+
+	// These belong to the step.
+	running  map[uint64]watched // by ID, as of the last look
+	panicked bool
+}
+
+type watched struct {
+	since    time.Time // it had begun by then
+	reported bool
+}
+
+func newWatchdog(p *Profiler, limit stallLimit) *watchdog {
+	w := &watchdog{stallLimit: limit, p: p, pause: min(max(limit.limit/4, time.Millisecond), 20*time.Millisecond)}
+	if w.report == nil {
+		w.report = w.log
+	}
+	w.looks.Step = w.look
+	return w
+}
+
+// watch is called once there is something new to watch.
+func (p *Profiler) watch() {
+	for _, w := range p.watchdogs {
+		w.looks.Start(w.pause)
+	}
+}
+
+func (w *watchdog) look() time.Duration {
+	before := time.Now()
+	found := w.p.survey()
+	now := time.Now()
+	running := map[uint64]watched{}
+	var stalled []Record
+	for _, s := range found {
+		if s.span != nil && errors.Is(s.Err, driver.ErrDeviceFault) {
+			s.span.failOnDevice(s.Err) // nothing else may, until it is ended
+		}
+		if s.State != StateRunning || s.Err != nil {
+			continue
+		}
+		// The device's clock may be far out, since reading it can stall too. Having seen the span run
+		// bounds its start without that.
+		state, seen := w.running[s.ID]
+		if !seen {
+			state.since = now
+		}
+		if latest := s.Start.Add(s.Uncertainty); latest.Before(state.since) {
+			state.since = latest
+		}
+		if !state.reported && before.Sub(state.since) >= w.limit {
+			state.reported, s.Duration = true, now.Sub(s.Start)
+			stalled = append(stalled, s.Record)
+		}
+		running[s.ID] = state
+	}
+	if w.running = running; len(stalled) > 0 {
+		slices.SortFunc(stalled, byAge)
+		w.call(stalled)
+	}
+	w.p.mu.Lock()
+	defer w.p.mu.Unlock()
+	if len(w.p.open)+len(w.p.graphs) == 0 {
+		return 0
+	}
+	return w.pause
+}
+
+func (w *watchdog) call(stalled []Record) {
+	defer func() {
+		if cause := recover(); cause != nil && !w.panicked {
+			w.panicked = true
+			slog.Error("cuevent: the function of profile.OnStall panicked; later panics are ignored", "panic", text.Value(cause))
+		}
+	}()
+	w.report(stalled)
+}
+
+func (w *watchdog) log(stalled []Record) {
+	slices.SortFunc(stalled, byUrgency)
+	slog.Warn("cuevent: spans have been running for too long", "limit", w.limit, "spans", describeAll(stalled))
+}
