@@ -67,7 +67,7 @@ func (p *Profiler) survey() (found []sighting) {
 		err, done := read[g.context]
 		if !done {
 			g.stamps.Read(nil, surveyPatience)
-			err = g.stamps.Fault()
+			_, err = g.stamps.Check()
 			read[g.context] = err
 		}
 		for _, s := range g.running() {

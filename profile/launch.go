@@ -16,12 +16,9 @@ import (
 func (p *Profiler) Launch(ctx context.Context, s *driver.Stream, g *driver.Graph, name string, attrs ...slog.Attr) (*Span, error) {
 	const op = "Profiler.Launch"
 	stream := (*core.Stream)(s)
+	span := p.start(ctx, stream, launchSpan, name, attrs, nil)
 	var announce func(core.Launch) func()
-	span := &spanOfCapturedLaunch
-	if !p.active() || !p.inGraphs {
-		span = p.start(ctx, stream, true, name, attrs, nil)
-	} else if !stream.CanJoinCapture() { // the launch is refused, and its span must not join the capture
-		span = p.start(ctx, stream, true, name, attrs, nil)
+	if p.active() && p.inGraphs {
 		announce = func(l core.Launch) func() { return p.announce(ctx, stream, span, l) }
 	}
 	err := (*core.Graph)(g).Launch(op, stream, announce)
@@ -31,8 +28,6 @@ func (p *Profiler) Launch(ctx context.Context, s *driver.Stream, g *driver.Graph
 	span.End()
 	return span, err
 }
-
-var spanOfCapturedLaunch = Span{err: core.Fail("Profiler.Launch", "the stream is capturing a graph", driver.ErrCapturing)}
 
 // A launch is what a Profiler.Launch passes on to the records of its replay.
 type launch struct {

@@ -37,15 +37,17 @@ type spanState struct {
 	device gputime.Measurement
 }
 
-// begin finishes what Profiler.start began, which has entered sp.life.
-func (sp *spanState) begin(s *core.Stream, before *Span) *Span {
+// begin finishes what Profiler.start began, which has entered sp.life and may have met an error.
+func (sp *spanState) begin(s *core.Stream, before *Span, err error) *Span {
 	defer sp.exit()
 	handle := &Span{span: sp, stream: s}
-	if followed := before != nil && before.end(sp.record.Queued, sp); !followed && sp.onDevice {
-		if err := sp.markStart(s); err != nil {
-			sp.failOnDevice(err)
-			return handle
-		}
+	followed := before != nil && before.end(sp.record.Queued, sp)
+	if err == nil && !followed && sp.onDevice {
+		err = sp.markStart(s)
+	}
+	if err != nil {
+		sp.failOnDevice(err)
+		return handle
 	}
 	sp.begun.Store(true)
 	// A cleanup runs outside any synctest bubble, and may not wake what is in one.

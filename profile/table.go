@@ -44,6 +44,7 @@ func writeInFlight(w io.Writer, records []Record) error {
 	}
 	fmt.Fprintf(w, "\nin flight: %d\n", len(records))
 	slices.SortFunc(records, byUrgency)
+	now := time.Now()
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', tabwriter.AlignRight)
 	fmt.Fprintln(table, "age\tstate\trunning for\t  span")
 	for _, rec := range records[:min(len(records), mostDescribed)] {
@@ -57,7 +58,7 @@ func writeInFlight(w io.Writer, records []Record) error {
 		if rec.State == StateRunning && rec.Err == nil {
 			running = text.Duration(rec.Duration)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t  %s%s\n", text.Duration(time.Since(rec.Queued)), rec.State, running, describe(&rec), note)
+		fmt.Fprintf(table, "%s\t%s\t%s\t  %s%s\n", text.Duration(now.Sub(rec.Queued)), rec.State, running, describe(&rec), note)
 	}
 	err := table.Flush()
 	if more := len(records) - mostDescribed; more > 0 {

@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/signal"
 	"strings"
-	"time"
 
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/driver/sim"
@@ -19,10 +18,11 @@ import (
 	"github.com/cuevent/cuevent/profile"
 )
 
-const demoUsage = `Usage: cuevent demo [-backend auto|cuda|sim] [-out DIR]
+const demoUsage = `Usage: cuevent demo [-backend auto|cuda|sim] [-stage hang|crash] [-out DIR]
 
 Uploads, computes and downloads a buffer in chunks, first on one stream and then
-overlapped on three, checks the output, and prints the device times.
+overlapped on three, checks the output, and prints the device times. Then replays
+a graph, and prints the time of each span in it.
 
 `
 
@@ -36,13 +36,20 @@ func runDemo(args []string, stdout, stderr io.Writer) int {
 			}
 			return nil
 		})
+	var staged trouble
+	flags.Func("stage", "instead, stage `TROUBLE` in the graph and show its reports: hang, for 1.5 s, or crash", func(v string) error {
+		if staged = troubles[strings.ToLower(strings.TrimSpace(v))]; staged == nil {
+			return errors.New("it must be hang or crash")
+		}
+		return nil
+	})
 	out := flags.String("out", "", "write trace.json, gpu.pprof and timeline.html into `DIR`, creating it if need be")
 	if code, done := parseFlags(flags, demoUsage, args, stdout, stderr); done {
 		return code
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
-	report, err := demo(ctx, backend, *out)
+	report, err := demo(ctx, backend, staged, *out)
 	code := emit(stdout, stderr, report)
 	if err != nil {
 		fmt.Fprintln(stderr, "cuevent demo:", text.Value(err))
@@ -52,7 +59,7 @@ func runDemo(args []string, stdout, stderr io.Writer) int {
 }
 
 // demo returns as much of its report as it has, even with an error.
-func demo(ctx context.Context, backend, out string) (_ string, err error) {
+func demo(ctx context.Context, backend string, staged trouble, out string) (_ string, err error) {
 	if out != "" {
 		if out, err = makeFolder(out); err != nil {
 			return "", err
@@ -62,33 +69,26 @@ func demo(ctx context.Context, backend, out string) (_ string, err error) {
 	if err != nil {
 		return "", err
 	}
-	defer func() { err = errors.Join(err, m.kernels.Close(), m.context.Close()) }()
+	defer func() { err = errors.Join(err, unlessFault(errors.Join(m.kernels.Close(), m.context.Close()))) }()
 	var report strings.Builder
 	fmt.Fprintln(&report, m.banner)
 
 	recorder := profile.NewRecorder(1000)
-	serial, overlapped, err := compare(ctx, m, recorder)
-	if err != nil {
-		return report.String(), err
-	}
-	fmt.Fprintf(&report, "%d chunks of %d KiB, each uploaded, computed and downloaded. Every word of the output is correct.\n\n",
-		chunks, 4*m.chunkWords>>10)
-	totals := map[string]time.Duration{}
-	for _, s := range recorder.Stats() {
-		totals[s.Name] = s.Total
-	}
-	for _, stage := range stageNames {
-		fmt.Fprintf(&report, "  %-20s%10s of device time\n", stage, text.Duration(totals[stage]))
-	}
-	fmt.Fprintf(&report, "\n  %-20s%10s\n  %-20s%10s, %.2f times as fast\n", "one after another", text.Duration(serial),
-		"on three streams", text.Duration(overlapped), float64(serial)/float64(overlapped))
-	if out != "" {
-		if err := writeOutputs(out, recorder); err != nil {
-			return report.String(), err
+	save := func() error {
+		if out == "" {
+			return nil
 		}
+		return writeOutputs(out, recorder)
+	}
+	if staged != nil {
+		err = staged(ctx, m, recorder, &report, save)
+	} else if err = runPipeline(ctx, m, recorder, &report); err == nil {
+		err = errors.Join(replayGraph(ctx, m, recorder, &report), save())
+	}
+	if err == nil && out != "" {
 		fmt.Fprintf(&report, "\nWrote trace.json, gpu.pprof and timeline.html in %s\n", text.Printable(out))
 	}
-	return report.String(), nil
+	return report.String(), err
 }
 
 // A machine is where the demo runs.

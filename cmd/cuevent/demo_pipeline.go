@@ -11,6 +11,7 @@ import (
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/event"
 	"github.com/cuevent/cuevent/internal/kernels"
+	"github.com/cuevent/cuevent/internal/text"
 	"github.com/cuevent/cuevent/pool"
 	"github.com/cuevent/cuevent/profile"
 )
@@ -36,6 +37,26 @@ type pipeline struct {
 	input, output, device kernels.Buffer
 }
 
+// runPipeline reports what compare finds.
+func runPipeline(ctx context.Context, m *machine, recorder *profile.Recorder, report io.Writer) error {
+	serial, overlapped, err := compare(ctx, m, recorder)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(report, "%d chunks of %d KiB, each uploaded, computed and downloaded. Every word of the output is correct.\n\n",
+		chunks, 4*m.chunkWords>>10)
+	totals := map[string]time.Duration{}
+	for _, s := range recorder.Stats() {
+		totals[s.Name] = s.Total
+	}
+	for _, stage := range stageNames {
+		fmt.Fprintf(report, "  %-20s%10s of device time\n", stage, text.Duration(totals[stage]))
+	}
+	fmt.Fprintf(report, "\n  %-20s%10s\n  %-20s%10s, %.2f times as fast\n", "one after another", text.Duration(serial),
+		"on three streams", text.Duration(overlapped), float64(serial)/float64(overlapped))
+	return nil
+}
+
 // compare runs the pipeline on one stream and on three, and records the latter.
 func compare(ctx context.Context, m *machine, sink profile.Sink) (serial, overlapped time.Duration, err error) {
 	var opened closers
@@ -44,7 +65,7 @@ func compare(ctx context.Context, m *machine, sink profile.Sink) (serial, overla
 	if err := p.allocate(); err != nil {
 		return 0, 0, err
 	}
-	if p.events, err = pool.New(m.context, pool.Prefill(3)); err != nil {
+	if p.events, err = pool.New(m.context, pool.Prefill(2)); err != nil {
 		return 0, 0, err
 	}
 	opened = append(opened, p.events)
@@ -141,7 +162,7 @@ func (p *pipeline) queueChunk(ctx context.Context, chunk int, streams [stages]*d
 	}
 	for stage, s := range streams {
 		if stage > 0 {
-			if err := p.follow(streams[stage-1], s); err != nil {
+			if err := s.WaitStream(streams[stage-1]); err != nil {
 				return nil, err
 			}
 		}
@@ -153,16 +174,6 @@ func (p *pipeline) queueChunk(ctx context.Context, chunk int, streams [stages]*d
 		}
 	}
 	return event.NewFence(streams[download])
-}
-
-// follow makes later work on next wait for the work on previous so far.
-func (p *pipeline) follow(previous, next *driver.Stream) error {
-	e, err := p.events.Acquire()
-	if err != nil {
-		return err
-	}
-	// The wait is bound to this recording, so the event can go back at once.
-	return errors.Join(e.Record(previous), e.WaitAsync(next), e.Close())
 }
 
 func (p *pipeline) check() error {

@@ -37,12 +37,38 @@ func TestDemoSaysFirstThatItIsSimulatedAndWritesItsOutputs(t *testing.T) {
 
 func TestDemoOverlapsItsStages(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		report, err := demo(t.Context(), "sim", "")
+		report, err := demo(t.Context(), "sim", nil, "")
 		require.NoError(t, err)
 		gain, err := strconv.ParseFloat(regexp.MustCompile(`(\S+) times as fast`).FindStringSubmatch(report)[1], 64)
 		require.NoError(t, err)
 		assert.InDelta(t, float64(stages*chunks)/(chunks+stages-1), gain, 0.01)
+		assert.Regexp(t, `attention +220µs, the median of 20\n`, report)
 	})
+}
+
+func TestDemoStagesAHangAndACrash(t *testing.T) {
+	for name, want := range map[string]struct{ report, log, trace string }{
+		"hang": {
+			`in flight: 4\n.*\n.* running .* batch \{number=1\} on GPU 0, model\n.* running .* attention on GPU 0, model\n.* queued `,
+			`running for too long.* attention on GPU 0, model`, "attention (running)",
+		},
+		"crash": {
+			`embed +finished +on model\n +attention +running +on model\n +feed forward +queued`,
+			`suspects="bystander on GPU 0, other, from .*; attention on GPU 0, model, from `, "attention (failed)",
+		},
+	} {
+		out := testtool.Dir(t)
+		synctest.Test(t, func(t *testing.T) {
+			log := fixture.CaptureLog(t)
+			report, err := demo(t.Context(), "sim", troubles[name], out)
+			require.NoError(t, err)
+			assert.Regexp(t, want.report, report)
+			assert.Regexp(t, want.log, log.String())
+			trace, err := os.ReadFile(filepath.Join(out, "trace.json"))
+			require.NoError(t, err)
+			assert.Contains(t, string(trace), want.trace)
+		})
+	}
 }
 
 func TestDemoNoticesStagesThatRunOutOfOrder(t *testing.T) {
@@ -59,6 +85,10 @@ func TestDemoNamesWhatIsWrong(t *testing.T) {
 	code, _, stderr := invoke("demo", "-backend", "metal")
 	assert.Equal(t, 2, code)
 	assert.Contains(t, stderr, "auto, cuda or sim")
+
+	code, _, stderr = invoke("demo", "-stage", "fire")
+	assert.Equal(t, 2, code)
+	assert.Contains(t, stderr, "hang or crash")
 
 	file := filepath.Join(testtool.Dir(t), "file")
 	require.NoError(t, os.WriteFile(file, nil, 0o600))

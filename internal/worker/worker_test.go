@@ -84,3 +84,27 @@ func TestAJobThatEndsItsGoroutineLosesNoOther(t *testing.T) {
 		assert.Equal(t, 3, ran)
 	})
 }
+
+func TestARepeaterMissesNoStartAndThenRests(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var r worker.Repeater
+		var steps []time.Duration
+		start := time.Now()
+		r.Step = func() time.Duration {
+			switch steps = append(steps, time.Since(start)); len(steps) {
+			case 1:
+				return 2 * time.Second
+			case 2:
+				r.Start(time.Hour) // as its last step ends
+			case 3:
+				runtime.Goexit()
+			}
+			return 0
+		}
+		r.Start(time.Second)
+		r.Start(time.Minute)
+		time.Sleep(24 * time.Hour)
+		synctest.Wait()
+		assert.Equal(t, []time.Duration{time.Second, 3 * time.Second, 5 * time.Second, 7 * time.Second}, steps)
+	})
+}

@@ -10,6 +10,7 @@ import (
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/event"
 	"github.com/cuevent/cuevent/internal/testutil/fixture"
+	"github.com/cuevent/cuevent/profile"
 )
 
 // BenchmarkClock compares spans' starts with the truth, ten times a second, while
@@ -22,16 +23,14 @@ import (
 func BenchmarkClock(b *testing.B) {
 	r := fixture.GPU(b)
 	s, busy, p := r.Stream(), r.Stream(), recording(b, r)
-	before, after, probe := r.Event(0), r.Event(0), r.Event(0)
-	var worst, stated time.Duration
-	var outside float64
+	truth := newClockCheck(r)
 	for b.Loop() {
 		pause := rand.N(200 * time.Millisecond)
 		check(b, r.Spin(busy, pause))
 		gate := r.Hold(s)
-		check(b, before.Record(s))
+		check(b, truth.before.Record(s))
 		span := p.Start(b.Context(), s, "k")
-		check(b, after.Record(s))
+		check(b, truth.after.Record(s))
 		check(b, r.Spin(s, 10*time.Microsecond))
 		span.End()
 		time.Sleep(pause)
@@ -40,22 +39,41 @@ func BenchmarkClock(b *testing.B) {
 		gate.Open()
 		rec, err := span.Result(b.Context())
 		check(b, err)
-		earliest, _ := place(b, before, probe, s)
-		_, latest := place(b, after, probe, s)
-		require.True(b, latest.After(opened), "the benchmark's own placing is wrong")
-		if earliest.Before(opened) {
-			earliest = opened
-		}
-
-		if rec.Start.Add(rec.Uncertainty).Before(earliest) || rec.Start.Add(-rec.Uncertainty).After(latest) {
-			outside++
-		}
-		stated = max(stated, rec.Uncertainty)
-		worst = max(worst, rec.Start.Sub(earliest).Abs(), rec.Start.Sub(latest).Abs())
+		truth.add(b, rec, opened, s)
 	}
-	b.ReportMetric(float64(worst), "error-ns")
-	b.ReportMetric(float64(stated), "stated-ns")
-	b.ReportMetric(outside, "outside")
+	truth.report(b)
+}
+
+// A clockCheck compares spans' starts with two events around them.
+type clockCheck struct {
+	before, after, probe *event.Event
+	worst, stated        time.Duration
+	outside              float64
+}
+
+func newClockCheck(r *fixture.Fixture) *clockCheck {
+	return &clockCheck{before: r.Event(0), after: r.Event(0), probe: r.Event(0)}
+}
+
+// add takes a span that has just run, and cannot have started before released.
+func (c *clockCheck) add(b *testing.B, rec profile.Record, released time.Time, idle *driver.Stream) {
+	earliest, _ := place(b, c.before, c.probe, idle)
+	_, latest := place(b, c.after, c.probe, idle)
+	require.True(b, latest.After(released), "the benchmark's own placing is wrong")
+	if earliest.Before(released) {
+		earliest = released
+	}
+	if rec.Start.Add(rec.Uncertainty).Before(earliest) || rec.Start.Add(-rec.Uncertainty).After(latest) {
+		c.outside++
+	}
+	c.stated = max(c.stated, rec.Uncertainty)
+	c.worst = max(c.worst, rec.Start.Sub(earliest).Abs(), rec.Start.Sub(latest).Abs())
+}
+
+func (c *clockCheck) report(b *testing.B) {
+	b.ReportMetric(float64(c.worst), "error-ns")
+	b.ReportMetric(float64(c.stated), "stated-ns")
+	b.ReportMetric(c.outside, "outside")
 	b.ReportMetric(0, "ns/op")
 }
 

@@ -14,9 +14,9 @@ import (
 
 // recording returns a profiler with the default limits that feeds a Recorder. It
 // fails the benchmark unless every span was measured and delivered.
-func recording(b *testing.B, r *fixture.Fixture) *profile.Profiler {
+func recording(b *testing.B, r *fixture.Fixture, opts ...profile.Option) *profile.Profiler {
 	rec := profile.NewRecorder(1000)
-	p := fixture.Keep(profile.New(profile.To(rec)), nil)(r)
+	p := fixture.Keep(profile.New(append(opts, profile.To(rec))...), nil)(r)
 	b.Cleanup(func() {
 		require.NoError(b, p.Flush(r.Soon()))
 		require.Zero(b, p.Losses())
@@ -27,12 +27,26 @@ func recording(b *testing.B, r *fixture.Fixture) *profile.Profiler {
 	return p
 }
 
-func BenchmarkSpan(b *testing.B) {
+func BenchmarkSpan(b *testing.B)            { emptySpans(b) }
+func BenchmarkSpanInGraphs(b *testing.B)    { emptySpans(b, profile.InGraphs()) }
+func BenchmarkSpanOnStall(b *testing.B)     { emptySpans(b, profile.OnStall(time.Second, nil)) }
+func BenchmarkSpanBreadcrumbs(b *testing.B) { emptySpans(b, profile.Breadcrumbs()) }
+
+func emptySpans(b *testing.B, opts ...profile.Option) {
 	r := fixture.GPU(b)
-	s, p := r.Stream(), recording(b, r)
+	s, p := r.Stream(), recording(b, r, opts...)
 	for b.Loop() {
 		p.Start(context.Background(), s, "k").End()
 	}
+}
+
+func BenchmarkNext(b *testing.B) {
+	r := fixture.GPU(b)
+	span := recording(b, r).Start(context.Background(), r.Stream(), "k")
+	for b.Loop() {
+		span = span.Next("k")
+	}
+	span.End()
 }
 
 func BenchmarkSpanNil(b *testing.B) {
@@ -45,6 +59,11 @@ func BenchmarkSpanNil(b *testing.B) {
 func BenchmarkKernelsInSpans(b *testing.B) {
 	r := fixture.GPU(b)
 	kernelStream(b, r, recording(b, r))
+}
+
+func BenchmarkKernelsWithBreadcrumbs(b *testing.B) {
+	r := fixture.GPU(b)
+	kernelStream(b, r, recording(b, r, profile.Breadcrumbs()))
 }
 
 func BenchmarkKernelsBare(b *testing.B) { kernelStream(b, fixture.GPU(b), nil) }

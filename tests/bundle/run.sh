@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: run.sh [STAGE...]
-# Runs these stages on the GPU, by default all of them, in about fifteen minutes:
-#   demo tests examples load calls python waits stalls spans clock memory soak race static versus fault
+# Runs these stages on the GPU, by default all of them, in about twenty minutes:
+#   demo tests examples load calls python waits stalls spans graphs clock memory soak race static versus fault
 # Prints a line for each, and then the targets. The logs are kept in ./results, or in
 # $RESULTS, and the report covers all that is there. $SOAK is the soak's length.
 # It exits 1 if a stage fails. A missed target is reported, and is no failure.
@@ -10,7 +10,7 @@ here=$(cd "$(dirname "$0")" && pwd)
 results=${RESULTS:-results}
 export CUEVENT_REQUIRE_GPU=1
 
-all=(demo tests examples load calls python waits stalls spans clock memory soak race static versus fault)
+all=(demo tests examples load calls python waits stalls spans graphs clock memory soak race static versus fault)
 (($#)) || set -- "${all[@]}"
 for stage; do
   if [[ " ${all[*]} " != *" $stage "* ]]; then
@@ -60,6 +60,7 @@ run_stage() {
   demo)
     "$here/cuevent" doctor
     "$here/cuevent" demo -backend cuda -out "$results/demo"
+    "$here/cuevent" demo -backend cuda -stage hang
     ;;
   tests)
     check conformance -test.skip='Fault|Reset'
@@ -79,7 +80,7 @@ run_stage() {
   calls)
     for _ in 1 2 3; do
       baseline calls
-      bench 'Query|Elapsed|Record.*|Acquire.*|Fence.*|RoundTrip.*|Span|SpanNil' 500ms
+      bench 'Query|Elapsed|Record.*|Acquire.*|Fence.*|RoundTrip.*|Span|SpanNil|SpanInGraphs|SpanOnStall|SpanBreadcrumbs|Next' 500ms
     done
     ;;
   python)
@@ -118,7 +119,15 @@ run_stage() {
       bench Measure 1x
     done
     ;;
-  clock) bench Clock 60s ;;
+  graphs)
+    bench Replays 1x
+    for _ in 1 2 3; do
+      bench Boundary 15x
+      bench 'GraphLaunch|GraphKernel' 100x
+    done
+    bench Stall 15x
+    ;;
+  clock) bench 'Clock|GraphClock' 60s ;;
   memory)
     bench Spans1M 1x
     bench Spans10M 1x
@@ -146,9 +155,10 @@ run_stage() {
     ;;
   fault)
     check interop -test.run=Reset
-    check conformance -test.run='Fault|Reset'
+    check conformance -test.run='Fault|Reset' -test.timeout=5m
+    "$here/cuevent" demo -backend cuda -stage crash
     make_copies
-    as_static check conformance -test.run='Fault|Reset'
+    as_static check conformance -test.run='Fault|Reset' -test.timeout=5m
     ;;
   esac
 }

@@ -35,6 +35,12 @@ type cudart struct {
 	eventQuery    func(driver.RawEvent) int32
 	eventSync     func(driver.RawEvent) int32
 	eventElapsed  func(*float32, driver.RawEvent, driver.RawEvent) int32
+	beginCapture  func(s driver.RawStream, mode int32) int32
+	endCapture    func(s driver.RawStream, graph *uintptr) int32
+	instantiate   func(exec *uintptr, graph uintptr, flags uint64) int32
+	graphLaunch   func(exec uintptr, s driver.RawStream) int32
+	graphDestroy  func(graph uintptr) int32
+	execDestroy   func(exec uintptr) int32
 }
 
 func openCudart(t *testing.T) *cudart {
@@ -52,6 +58,9 @@ func openCudart(t *testing.T) *cudart {
 				"cudaEventDestroy": &rt.eventDestroy, "cudaEventRecord": &rt.eventRecord,
 				"cudaEventQuery": &rt.eventQuery, "cudaEventSynchronize": &rt.eventSync,
 				"cudaEventElapsedTime": &rt.eventElapsed, "cudaDeviceReset": &rt.deviceReset,
+				"cudaStreamBeginCapture": &rt.beginCapture, "cudaStreamEndCapture": &rt.endCapture,
+				"cudaGraphInstantiateWithFlags": &rt.instantiate, "cudaGraphLaunch": &rt.graphLaunch,
+				"cudaGraphDestroy": &rt.graphDestroy, "cudaGraphExecDestroy": &rt.execDestroy,
 			} {
 				purego.RegisterLibFunc(f, lib, symbol)
 			}

@@ -1,9 +1,12 @@
 package outputs
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"image/png"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -11,12 +14,15 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	pprof "github.com/google/pprof/profile"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 	"github.com/cuevent/cuevent/internal/testutil/texttest"
 	"github.com/cuevent/cuevent/profile"
 	"github.com/cuevent/cuevent/profile/web"
@@ -26,6 +32,7 @@ import (
 type sight struct {
 	Summary                string
 	Losses, Problems       []string
+	InFlight               []string
 	Table                  [][]string
 	Tooltips, LastTooltips []string // the latter after scrolling to the last rows
 	Ranges                 map[string]string
@@ -59,6 +66,7 @@ func TestServedPageWorksInChromium(t *testing.T) {
 
 	t.Run("text", func(t *testing.T) {
 		assert.Equal(t, "8 spans, 1 failed · 1ms from 2026-01-02 03:04:05 UTC", seen.Summary)
+		assert.Empty(t, seen.InFlight)
 		assert.Equal(t, []string{"older records, now only in the statistics: 1"}, seen.Losses)
 		assert.Contains(t, seen.Table, []string{texttest.Shown, "1", "0", "100µs", "100µs", "100µs", "100µs", "100µs"})
 		assert.Contains(t, seen.Table, []string{"download", "0", "1", "-", "-", "-", "-", "-"})
@@ -107,6 +115,43 @@ func TestServedPageWorksInChromium(t *testing.T) {
 		again, _ := visit(t, fileURL(filepath.Join(downloads, "timeline.html")))
 		assert.Equal(t, seen, again)
 	})
+}
+
+func TestPageAndReadersShowWhatIsInFlight(t *testing.T) {
+	needBrowser(t)
+	var page, trace bytes.Buffer
+	synctest.Test(t, func(t *testing.T) {
+		r := fixture.Sim(t)
+		p, rec := r.Profiler()
+		s := r.Stream(driver.Name("compute"))
+		defer p.StartHost(t.Context(), "request").End()
+		time.Sleep(time.Second)
+		defer r.Hold(s).Open()
+		p.Start(t.Context(), s, texttest.Awkward).End()
+		time.Sleep(time.Second)
+		hung := r.Stream(driver.Name("hung"))
+		defer p.Start(t.Context(), hung, "batch", slog.Int("size", 64)).End()
+		time.Sleep(4 * time.Second)
+		require.NoError(t, errors.Join(web.WriteHTML(&page, rec), rec.WriteTrace(&trace)))
+	})
+	save := func(name string, b *bytes.Buffer) string {
+		return saved(t, name, func(w io.Writer) error {
+			_, err := b.WriteTo(w)
+			return err
+		})
+	}
+
+	seen, _ := visit(t, fileURL(save("timeline.html", &page)))
+	assert.Contains(t, seen.Summary, "3 spans, 3 in flight · 6s")
+	assert.Equal(t, []string{
+		"batch (running) for 4s · age 4s · GPU 0, hung · size=64 · End has not been called",
+		"request (running) for 6s · age 6s · Host, spans",
+		texttest.Shown + " (queued) age 5s · GPU 0, compute",
+	}, seen.InFlight)
+	assert.Contains(t, strings.Join(seen.Tooltips, "\n"), "batch (running)|state|running|so far|4s|")
+
+	tracks := report[reading](t, "read-devtools.js", save("trace.json", &trace)).Tracks
+	assert.Equal(t, []string{"batch (running) 4000000", texttest.Shown + " (queued) 0"}, append(tracks["GPU 0/hung"], tracks["GPU 0/compute"]...))
 }
 
 func TestEmptyPageSaysSo(t *testing.T) {

@@ -88,6 +88,7 @@ await withPage({ viewport: { width: 1214, height: 900 } }, async (page) => {
   const seen = {
     summary: await page.locator("#summary").textContent(),
     losses: await page.locator("#losses li").allTextContents(),
+    inFlight: await page.locator("#in-flight:visible li").allTextContents(),
     table: await page.locator("tbody tr").evaluateAll((rows) => rows.map((row) => [...row.children].map((cell) => cell.textContent))),
     ...await useTimeline(page),
   };

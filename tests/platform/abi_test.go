@@ -33,9 +33,28 @@ func TestArgumentsArriveWholeAndInOrder(t *testing.T) {
 	require.Zero(t, r.driver.API().StreamWaitValue64(r.context.Raw(), r.stream.Raw(), address, value))
 	assert.Equal(t, [4]uint64{stream, address, value, cuda.StreamWaitValueGEQ}, r.Seen("cuStreamWaitValue64_v2").Args)
 
+	require.Zero(t, r.driver.API().LaunchKernel(r.context.Raw(), r.stream.Raw(), uintptr(end), []uint64{address, value}))
+	assert.Equal(t, [4]uint64{end, stream, address, value}, r.Seen("cuLaunchKernel").Args)
+
 	keep(r.context.NewStream(driver.Priority(-3)))(t)
 	args := r.Seen("cuStreamCreateWithPriority").Args
 	assert.Equal(t, []int64{cuda.StreamNonBlocking, -3}, []int64{int64(args[0]), int64(args[1])})
+}
+
+func TestAUserObjectCallsBackFromTheDriversOwnThread(t *testing.T) {
+	const graph = 0x1230
+	r, released := newFixture(t, fakecuda.Config{}), make(chan string, 2)
+	api, c := r.driver.API(), r.context.Raw()
+	r.Fail("cuGraphRetainUserObject", cuda.ErrorInvalidValue)
+	require.EqualValues(t, cuda.ErrorInvalidValue, api.GraphRetainUserObject(c, graph, func() { released <- "refused" }))
+	assert.EqualValues(t, 1, r.Seen("cuUserObjectRelease").Count)
+
+	r.Fail("cuGraphRetainUserObject", cuda.Success)
+	require.Zero(t, api.GraphRetainUserObject(c, graph, func() { released <- "retained" }))
+	assert.Equal(t, [4]uint64{1, cuda.UserObjectNoDestructorSync}, r.Seen("cuUserObjectCreate").Args)
+	assert.Equal(t, [4]uint64{graph, 0xfedc000100000000 - 16, 1, cuda.GraphUserObjectMove}, r.Seen("cuGraphRetainUserObject").Args)
+	require.Zero(t, api.GraphDestroy(c, graph))
+	assert.Equal(t, "retained", <-released)
 }
 
 func TestAFloatComesBackThroughItsPointer(t *testing.T) {

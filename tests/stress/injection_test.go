@@ -53,8 +53,8 @@ func (in *injector) result(entry string) driver.Result {
 	in.counts[entry]++
 	switch {
 	case entry == in.entry && in.counts[entry] == in.nth:
-		if entry == "CtxGetID" && strings.Contains(string(debug.Stack()), "gateWord)") {
-			return 0 // Gate.Open has no way to fail
+		if entry == "CtxGetID" && strings.Contains(string(debug.Stack()), "whileMapped") {
+			return 0 // an access to host words, as by Gate.Open, has no way to fail
 		}
 		// The profiler reads the device's clock in the background, and leaves a fault that it
 		// meets there to be reported by whichever call comes next.
@@ -84,6 +84,17 @@ func (in *injector) table() driver.API {
 	api.EventDestroy = passThrough(in, "EventDestroy", inner.EventDestroy)
 	api.MemFreeHost = passThrough(in, "MemFreeHost", inner.MemFreeHost)
 	api.MemFree = passThrough(in, "MemFree", inner.MemFree)
+	api.GraphDestroy = passThrough(in, "GraphDestroy", inner.GraphDestroy)
+	api.GraphExecDestroy = passThrough(in, "GraphExecDestroy", inner.GraphExecDestroy)
+	api.ModuleUnload = passThrough(in, "ModuleUnload", inner.ModuleUnload)
+	api.StreamEndCapture = func(c driver.RawContext, s driver.RawStream) (uintptr, driver.Result) {
+		injected := in.result("StreamEndCapture")
+		graph, r := inner.StreamEndCapture(c, s)
+		if injected != 0 && r == 0 {
+			inner.GraphDestroy(c, graph)
+		}
+		return graph, cmp.Or(injected, r)
+	}
 	return api
 }
 
@@ -94,7 +105,7 @@ func passThrough[H any](in *injector, entry string, release func(driver.RawConte
 // report matches an error that names the failed function and the code.
 func (f failure) report() *regexp.Regexp {
 	function := strings.Replace(f.entry, "CtxDo", "CtxPushCurrent", 1)
-	return regexp.MustCompile(`(?i)cuevent: cu` + function + `(WithPriority|_v2)?: ` + regexp.QuoteMeta(f.code.Error()))
+	return regexp.MustCompile(`(?i)cuevent: cu` + function + `(WithPriority|WithFlags|_v2)?: ` + regexp.QuoteMeta(f.code.Error()))
 }
 
 // inject runs the pipeline once, and returns how often it called each entry.

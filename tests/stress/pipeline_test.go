@@ -2,6 +2,7 @@ package stress
 
 import (
 	"context"
+	"errors"
 	"io"
 	"sync/atomic"
 	"testing"
@@ -57,6 +58,7 @@ func (p *pipeline) run(t *testing.T, d *driver.Driver) []error {
 	p.recyclePooledEvents(c, s)
 	p.chainStreams(s, other)
 	p.profile(c, s)
+	p.replay(c, s)
 	p.measure(s)
 
 	// The contexts are closed with work pending, and are released in the background.
@@ -189,6 +191,41 @@ func (p *pipeline) profile(c *driver.Context, s *driver.Stream) {
 			assert.Zero(p.t, record.Duration)
 		}
 	}
+}
+
+// replay times a forked graph, with breadcrumbs.
+func (p *pipeline) replay(c *driver.Context, s *driver.Stream) {
+	p.profiling.Store(true)
+	defer p.profiling.Store(false)
+	branch, err := c.NewStream()
+	p.ok(err)
+	recorder := profile.NewRecorder(8)
+	profiler := profile.New(profile.To(recorder), profile.InGraphs(), profile.Breadcrumbs())
+	g, err := s.Capture(func() error {
+		span := profiler.Start(p.ctx, s, "first")
+		err := p.gpu.Run(s, kernelTime)
+		span = span.Next("second")
+		defer span.End()
+		if err = errors.Join(err, branch.WaitStream(s)); err != nil {
+			return err
+		}
+		return errors.Join(p.gpu.Run(branch, kernelTime), s.WaitStream(branch))
+	})
+	p.ok(err)
+	_, err = profiler.Launch(p.ctx, s, g, "launch")
+	p.ok(err)
+	p.ok(g.Launch(s))
+	p.ok(profiler.Flush(p.ctx))
+	time.Sleep(time.Millisecond) // replays whose spans have failed are still running
+	p.close(g, profiler, branch)
+
+	records := recorder.Records()
+	for _, record := range records {
+		if p.ok(record.Err) && record.Name != "launch" {
+			assert.Equal(p.t, kernelTime, record.Duration)
+		}
+	}
+	assert.True(p.t, len(records) == 5 || len(p.errs) > 0, "a record is missing, and there was no error")
 }
 
 func (p *pipeline) measure(s *driver.Stream) {

@@ -56,7 +56,12 @@ func (f *follower) step() time.Duration {
 		f.ring.mu.Unlock()
 		return 0
 	}
-	before, err := f.ring.next, f.stamps.fault()
+	final, err := f.stamps.check()
+	if !final {
+		f.warn(err)
+		err = nil
+	}
+	before := f.ring.next
 	f.read(false)
 	if f.pause = min(2*f.pause, idlePause); f.ring.next != before {
 		f.pause = busyPause

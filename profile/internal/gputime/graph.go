@@ -113,10 +113,10 @@ func (g *Graph) Read(cancel <-chan struct{}, patience time.Duration) {
 	g.whileFollowed(func() { g.f.read(false) })
 }
 
-// Fault returns the error that has stopped g's context, if any. It never stalls.
-func (g *Graph) Fault() (err error) {
-	g.whileFollowed(func() { err = g.f.stamps.fault() })
-	return err
+// Check returns any error of g's context, and whether that is a fault or a reset. It never stalls.
+func (g *Graph) Check() (final bool, err error) {
+	g.whileFollowed(func() { final, err = g.f.stamps.check() })
+	return final, err
 }
 
 // Salvage is the last Read of a context that has stopped, where nothing can write any more.

@@ -1,6 +1,7 @@
 package gputime
 
 import (
+	"cmp"
 	"errors"
 	"sync/atomic"
 	"time"
@@ -49,15 +50,16 @@ func (*stampProbe) between(from, to mark) (time.Duration, bool, error) {
 	return stamp.Time(to).Sub(stamp.Time(from)), true, nil
 }
 
-// fault returns the error of a fault or a reset. It never stalls.
-func (p *stampProbe) fault() error {
+// check returns the error of a fault or a reset, which is final, or else that of the query. It never stalls.
+func (p *stampProbe) check() (final bool, err error) {
 	if event := p.canary.Load(); event != 0 {
-		_, _ = p.c.Calls.EventQuery(event) // a fault is remembered
+		_, err = p.c.Calls.EventQuery(event)
 	}
-	if err := p.c.Calls.Fault(); p.c.Calls.WasReset() || errors.Is(err, driver.ErrDeviceFault) {
-		return err
+	known := p.c.Calls.Fault()
+	if p.c.Calls.WasReset() || errors.Is(known, driver.ErrDeviceFault) {
+		return true, known
 	}
-	return nil
+	return false, cmp.Or(err, known)
 }
 
 func (p *stampProbe) close() error {

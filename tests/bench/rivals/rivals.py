@@ -1,11 +1,12 @@
 """The work of the Go benchmarks in PyTorch, CuPy and Triton, printed in their format.
 
-Usage: python3 rivals.py kernels.ptx
+Usage: python3 rivals.py kernels.ptx [pytorch|cupy|triton|cupti ...]
 
 A library that is not installed is left out, with a line on stderr.
 """
 
 import importlib
+import statistics
 import sys
 import time
 import timeit
@@ -77,8 +78,28 @@ def triton() -> None:
         print(f"BenchmarkMeasure/{who} 1 {do_bench(launch, return_mode='median') * 1e6:.0f} ns/op", flush=True)
 
 
+def cupti() -> None:
+    """What PyTorch's profiler reads for the 10 us kernels of a graph."""
+    profiler: Any = importlib.import_module("torch.profiler")
+    arrays: Any = importlib.import_module("cupy")
+    importlib.import_module("torch").cuda.init()
+    spin = arrays.RawModule(path=sys.argv[1]).get_function("spin")
+    with arrays.cuda.Stream(non_blocking=True) as stream, profiler.profile(activities=[profiler.ProfilerActivity.CUDA]) as seen:
+        stream.begin_capture()
+        for _ in range(20):
+            spin((1,), (1,), (arrays.uint64(10_000),))
+        graph = stream.end_capture()
+        for _ in range(50):
+            graph.launch(stream)
+        stream.synchronize()
+    times = [event.time_range.elapsed_us() for event in seen.events() if event.name == "spin"]
+    print(f"BenchmarkGraphKernel/cupti {len(times)} {statistics.median(times) * 1e3:.0f} ns/op", flush=True)
+
+
 def main() -> None:
-    for rival in (pytorch, cupy, triton):
+    for rival in (pytorch, cupy, triton, cupti):
+        if sys.argv[2:] and rival.__name__ not in sys.argv[2:]:
+            continue
         try:
             rival()
         except ImportError as error:

@@ -34,6 +34,9 @@ static void nap(void) { Sleep(25); }
 static SRWLOCK mutex = SRWLOCK_INIT;
 static void lock(void) { AcquireSRWLockExclusive(&mutex); }
 static void unlock(void) { ReleaseSRWLockExclusive(&mutex); }
+static void (*destructor)(void *);
+static DWORD WINAPI destruct(void *data) { destructor(data); return 0; }
+static void destruct_on_a_new_thread(void *data) { CloseHandle(CreateThread(NULL, 0, destruct, data, 0, NULL)); }
 static struct thread *self(void) { /* __thread would need libgcc's DLL */
   static DWORD slot = TLS_OUT_OF_INDEXES;
   if (slot == TLS_OUT_OF_INDEXES) slot = TlsAlloc();
@@ -48,6 +51,12 @@ static void nap(void) { usleep(25000); }
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static void lock(void) { pthread_mutex_lock(&mutex); }
 static void unlock(void) { pthread_mutex_unlock(&mutex); }
+static void (*destructor)(void *);
+static void *destruct(void *data) { destructor(data); return NULL; }
+static void destruct_on_a_new_thread(void *data) {
+  pthread_t thread;
+  if (pthread_create(&thread, NULL, destruct, data) || pthread_detach(thread)) abort();
+}
 static struct thread *self(void) {
   static __thread struct thread thread;
   return &thread;
@@ -302,6 +311,25 @@ EXPORT result cuStreamWaitEvent(handle stream, handle event, unsigned flags) {
   ENTER(stream, event, flags);
   TRY(check(stream, A_STREAM));
   return leave(check_handle(event, AN_EVENT));
+}
+
+/* There is one user object, and it goes with the next graph that is destroyed. */
+static void *user_data;
+
+EXPORT result cuUserObjectCreate(handle *out, void *data, void (*destroy)(void *), unsigned count, unsigned flags) {
+  ENTER(count, flags);
+  *out = HANDLE_BASE - 16, user_data = data, destructor = destroy;
+  return leave(0);
+}
+
+EXPORT result cuGraphRetainUserObject(handle graph, handle object, unsigned count, unsigned flags) { ENTER(graph, object, count, flags); return leave(0); }
+EXPORT result cuUserObjectRelease(handle object, unsigned count) { ENTER(object, count); leave(0); destructor(user_data); return 0; }
+EXPORT result cuGraphDestroy(handle graph) { ENTER(graph); destruct_on_a_new_thread(user_data); return leave(0); }
+
+EXPORT result cuLaunchKernel(handle function, unsigned x, unsigned y, unsigned z, unsigned tx, unsigned ty, unsigned tz, unsigned shared,
+                             handle stream, uint64_t **params, void **extra) {
+  ENTER(function, stream, *params[0], *params[1]);
+  return leave(x * y * z * tx * ty * tz != 1 || shared || extra ? INVALID_VALUE : 0);
 }
 
 EXPORT result cuStreamWaitValue64_v2(handle stream, uint64_t address, uint64_t value, unsigned flags) {

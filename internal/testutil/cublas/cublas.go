@@ -1,0 +1,49 @@
+//go:build linux && (amd64 || arm64) && !android && !nocuda
+
+package cublas
+
+import (
+	"github.com/ebitengine/purego"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
+)
+
+// Open returns a function that queues on s the product of two square matrices, of up to most rows.
+// It skips the test if cuBLAS is not installed. Nothing that it makes is ever freed.
+func Open(r *fixture.Fixture, s *driver.Stream, most int32) (multiply func(rows int32) error) {
+	var (
+		create    func(handle *uintptr) int32
+		setStream func(handle uintptr, s driver.RawStream) int32
+		sgemm     func(handle uintptr, flipA, flipB, m, n, k int32, alpha *float32, a uint64, rowsA int32,
+			b uint64, rowsB int32, beta *float32, c uint64, rowsC int32) int32
+	)
+	lib := load(r)
+	purego.RegisterLibFunc(&create, lib, "cublasCreate_v2")
+	purego.RegisterLibFunc(&setStream, lib, "cublasSetStream_v2")
+	purego.RegisterLibFunc(&sgemm, lib, "cublasSgemm_v2")
+	size, handle, one := 4*uint64(most)*uint64(most), new(uintptr), new(float32)
+	*one = 1
+	memory, result := r.Driver.API().MemAlloc(r.Context.Raw(), int(3*size))
+	require.Zero(r.T, result)
+	do := func(f func() int32) error { return r.Context.Do(func() error { return driver.Result(f()).Err() }) }
+	require.NoError(r.T, do(func() int32 { return create(handle) | setStream(*handle, s.Raw()) }))
+	return func(n int32) error {
+		return do(func() int32 {
+			return sgemm(*handle, 0, 0, n, n, n, one, memory, n, memory+size, n, one, memory+2*size, n)
+		})
+	}
+}
+
+func load(r *fixture.Fixture) uintptr {
+	for _, folder := range []string{"", "/usr/local/cuda/lib64/"} {
+		for _, name := range []string{"libcublas.so.13", "libcublas.so.12"} {
+			if lib, err := purego.Dlopen(folder+name, purego.RTLD_NOW); err == nil {
+				return lib
+			}
+		}
+	}
+	r.T.Skip("cuBLAS is not installed")
+	return 0
+}
