@@ -1,5 +1,5 @@
 // Package driver loads the CUDA driver, with no cgo, and gives access to its
-// devices, contexts and streams.
+// devices, contexts, streams and graphs.
 //
 //	d, err := driver.Load()       // errors.Is(err, driver.ErrUnavailable) with no GPU
 //	c, err := d.Primary(0)        // the context that other CUDA libraries use
@@ -23,8 +23,8 @@
 // A wrapper either owns its handle, which is then destroyed once, after Close and
 // after the last call in flight, or borrows it. Close is idempotent and wakes the
 // wrapper's waiters; later calls, and calls on nil or zero values, give
-// [ErrClosed]. Streams, events, pools and pending fences keep an owned context
-// alive, so they may be closed in any order. A dropped owner is released by the
+// [ErrClosed]. Streams, graphs, events, pools and pending fences keep an owned
+// context alive, so they may be closed in any order. A dropped owner is released by the
 // garbage collector, unless Raw has handed its handle out.
 //
 // # Errors

@@ -22,6 +22,12 @@
 // Everything that a profiler holds is bounded, and what it leaves out is counted in
 // [Losses]. A span that fails has an error and no duration.
 //
+// # Graphs, hangs and crashes
+//
+// With [InGraphs], spans that are captured into a graph give a record for each replay.
+// [Profiler.InFlight] lists the spans that have no result, and [OnStall] reports those that
+// run for too long. After a fault, [Breadcrumbs] say which span each stream was in.
+//
 // # Benchmarking
 //
 // A span includes any time for which the stream stood idle because the host was

@@ -18,7 +18,8 @@
 //	cuevent.waited_ns       the time from being queued to starting
 //	cuevent.uncertainty_ns  how far off its place on the host's clock may be
 //
-// A failed span has error status, no length and neither of the last two.
+// A failed span has error status, no length and neither of the last two. If a fault
+// is known to have found it running or queued, cuevent.state says which.
 //
 // # Metrics
 //

@@ -27,6 +27,7 @@ const (
 	nameKey        attribute.Key = "cuevent.span.name"
 	deviceKey      attribute.Key = "cuevent.device"
 	streamKey      attribute.Key = "cuevent.stream"
+	stateKey       attribute.Key = "cuevent.state"
 	waitedKey      attribute.Key = "cuevent.waited_ns"
 	uncertaintyKey attribute.Key = "cuevent.uncertainty_ns"
 )
@@ -112,6 +113,9 @@ func deviceAttributes(rec *profile.Record) []attribute.KeyValue {
 	}
 	attrs := []attribute.KeyValue{deviceKey.Int(rec.Device), streamKey.String(label(rec.Stream))}
 	if rec.Err != nil {
+		if rec.State == profile.StateRunning || rec.State == profile.StateQueued {
+			attrs = append(attrs, stateKey.String(rec.State.String()))
+		}
 		return attrs
 	}
 	if !rec.Queued.IsZero() {

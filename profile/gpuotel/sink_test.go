@@ -100,6 +100,13 @@ func TestFailedSpanHasErrorStatusAndNoMeasurement(t *testing.T) {
 	assert.EqualValues(t, 1, s.onlyMetric(t, "cuevent.span.failures").(metricdata.Sum[int64]).DataPoints[0].Value)
 }
 
+func TestASpanThatAFaultStoppedSaysHowFarItHadGot(t *testing.T) {
+	s, rec := newSDK(t, sdktrace.AlwaysSample()), kernel()
+	rec.Err, rec.State = errors.New("fault"), profile.StateRunning
+	s.Handle(t.Context(), rec)
+	assert.Contains(t, s.onlySpan(t).Attributes(), attribute.String("cuevent.state", "running"))
+}
+
 func TestHostSpanIsNotGPUTime(t *testing.T) {
 	s := newSDK(t, sdktrace.AlwaysSample())
 	s.Handle(t.Context(), profile.Record{Name: "tokenize", Device: -1, Start: queued, Duration: time.Second})

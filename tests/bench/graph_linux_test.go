@@ -64,13 +64,12 @@ func BenchmarkBoundary(b *testing.B) {
 		bare, marked := model(r, nil, s, kernel), model(r, recording(b, r, profile.InGraphs()), s, kernel)
 		replay := func(g *driver.Graph) time.Duration {
 			check(b, g.Launch(s))
-			gate := r.Hold(s)
+			r.Work(s, 2*time.Millisecond) // so that the host is ahead
 			check(b, start.Record(s))
 			for range replays {
 				check(b, g.Launch(s))
 			}
 			check(b, end.Record(s))
-			gate.Open()
 			check(b, end.Wait(r.Soon()))
 			d, err := start.Elapsed(end)
 			check(b, err)

@@ -47,10 +47,11 @@ func TestAGraphRunsOnlyWhenItIsLaunchedAndEvenIfItIsThenClosed(t *testing.T) {
 		assert.Zero(t, a.Words[0])
 
 		gate := r.Hold(s)
-		require.NoError(t, errors.Join(g.Launch(s), g.Launch(elsewhere)))
+		launched := fixture.Go(func() error { return errors.Join(g.Launch(s), g.Launch(elsewhere)) })
+		fixture.Settle()
 		assert.ErrorIs(t, elsewhere.Wait(r.Briefly()), context.DeadlineExceeded, "one replay follows the other")
 		gate.Open()
-		require.NoError(t, errors.Join(g.Launch(elsewhere), g.Close(), elsewhere.Wait(r.Soon())))
+		require.NoError(t, errors.Join(launched(), g.Launch(elsewhere), g.Close(), elsewhere.Wait(r.Soon())))
 		assert.Equal(t, []uint32{kernels.Mixed(9)(0), kernels.Mixed(3)(0)}, []uint32{a.Words[0], b.Words[0]})
 		assert.ErrorIs(t, g.Launch(s), driver.ErrClosed)
 

@@ -125,7 +125,9 @@ func TestPageAndReadersShowWhatIsInFlight(t *testing.T) {
 		p, rec := r.Profiler()
 		s := r.Stream(driver.Name("compute"))
 		defer p.StartHost(t.Context(), "request").End()
+		warm := p.StartHost(t.Context(), "warm-up")
 		time.Sleep(time.Second)
+		warm.End()
 		defer r.Hold(s).Open()
 		p.Start(t.Context(), s, texttest.Awkward).End()
 		time.Sleep(time.Second)
@@ -142,7 +144,7 @@ func TestPageAndReadersShowWhatIsInFlight(t *testing.T) {
 	}
 
 	seen, _ := visit(t, fileURL(save("timeline.html", &page)))
-	assert.Contains(t, seen.Summary, "3 spans, 3 in flight · 6s")
+	assert.Contains(t, seen.Summary, "4 spans, 3 in flight · 6s")
 	assert.Equal(t, []string{
 		"batch (running) for 4s · age 4s · GPU 0, hung · size=64 · End has not been called",
 		"request (running) for 6s · age 6s · Host, spans",

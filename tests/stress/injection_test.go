@@ -91,7 +91,7 @@ func (in *injector) table() driver.API {
 		injected := in.result("StreamEndCapture")
 		graph, r := inner.StreamEndCapture(c, s)
 		if injected != 0 && r == 0 {
-			inner.GraphDestroy(c, graph)
+			_ = inner.GraphDestroy(c, graph)
 		}
 		return graph, cmp.Or(injected, r)
 	}
