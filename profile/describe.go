@@ -37,11 +37,16 @@ func describe(rec *Record) string {
 
 // describeAll joins the descriptions of some records for the log.
 func describeAll(records []Record) string {
+	return listed(len(records), func(i int) string { return describe(&records[i]) })
+}
+
+// listed joins as many of n items as there is room for.
+func listed(n int, item func(int) string) string {
 	var all []string
-	for i := range min(len(records), mostDescribed) {
-		all = append(all, describe(&records[i]))
+	for i := range min(n, mostDescribed) {
+		all = append(all, item(i))
 	}
-	if more := len(records) - len(all); more > 0 {
+	if more := n - len(all); more > 0 {
 		all = append(all, "and "+strconv.Itoa(more)+" more")
 	}
 	return strings.Join(all, "; ")

@@ -1,12 +1,18 @@
 package profile
 
 import (
+	"cmp"
+	"errors"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 
+	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/internal/core"
+	"github.com/cuevent/cuevent/internal/text"
 	"github.com/cuevent/cuevent/internal/worker"
+	"github.com/cuevent/cuevent/profile/internal/gputime"
 )
 
 // A faultReporter logs where the device was when it faulted.
@@ -15,6 +21,26 @@ type faultReporter struct {
 	reported map[int]bool // by device
 	// logs has at most a job for each context. A fault can be met by the poller, which runs no user's code.
 	logs worker.Queue[worker.Func]
+}
+
+// failFaultedContexts asks each context of some spans whether it has faulted, which a span that is
+// never ended would not find out. If so, its spans get result, or if that is nil the fault.
+func (p *Profiler) failFaultedContexts(spans []*spanState, result error) {
+	asked := map[*core.ContextState]bool{}
+	for _, sp := range spans {
+		if !sp.onDevice || sp.captured != nil || !sp.begun.Load() || asked[sp.context] {
+			continue
+		}
+		rec, open := sp.look(gputime.Survey{})
+		if asked[sp.context] = open; errors.Is(rec.Err, driver.ErrDeviceFault) {
+			p.failContext(sp.context, cmp.Or(result, rec.Err))
+		}
+	}
+}
+
+// unended returns the spans that no End has put where the poller reads them.
+func unended(spans []*spanState) []*spanState {
+	return slices.DeleteFunc(slices.Clone(spans), func(sp *spanState) bool { return sp.ended.Load() })
 }
 
 // failContext follows a fault in c. It fails c's spans, and the host's, which may be timing its
@@ -31,14 +57,21 @@ func (p *Profiler) failContext(c *core.ContextState, err error) {
 		g.stamps.Salvage()
 		running = append(running, g.running()...)
 	}
-	states := make([]State, len(spans))
+	states, untraced := make([]State, len(spans)), map[uint64]string{}
 	for i, sp := range spans {
 		if states[i] = sp.stateAfterFault(); states[i] == StateRunning {
 			running = append(running, sighting{Record: sp.asStarted(), position: sp.device.Position()})
+		} else if states[i] == StateUnknown && sp.onDevice && !sp.decided.Load() {
+			untraced[sp.record.StreamID] = text.Name(sp.record.Stream)
+		}
+	}
+	for _, s := range running {
+		if len(s.Links) > 0 {
+			delete(untraced, s.StreamID) // it was in that replay
 		}
 	}
 	if len(running) > 0 || p.breadcrumbs && !p.faults.reported[c.Device] {
-		p.faults.log(c.Device, suspects(running), err) // first, so that whoever sees a result can flush it
+		p.faults.log(c.Device, suspects(running), slices.Sorted(maps.Values(untraced)), err) // first, so that whoever sees a result can flush it
 	}
 	for _, g := range graphs {
 		g.failAfterFault(err)
@@ -85,7 +118,8 @@ func suspects(running []sighting) []Record {
 	return records
 }
 
-func (f *faultReporter) log(device int, suspects []Record, err error) {
+// log also names the streams whose spans left no trace, since any of those may be the culprit.
+func (f *faultReporter) log(device int, suspects []Record, untraced []string, err error) {
 	if f.reported == nil {
 		f.reported = map[int]bool{}
 	}
@@ -95,6 +129,10 @@ func (f *faultReporter) log(device int, suspects []Record, err error) {
 		if len(suspects) > 0 {
 			names = describeAll(suspects)
 		}
-		slog.Error("cuevent: the device faulted", "error", err.Error(), "device", device, "suspects", names)
+		args := []any{"error", text.Value(err), "device", device, "suspects", names}
+		if len(untraced) > 0 {
+			args = append(args, "streams_without_breadcrumbs", listed(len(untraced), func(i int) string { return untraced[i] }))
+		}
+		slog.Error("cuevent: the device faulted", args...)
 	})
 }

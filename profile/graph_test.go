@@ -312,3 +312,19 @@ func TestARingPassesToTheNextWrapperOfItsContext(t *testing.T) {
 	require.NoError(t, fixture.Keep(d.Driver.BorrowContext(owner.Context.Raw()))(d).Close())
 	assert.Equal(t, 1, calls.Of("ModuleUnload"))
 }
+
+func TestACaptureCanTakeTheMarksOfAGraphThatCameAndWentMeanwhile(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *fixture.Fixture) {
+		p, rec := r.Profiler(profile.InGraphs())
+		s, other := r.Stream(), r.Stream()
+		g := r.Graph(s, func() {
+			defer p.Start(t.Context(), s, "older").End()
+			newer := twoLayers(r, p, other)
+			require.NoError(t, errors.Join(newer.Launch(other), newer.Close()))
+			time.Sleep(time.Second)
+		})
+		require.NoError(t, errors.Join(g.Launch(s), p.Flush(r.Soon())))
+		assert.Equal(t, []string{"layer 0 finished", "layer 1 finished", "older finished"}, fixture.States(rec.Records()))
+		assert.Zero(t, p.Losses())
+	})
+}

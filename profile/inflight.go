@@ -19,7 +19,7 @@ import (
 // so the device may be idle. A span whose work has ended is left out, as its record is on its way.
 // One whose context has failed unnoticed has that Err, and the State of a failed record.
 //
-// A span in a graph is listed while a replay is in it.
+// A span in a graph is listed while a replay is in it, even if that was not sampled.
 func (p *Profiler) InFlight() []Record {
 	if !p.active() {
 		return nil

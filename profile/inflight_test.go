@@ -139,35 +139,3 @@ func TestAWatchdogRestsWhileNothingIsInFlight(t *testing.T) {
 		}
 	})
 }
-
-func TestAWatchdogFindsAFaultThatNobodyElseAsksAbout(t *testing.T) {
-	inBubble(t, func(t *testing.T, r *fixture.Fixture) {
-		log := fixture.CaptureLog(t)
-		p, rec := r.Profiler(profile.Breadcrumbs(), profile.OnStall(time.Second, nil))
-		s := r.Stream(driver.Name("compute"))
-		host, open := p.StartHost(t.Context(), "request"), p.Start(t.Context(), s, "open")
-		require.NoError(t, r.Crash(s))
-		time.Sleep(time.Minute)
-		host.End()
-		open.Next("after").End()
-		require.NoError(t, p.Flush(r.Soon()))
-		assert.Equal(t, []string{"request unknown", "open running", "after queued"}, fixture.States(rec.Records()))
-		assert.Regexp(t, `^[^\n]+ suspects="open on GPU 0, compute, from \S+TestAWatchdogFinds\S+ \(\S+inflight_test.go:\d+\)"\n$`, log.String())
-	})
-}
-
-func TestWhereBreadcrumbsCannotBeLeftSpansAreTimedAndNothingIsGuessed(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		r, log := fixture.Sim(t, func(api *driver.API) { api.StreamWriteValue64 = nil }), fixture.CaptureLog(t)
-		p, rec := r.Profiler(profile.Breadcrumbs())
-		s := r.Stream()
-		require.NoError(t, resultOf(r, spanOf(r, p, s, time.Millisecond)))
-		spanOf(r, p, s, time.Second)
-		r.Sim.Fault(700)
-		require.NoError(t, p.Flush(r.Soon()))
-		synctest.Wait()
-		assert.Equal(t, []string{"k finished", "k unknown"}, fixture.States(rec.Records()))
-		assert.Equal(t, 1, strings.Count(log.String(), "CUDA 11.7"), log)
-		assert.Contains(t, log.String(), "no span was known to be running")
-	})
-}

@@ -94,11 +94,9 @@ func (l *launch) compare(s gputime.Stamp) int {
 
 // A launchQueue has the launches of a graph whose replays have yet to be seen, oldest first. Replays
 // run in the order of their launches, so their numbers match them exactly, until another library has
-// the graph's handle. From then on a replay is a launch's only if it also lies within its span.
-type launchQueue struct {
-	waiting []*launch
-	others  uint32 // the launches that other libraries are known to have made
-}
+// the graph's handle. From then on a launch has the first replay that is not too early by its number
+// and lies within its span.
+type launchQueue struct{ waiting []*launch }
 
 func (q *launchQueue) add(l *launch) {
 	if len(q.waiting) == gputime.RingSize { // far more than a device can have pending
@@ -120,7 +118,7 @@ func (q *launchQueue) withdraw(l *launch) {
 func (q *launchQueue) take(s gputime.Stamp) *launch {
 	for ; len(q.waiting) > 0; q.drop() {
 		l := q.waiting[0]
-		order := int(int32(s.Replay - l.Number - q.others))
+		order := int(int32(s.Replay - l.Number))
 		if l.Shared && order >= 0 {
 			order = l.compare(s)
 		}
@@ -128,7 +126,6 @@ func (q *launchQueue) take(s gputime.Stamp) *launch {
 			break
 		}
 		if order == 0 {
-			q.others = s.Replay - l.Number
 			q.drop()
 			return l
 		}

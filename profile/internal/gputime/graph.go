@@ -12,10 +12,9 @@ const RingSize = stamp.Slots
 
 // A Graph is one listener's marks in one captured graph.
 type Graph struct {
-	f          *follower
-	captured   time.Time
-	generation uint64
-	dropHold   func()
+	f        *follower
+	captured time.Time
+	dropHold func()
 
 	// ring.mu guards these.
 	listener Listener // nil once it is no longer followed
@@ -76,8 +75,7 @@ func Follow(c *core.ContextState, raw uintptr, l Listener) (_ *Graph, err error)
 	c.AddUser()
 	f.ring.mu.Lock()
 	defer f.ring.mu.Unlock()
-	f.ring.generation += stamp.Generation
-	g.generation, g.listener, f.graphs = f.ring.generation, l, append(f.graphs, g)
+	g.listener, f.graphs = l, append(f.graphs, g)
 	return g, nil
 }
 
@@ -99,11 +97,12 @@ func (g *Graph) Mark(op string, s *core.Stream) (int, error) {
 	r.mu.Lock()
 	index := len(g.marks)
 	m, err := r.takeMark(op, g, func() { g.f.read(false) })
+	generation := r.owners[m].generation
 	r.mu.Unlock()
 	if err != nil {
 		return 0, err
 	}
-	return index, g.f.c.Calls.LaunchKernel(s.Handle(), r.kernel, r.words.Device, uint64(m), g.generation)
+	return index, g.f.c.Calls.LaunchKernel(s.Handle(), r.kernel, r.words.Device, uint64(m), generation)
 }
 
 // Read gives the listeners of g's context the stamps so far. It first waits for a new anchor if it
