@@ -112,6 +112,7 @@ func TestAStallIsReportedOnceAndOnTimeHoweverLongItWasQueued(t *testing.T) {
 				r, log, start := fixture.Sim(t, change), fixture.CaptureLog(t), time.Now()
 				reports := make(chan string, 10)
 				p, _ := r.Profiler(profile.OnStall(3*time.Second, nil), profile.OnStall(2*time.Second, func(stalled []profile.Record) {
+					assert.GreaterOrEqual(t, stalled[0].Duration, 2*time.Second)
 					reports <- fmt.Sprint(fixture.States(stalled), time.Since(start).Truncate(50*time.Millisecond))
 					panic("which must not stop the next report")
 				}))

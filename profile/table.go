@@ -56,7 +56,9 @@ func writeInFlight(w io.Writer, records []Record) error {
 			note = "; End has not been called"
 		}
 		if rec.State == StateRunning && rec.Err == nil {
-			running = text.Duration(rec.Duration)
+			if running = text.Duration(rec.Duration); rec.Uncertainty > rec.Duration/10 {
+				running += " ± " + text.Duration(rec.Uncertainty)
+			}
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t  %s%s\n", text.Duration(now.Sub(rec.Queued)), rec.State, running, describe(&rec), note)
 	}

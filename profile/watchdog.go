@@ -73,6 +73,9 @@ func (w *watchdog) look() time.Duration {
 			state.since = latest
 		}
 		if !state.reported && before.Sub(state.since) >= w.limit {
+			if state.since.Before(s.Start) {
+				s.Start = state.since
+			}
 			state.reported, s.Duration = true, now.Sub(s.Start)
 			stalled = append(stalled, s.Record)
 		}

@@ -48,19 +48,30 @@ func PTX() string {
 	return ptx
 }
 
-// A Time is a reading of the device's clock, in nanoseconds shifted left by a byte. It wraps
-// after two years.
+// A Time is a reading of the device's clock, in nanoseconds shifted left by timeShift. It wraps
+// after 52 days.
 type Time uint64
 
+const (
+	timeShift = 12
+	spentStep = 8 * time.Nanosecond
+)
+
 // At returns the Time of a clock that reads ns.
-func At(ns int64) Time { return Time(ns) << 8 }
+func At(ns int64) Time { return Time(ns) << timeShift }
+
+// Add returns the Time that is d later.
+func (t Time) Add(d time.Duration) Time { return t + At(int64(d)) }
 
 // Sub returns the time from earlier to t.
-func (t Time) Sub(earlier Time) time.Duration { return time.Duration(t&^0xff-earlier&^0xff) >> 8 }
+func (t Time) Sub(earlier Time) time.Duration {
+	return time.Duration((t>>timeShift-earlier>>timeShift)<<timeShift) >> timeShift
+}
 
 // A Stamp says that a mark was reached.
 type Stamp struct {
-	Time   Time
+	Time   Time          // when the kernel began
+	Spent  time.Duration // from then until it was about to write, in steps of 8 ns up to 2 µs
 	Mark   uint16
 	Replay uint32 // how often the mark has run, this time included
 }
@@ -74,15 +85,16 @@ func lap(n uint64) uint16 { return uint16(n/Slots + 1) }
 // Encode returns the words of s as the n'th stamp. Both have the lap, so that a reader can tell
 // if they are of different stamps.
 func (s Stamp) Encode(n uint64) (first, second uint64) {
-	return uint64(s.Time) | uint64(lap(n)&0xff), uint64(lap(n))<<48 | uint64(s.Mark)<<32 | uint64(s.Replay)
+	return uint64(s.Time) | uint64(s.Spent/spentStep)<<4 | uint64(lap(n)&0xf), uint64(lap(n))<<48 | uint64(s.Mark)<<32 | uint64(s.Replay)
 }
 
 // Decode reads the slot of the n'th stamp. laps is how far ahead its content is: 0 for that stamp,
 // more if it has been overwritten, and -1 if it has yet to be written or is being written.
 func Decode(n, first, second uint64) (s Stamp, laps int) {
 	found := uint16(second >> 48)
-	if found == lap(n)-1 || uint8(found) != uint8(first) {
+	if found == lap(n)-1 || uint64(found&0xf) != first&0xf {
 		return Stamp{}, -1
 	}
-	return Stamp{Time(first &^ 0xff), uint16(second >> 32), uint32(second)}, int(found - lap(n))
+	spent := time.Duration(uint8(first>>4)) * spentStep
+	return Stamp{Time(first >> timeShift << timeShift), spent, uint16(second >> 32), uint32(second)}, int(found - lap(n))
 }

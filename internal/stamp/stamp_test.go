@@ -22,7 +22,7 @@ func TestKernelsAssemble(t *testing.T) {
 }
 
 func TestASlotSaysWhichLapItHolds(t *testing.T) {
-	want := Stamp{At(1_800_000_000e9), Marks - 1, math.MaxUint32}
+	want := Stamp{At(1_800_000_000e9), 255 * spentStep, Marks - 1, math.MaxUint32}
 	_, laps := Decode(7, 0, 0)
 	assert.Equal(t, -1, laps, "zeroed memory")
 	for _, n := range []uint64{Slots, 255*Slots + 1, (1<<16-1)*Slots + 2, 1<<16*Slots + 3} {
@@ -42,7 +42,7 @@ func TestASlotSaysWhichLapItHolds(t *testing.T) {
 }
 
 func TestTimesSubtractAcrossTheWrap(t *testing.T) {
-	before, after := At(1<<56-5), At(1<<56+7)|1
+	before, after := At(1<<52-5), At(1<<52+7)|1
 	assert.Equal(t, 12*time.Nanosecond, after.Sub(before))
 	assert.Equal(t, -12*time.Nanosecond, before.Sub(after))
 }

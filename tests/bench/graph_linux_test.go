@@ -85,14 +85,20 @@ func BenchmarkBoundary(b *testing.B) {
 
 // BenchmarkGraphLaunch is the host time of a launch. The cases take turns, in runs that fit in the stream.
 func BenchmarkGraphLaunch(b *testing.B) {
-	for _, run := range []int{1, 50} {
+	for _, run := range []int{1, 5, 20} {
 		b.Run(fmt.Sprint("by", run), func(b *testing.B) {
 			r := fixture.GPU(b)
 			s, p := r.Stream(), recording(b, r, profile.InGraphs())
 			bare, marked := model(r, nil, s, 10*time.Microsecond), model(r, p, s, 10*time.Microsecond)
+			asMany := r.Graph(s, func() { // with an empty kernel in place of each stamp
+				for i := range 2*layers + 1 {
+					r.Work(s, time.Duration(i%2)*10*time.Microsecond)
+				}
+			})
 			cases := map[string]func() error{
-				"bare-ns": func() error { return bare.Launch(s) },
-				"ns/op":   func() error { return marked.Launch(s) },
+				"as-many-ns": func() error { return asMany.Launch(s) },
+				"bare-ns":    func() error { return bare.Launch(s) },
+				"ns/op":      func() error { return marked.Launch(s) },
 				"in-span-ns": func() error {
 					_, err := p.Launch(context.Background(), s, marked, "launch")
 					return err

@@ -108,7 +108,7 @@ func (f *follower) read(dead bool) {
 				return
 			}
 			if owner := r.owners[s.Mark]; owner.graph != nil && owner.graph.listener != nil {
-				owner.graph.listener.Stamped(Stamp{Mark: owner.index, Replay: s.Replay, time: s.Time, readAt: now, graph: owner.graph})
+				owner.graph.listener.Stamped(Stamp{Mark: owner.index, Replay: s.Replay, reached: s.Time, left: s.Time.Add(s.Spent), readAt: now, graph: owner.graph})
 			}
 		})
 	}

@@ -40,23 +40,23 @@ type Stamp struct {
 	Mark   int    // as Graph.Mark returned it
 	Replay uint32 // from 1, and it wraps
 
-	time   stamp.Time
-	readAt time.Time
-	graph  *Graph
+	reached, left stamp.Time // the time between them is the stamp's own, and belongs to no span
+	readAt        time.Time
+	graph         *Graph
 }
 
-// Place returns when s was reached, knowing that it was after earliest, unless that is zero.
+// Place returns when the replay went on from s, knowing that it was after earliest, unless that is zero.
 func (s Stamp) Place(earliest time.Time) (at time.Time, uncertainty time.Duration) {
 	if earliest.IsZero() {
 		earliest = s.graph.captured
 	}
-	at, uncertainty, _, _ = s.graph.f.place(mark(s.time), earliest, s.readAt) // it makes no call, so it has no error
+	at, uncertainty, _, _ = s.graph.f.place(mark(s.left), earliest, s.readAt) // it makes no call, so it has no error
 	return at, uncertainty
 }
 
 // Since returns the device's time from an earlier stamp.
 func (s Stamp) Since(earlier Stamp) (time.Duration, error) {
-	d := s.time.Sub(earlier.time)
+	d := s.reached.Sub(earlier.left)
 	if err := checkDuration(d, s.readAt.Sub(s.graph.captured), &s.graph.f.clock); err != nil {
 		return 0, err
 	}
