@@ -328,3 +328,39 @@ func TestACaptureCanTakeTheMarksOfAGraphThatCameAndWentMeanwhile(t *testing.T) {
 		assert.Zero(t, p.Losses())
 	})
 }
+
+func TestAGraphOfOursNeedsNoUserObjectAndIsFollowedUntilItsLastReplay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := fixture.Sim(t, func(api *driver.API) { api.GraphRetainUserObject = nil })
+		p, rec := r.Profiler(profile.InGraphs())
+		held, s := r.Stream(), r.Stream()
+		ours, shared := twoLayers(r, p, s), twoLayers(r, p, s)
+		gate := r.Hold(held)
+		require.Zero(t, r.Driver.API().GraphLaunch(r.Context.Raw(), shared.Raw(), held.Raw()))
+		require.NoError(t, errors.Join(ours.Launch(held), ours.Close(), shared.Close()))
+		time.Sleep(time.Minute)
+		require.NoError(t, errors.Join(twoLayers(r, p, s).Launch(s), s.Wait(r.Soon())), "which must not take their marks")
+		gate.Open()
+		require.NoError(t, p.Flush(r.Soon()))
+		assert.Len(t, rec.Records(), 6)
+		assert.Zero(t, p.Losses())
+	})
+}
+
+func TestTheMarksOfSharedGraphsComeBackInTheEnd(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *fixture.Fixture) {
+		p, rec := r.Profiler(profile.InGraphs())
+		s := r.Stream()
+		for range 9 {
+			g := r.Graph(s, func() {
+				for range stamp.Marks / 16 {
+					p.Start(t.Context(), s, "k").End()
+				}
+			})
+			g.Raw()
+			require.NoError(t, g.Close())
+			time.Sleep(time.Second)
+		}
+		assert.Empty(t, rec.Records(), "a span that had no mark would have failed")
+	})
+}

@@ -76,7 +76,7 @@ func (g *GPU) launchKernel(c driver.RawContext, raw driver.RawStream, function u
 		memory, first := g.wordAt(params[0])
 		mark, generation := params[1], params[2]
 		if memory != nil && first == 0 && len(memory.words) >= stamp.Words && mark < stamp.Marks {
-			return g.submit(s, step{effect: func() { m.stamp(memory, mark, generation) }})
+			return g.submit(s, step{queued: func() { m.checkLive(memory) }, effect: func() { m.stamp(memory, mark, generation) }})
 		}
 	case kernel == nowKernel && len(params) == 1:
 		if memory, index := g.wordAt(params[0]); memory != nil {
@@ -86,12 +86,15 @@ func (g *GPU) launchKernel(c driver.RawContext, raw driver.RawStream, function u
 	return cuda.ErrorInvalidValue
 }
 
+// checkLive is for when a stamp is queued. From then on, a real free would wait for it.
+func (m *module) checkLive(memory *allocation) {
+	if m.unloaded || memory.freed {
+		m.context.gpu.problems.add("misuse: launch of a graph with a stamp whose module or memory has been released")
+	}
+}
+
 func (m *module) stamp(memory *allocation, mark, generation uint64) {
 	g := m.context.gpu
-	if m.unloaded || memory.freed {
-		g.problems.add("misuse: a graph ran a stamp whose module or memory had been released")
-		return
-	}
 	n, count := m.counts[0], max(m.counts[mark], generation)+1
 	m.counts[0], m.counts[mark] = n+1, count
 	i := stamp.Index(n)

@@ -22,6 +22,7 @@ type stream struct {
 // A step is work as it is submitted, before it is an operation or part of a graph.
 type step struct {
 	length time.Duration
+	queued func() // called as it enters a stream, and so at each launch of its graph
 	effect func()
 	cost   cost
 	after  *point
@@ -71,6 +72,9 @@ func (g *GPU) submit(s *stream, st step) driver.Result {
 // enqueue returns the end of the step, which also waits for the points given.
 func (g *GPU) enqueue(s *stream, st step, after ...*point) *point {
 	op := &operation{queued: g.now, length: st.length, effect: st.effect, cost: st.cost, after: append(after, s.implicitWaits()...)}
+	if st.queued != nil {
+		st.queued()
+	}
 	if st.await != nil {
 		st.after = st.await.point
 	}
@@ -124,6 +128,10 @@ func (g *GPU) streamDestroy(c driver.RawContext, raw driver.RawStream) driver.Re
 	if r == cuda.Success {
 		g.streams.remove(uintptr(raw))
 		delete(s.context.blocking, s)
+		if s.capture != nil && s.lane == 0 {
+			s.capture.ruined = true
+			_, _ = s.endCapture()
+		}
 	}
 	return cmp.Or(r, g.fault)
 }

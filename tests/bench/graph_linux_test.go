@@ -56,10 +56,16 @@ func BenchmarkReplays(b *testing.B) {
 }
 
 // BenchmarkBoundary is the device time that a replay gains for each mark.
-func BenchmarkBoundary(b *testing.B) {
+func BenchmarkBoundary(b *testing.B) { boundary(b) }
+
+// BenchmarkBoundaryElsewhere has a Driver of its own, and so a second ring. How soon the device reaches
+// the counters depends on where in its memory they are.
+func BenchmarkBoundaryElsewhere(b *testing.B) { boundary(b, func(*driver.API) {}) }
+
+func boundary(b *testing.B, changes ...fixture.Change) {
 	const replays = 20
 	eachKernel(b, []time.Duration{0, 10 * time.Microsecond, 100 * time.Microsecond}, func(b *testing.B, kernel time.Duration) {
-		r := fixture.GPU(b)
+		r := fixture.GPU(b, changes...)
 		s, start, end := r.Stream(), r.Event(0), r.Event(0)
 		bare, marked := model(r, nil, s, kernel), model(r, recording(b, r, profile.InGraphs()), s, kernel)
 		replay := func(g *driver.Graph) time.Duration {
@@ -83,6 +89,19 @@ func BenchmarkBoundary(b *testing.B) {
 	})
 }
 
+// theirModel is model as another library would capture it, and returns its launch.
+func theirModel(b *testing.B, r *fixture.Fixture, p *profile.Profiler, s *driver.Stream) func() error {
+	api, c, raw := r.Driver.API(), r.Context.Raw(), s.Raw()
+	require.Zero(b, api.StreamBeginCapture(c, raw))
+	r.Layers(p, s, layers, func(int) { r.Work(s, 10*time.Microsecond) })
+	graph, ended := api.StreamEndCapture(c, raw)
+	require.Zero(b, ended)
+	exec, made := api.GraphInstantiate(c, graph)
+	require.Zero(b, made|api.GraphDestroy(c, graph))
+	b.Cleanup(func() { require.Zero(b, api.GraphExecDestroy(c, exec)) })
+	return func() error { return api.GraphLaunch(c, exec, raw).Err() }
+}
+
 // BenchmarkGraphLaunch is the host time of a launch. The cases take turns, in runs that fit in the stream.
 func BenchmarkGraphLaunch(b *testing.B) {
 	for _, run := range []int{1, 5, 20} {
@@ -90,15 +109,11 @@ func BenchmarkGraphLaunch(b *testing.B) {
 			r := fixture.GPU(b)
 			s, p := r.Stream(), recording(b, r, profile.InGraphs())
 			bare, marked := model(r, nil, s, 10*time.Microsecond), model(r, p, s, 10*time.Microsecond)
-			asMany := r.Graph(s, func() { // with an empty kernel in place of each stamp
-				for i := range 2*layers + 1 {
-					r.Work(s, time.Duration(i%2)*10*time.Microsecond)
-				}
-			})
 			cases := map[string]func() error{
-				"as-many-ns": func() error { return asMany.Launch(s) },
-				"bare-ns":    func() error { return bare.Launch(s) },
-				"ns/op":      func() error { return marked.Launch(s) },
+				"their-bare-ns": theirModel(b, r, nil, s),
+				"their-ns":      theirModel(b, r, p, s),
+				"bare-ns":       func() error { return bare.Launch(s) },
+				"ns/op":         func() error { return marked.Launch(s) },
 				"in-span-ns": func() error {
 					_, err := p.Launch(context.Background(), s, marked, "launch")
 					return err
@@ -119,6 +134,7 @@ func BenchmarkGraphLaunch(b *testing.B) {
 				b.ReportMetric(median(samples[unit]), unit)
 			}
 			b.ReportMetric(median(samples["ns/op"])/median(samples["bare-ns"]), "times")
+			b.ReportMetric(median(samples["their-ns"])/median(samples["their-bare-ns"]), "their-times")
 		})
 	}
 }

@@ -122,7 +122,7 @@ run_stage() {
   graphs)
     bench Replays 1x
     for _ in 1 2 3; do
-      bench Boundary 15x
+      bench 'Boundary.*' 15x
       bench 'GraphLaunch|GraphKernel' 100x
     done
     bench Stall 15x

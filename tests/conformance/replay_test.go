@@ -132,6 +132,28 @@ func TestLaunchesAreToldFromThoseMadeWithTheRawHandle(t *testing.T) {
 	})
 }
 
+func TestSpansInAGraphOfOursTakeNoRoomInAStream(t *testing.T) {
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
+		p, _ := r.Profiler(profile.InGraphs())
+		s := r.Stream()
+		spans := func() error {
+			r.Layers(p, s, 5, func(int) {})
+			return nil
+		}
+		fit := func(launch func(*driver.Stream) error) int {
+			require.NoError(t, errors.Join(launch(s), s.Wait(r.Soon())))
+			queued, end := r.Fill(func() error { return launch(s) }, s)
+			end()
+			require.NoError(t, s.Wait(r.Soon()))
+			return queued
+		}
+		theirs, err := r.Capture(s, spans)
+		require.NoError(t, err)
+		t.Logf("result: a stream holds %d replays of another library's graph with spans", fit(theirs))
+		assert.InDelta(t, 1020, fit(fixture.Keep(s.Capture(spans))(r).Launch), 20)
+	})
+}
+
 func TestAGraphOutlivesItsProfilerAndEveryWrapper(t *testing.T) {
 	fixture.Each(t, func(t *testing.T, theirs *fixture.Fixture) {
 		api, c, s := theirs.Driver.API(), theirs.Context.Raw(), theirs.Stream()
@@ -206,6 +228,22 @@ func TestAnOverrunIsCountedExactlyAndPairsNothingWrongly(t *testing.T) {
 	t.Run("gpu", func(t *testing.T) { overrun(t, fixture.GPU(t, pausable(&reading))) })
 }
 
+func TestTheRingOutlastsAReplayThatIsQueuedWhenEverythingIsClosed(t *testing.T) {
+	fixture.Each(t, func(t *testing.T, theirs *fixture.Fixture) {
+		s := theirs.Stream()
+		ours := fixture.Bare(t, theirs.Driver, func(*driver.API) {}) // a Driver of its own
+		borrowed := fixture.Keep(ours.Context.BorrowStream(s.Raw()))(ours)
+		p, _ := ours.Profiler(profile.InGraphs())
+		g := ours.Graph(borrowed, func() { ours.Layers(p, borrowed, 3, func(int) {}) })
+		gate := theirs.Hold(s)
+		require.NoError(t, g.Launch(borrowed))
+		closed := fixture.Go(func() error { return errors.Join(p.Close(), g.Close(), borrowed.Close(), ours.Context.Close()) })
+		fixture.Settle()
+		gate.Open()
+		assert.NoError(t, errors.Join(closed(), s.Wait(theirs.Soon())))
+	})
+}
+
 func TestMarksAreUsedAgainOnceTheirGraphIsGone(t *testing.T) {
 	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
 		p, rec := r.Profiler(profile.InGraphs())
@@ -217,6 +255,7 @@ func TestMarksAreUsedAgainOnceTheirGraphIsGone(t *testing.T) {
 			}
 			require.NoError(t, errors.Join(g.Close(), p.Flush(r.Soon())))
 			assert.Len(t, byName(rec)[fmt.Sprint(i)], i+1)
+			fixture.Settle()
 			fixture.Settle()
 		}
 		assert.Zero(t, p.Losses())

@@ -212,6 +212,10 @@ func (p *pipeline) replay(c *driver.Context, s *driver.Stream) {
 		return errors.Join(p.gpu.Run(branch, kernelTime), s.WaitStream(branch))
 	})
 	p.ok(err)
+	if p.gpu.BeginCapture(s) == nil { // another library's graph needs other calls
+		profiler.Start(p.ctx, s, "never launched").End()
+		_, _ = p.gpu.EndCapture(s)
+	}
 	_, err = profiler.Launch(p.ctx, s, g, "launch")
 	p.ok(err)
 	p.ok(g.Launch(s))

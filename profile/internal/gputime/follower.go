@@ -1,7 +1,6 @@
 package gputime
 
 import (
-	"slices"
 	"time"
 
 	"github.com/cuevent/cuevent/internal/core"
@@ -76,6 +75,7 @@ func (f *follower) step() time.Duration {
 			ended = append(ended, g.listener)
 		}
 	}
+	f.ring.findGone() // for the next step, by when their last stamps are sure to have landed
 	f.ring.mu.Unlock()
 	for _, l := range ended {
 		l.Ended(err)
@@ -128,8 +128,4 @@ func (f *follower) read(dead bool) {
 	for i, g := range f.graphs {
 		g.listener.Recount(counts[i])
 	}
-}
-
-func (f *follower) remove(g *Graph) {
-	f.graphs = slices.DeleteFunc(f.graphs, func(other *Graph) bool { return other == g })
 }

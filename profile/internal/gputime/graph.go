@@ -1,6 +1,7 @@
 package gputime
 
 import (
+	"slices"
 	"time"
 
 	"github.com/cuevent/cuevent/internal/core"
@@ -14,7 +15,8 @@ const RingSize = stamp.Slots
 type Graph struct {
 	f        *follower
 	captured time.Time
-	dropHold func()
+	own      *core.GraphState // nil if another library has it
+	dropHold func()           // nil if it is our own
 
 	// ring.mu guards these.
 	listener Listener // nil once it is no longer followed
@@ -64,28 +66,32 @@ func (s Stamp) Since(earlier Stamp) (time.Duration, error) {
 }
 
 // Follow returns a Graph for a raw one that is being captured, which is a user of c until Unfollow.
-// PrepareStamps must have succeeded. The listener hears nothing before the first Mark.
-func Follow(c *core.ContextState, raw uintptr, l Listener) (_ *Graph, err error) {
+// own is nil unless the capture is cuevent's. PrepareStamps must have succeeded. The listener hears
+// nothing before the first Mark.
+func Follow(c *core.ContextState, raw uintptr, own *core.GraphState, l Listener) (_ *Graph, err error) {
 	f := followerSlot.Of(c)
-	g := &Graph{f: f, captured: time.Now()}
-	f.ring.graphs.Add(1)
-	if g.dropHold, err = c.HoldForGraph(raw, g.released); err != nil {
-		return nil, err
+	g := &Graph{f: f, captured: time.Now(), own: own}
+	if own == nil {
+		f.ring.graphs.Add(1)
+		if g.dropHold, err = c.HoldForGraph(raw, g.released); err != nil {
+			return nil, err
+		}
 	}
 	c.AddUser()
 	f.ring.mu.Lock()
 	defer f.ring.mu.Unlock()
-	g.listener, f.graphs = l, append(f.graphs, g)
+	f.ring.findGone()
+	if g.listener, f.graphs = l, append(f.graphs, g); own != nil {
+		f.ring.own = append(f.ring.own, g)
+	}
 	return g, nil
 }
 
-// released is called once the driver has let go of the graph.
+// released is called once the driver has let go of another library's graph.
 func (g *Graph) released() error {
 	r := g.f.ring
 	r.mu.Lock()
-	if g.gone = true; g.listener == nil {
-		r.freeMarks(g)
-	}
+	r.setGone(g)
 	r.mu.Unlock()
 	return r.Close()
 }
@@ -102,7 +108,12 @@ func (g *Graph) Mark(op string, s *core.Stream) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	return index, g.f.c.Calls.LaunchKernel(s.Handle(), r.kernel, r.words.Device, uint64(m), generation)
+	if err = g.f.c.Calls.LaunchKernel(s.Handle(), r.kernel, r.words.Device, uint64(m), generation); err != nil {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.owners[m].unused = true
+	}
+	return index, err
 }
 
 // Read gives the listeners of g's context the stamps so far. It first waits for a new anchor if it
@@ -121,14 +132,17 @@ func (g *Graph) Check() (final bool, err error) {
 // Salvage is the last Read of a context that has stopped, where nothing can write any more.
 func (g *Graph) Salvage() {
 	g.whileFollowed(func() { g.f.read(true) })
-	g.dropHold()
+	if g.dropHold != nil {
+		g.dropHold()
+	}
 }
 
 // Unfollow ends the listener's part. It never stalls, and later calls do nothing.
 func (g *Graph) Unfollow() {
 	g.whileFollowed(func() {
 		g.listener = nil
-		if g.f.remove(g); g.gone {
+		g.f.graphs = slices.DeleteFunc(g.f.graphs, func(other *Graph) bool { return other == g })
+		if g.gone {
 			g.f.ring.freeMarks(g)
 		}
 		g.f.c.BeginLeaving()
