@@ -39,8 +39,13 @@ func (p *Profiler) failFaultedContexts(spans []*spanState, result error) {
 }
 
 // unended returns the spans that no End has put where the poller reads them.
-func unended(spans []*spanState) []*spanState {
-	return slices.DeleteFunc(slices.Clone(spans), func(sp *spanState) bool { return sp.ended.Load() })
+func unended(spans []*spanState) (found []*spanState) {
+	for _, sp := range spans {
+		if !sp.ended.Load() {
+			found = append(found, sp)
+		}
+	}
+	return found
 }
 
 // failContext follows a fault in c. It fails c's spans, and the host's, which may be timing its
@@ -62,7 +67,7 @@ func (p *Profiler) failContext(c *core.ContextState, err error) {
 		if states[i] = sp.stateAfterFault(); states[i] == StateRunning {
 			running = append(running, sighting{Record: sp.asStarted(), position: sp.device.Position()})
 		} else if states[i] == StateUnknown && sp.onDevice && !sp.decided.Load() {
-			untraced[sp.record.StreamID] = text.Name(sp.record.Stream)
+			untraced[sp.streamID] = text.Name(sp.stream)
 		}
 	}
 	for _, s := range running {

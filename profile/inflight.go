@@ -104,21 +104,13 @@ func (sp *spanState) look(streams gputime.Survey) (rec Record, open bool) {
 	return rec, true
 }
 
-// asStarted returns a queued record, from the fields that a result does not change.
-func (sp *spanState) asStarted() Record {
-	r := &sp.record
-	return Record{
-		Name: r.Name, Attrs: sp.values.peek().attrs, ID: r.ID, Device: r.Device, Stream: r.Stream, StreamID: r.StreamID,
-		Queued: r.Queued, Ended: sp.endedAt(), Start: r.Queued, Stack: r.Stack, State: StateQueued,
-	}
-}
-
 // current returns sp's result, or else what is known of it. It never stalls.
 func (sp *spanState) current() Record {
-	if rec, open := sp.look(gputime.Survey{}); open {
-		return rec
+	rec, open := sp.look(gputime.Survey{})
+	if !open {
+		_, rec = sp.outcome()
 	}
-	return sp.record
+	return rec
 }
 
 // A profilerList has the profilers that feed a Recorder, without keeping them alive.

@@ -50,7 +50,7 @@ func (p *Profiler) announce(ctx context.Context, s *core.Stream, span *Span, mad
 	l := &launch{Launch: made, ctx: ctx, span: span.span, unsampled: span == &p.unsampled}
 	_, l.stream, l.streamID = s.Identity()
 	if l.span != nil {
-		l.queued, l.links = l.span.record.Queued, []uint64{l.span.record.ID}
+		l.queued, l.links = l.span.queued, []uint64{l.span.id}
 	} else {
 		l.queued = time.Now()
 	}

@@ -75,12 +75,6 @@ func (s State) String() string {
 
 var lastRecordID atomic.Uint64
 
-// A result is a record, and the context whose values go to the sinks with it.
-type result struct {
-	ctx    context.Context
-	record Record
-}
-
 // A Sink receives finished spans.
 //
 // A profiler calls Handle from one goroutine at a time, with the values of the

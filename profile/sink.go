@@ -27,8 +27,14 @@ func newSinkQueue(p *Profiler, sink Sink) *sinkQueue {
 	return o
 }
 
+// A finished is a span, or one replay of a span, that has its result.
+type finished interface {
+	// outcome returns its record, and the context whose values go to the sinks with that.
+	outcome() (context.Context, Record)
+}
+
 // send gives r to the sinks, without blocking.
-func (p *Profiler) send(r *result) {
+func (p *Profiler) send(r finished) {
 	for _, o := range p.queues {
 		if !o.queue.Push(delivery{o, r}) {
 			p.lose(undelivered, 1)
@@ -37,8 +43,8 @@ func (p *Profiler) send(r *result) {
 }
 
 type delivery struct {
-	to *sinkQueue
-	*result
+	to   *sinkQueue
+	span finished
 }
 
 func (d delivery) Run() {
@@ -53,7 +59,7 @@ func (d delivery) Run() {
 			slog.Error("cuevent: a profile sink panicked; later panics are only counted", "panic", text.Value(cause))
 		}
 	}()
-	ctx := d.ctx
+	ctx, rec := d.span.outcome()
 	switch ctx {
 	case nil:
 		ctx = context.Background()
@@ -61,6 +67,6 @@ func (d delivery) Run() {
 	default:
 		ctx = context.WithoutCancel(ctx)
 	}
-	o.sink.Handle(ctx, d.record)
+	o.sink.Handle(ctx, rec)
 	delivered = true
 }

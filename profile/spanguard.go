@@ -43,10 +43,11 @@ func (sp *spanState) newGuard() *spanGuard {
 	g, v := guards.Get().(*spanGuard), &sp.values
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if !sp.decided.Load() {
-		g.drop.Guard(sp)
+	if g.spanValues = v.own; sp.decided.Load() {
+		return g // its result needs the values now
 	}
-	g.spanValues, v.guard, v.own.ctx = v.own, g.self, nil
+	g.drop.Guard(sp)
+	v.guard, v.own.ctx = g.self, nil
 	if slices.ContainsFunc(g.attrs, canPoint) {
 		v.own.attrs = slices.DeleteFunc(slices.Clone(g.attrs), canPoint)
 	}
@@ -68,18 +69,17 @@ func (g *spanGuard) release(sp *spanState) {
 	guards.Put(g)
 }
 
-// take returns the values for a span's result, or what is left of them if the Span has been dropped.
-func (v *guardedValues) take() spanValues {
+// reclaim keeps the values for a span's result, or what is left of them if the Span has been dropped.
+func (v *guardedValues) reclaim() {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if g := v.guard.Value(); g != nil {
 		g.drop.Guard(nil) // or its target would lead back to it, through these values
-		return g.spanValues
+		v.own, v.guard = g.spanValues, weak.Pointer[spanGuard]{}
 	}
-	return v.own
 }
 
-// peek is take for a span that goes on.
+// peek returns the values, wherever they are.
 func (v *guardedValues) peek() spanValues {
 	v.mu.Lock()
 	defer v.mu.Unlock()

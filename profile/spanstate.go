@@ -3,6 +3,7 @@ package profile
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"sync/atomic"
 	"time"
 
@@ -16,24 +17,35 @@ import (
 
 // A spanState is the part of a Span that the profiler holds on to. Keeping them apart
 // lets the garbage collector find a Span that will never be ended.
+//
+// Much of a span's cost is in allocating this. So it holds no Record, which is made when needed.
 type spanState struct {
 	p        *Profiler
 	values   guardedValues
 	context  *core.ContextState // of which it is a user, unless its stream was closed or it has none
-	index    int                // in p.open; guarded by p.mu
-	onDevice bool
-	captured *graphSpan // in place of device, if its stream was capturing
+	captured *graphSpan         // in place of device, if its stream was capturing
 
+	// These are fixed once it is in flight.
+	name, stream string
+	id, streamID uint64
+	queued       time.Time
+	stack        []uintptr
+	ordinal      int16 // of its GPU
+	onDevice     bool
+
+	state                         int8  // of the result, as are the times and err
+	index                         int32 // in p.open; guarded by p.mu
+	waited, uncertainty, duration time.Duration
+	err                           error
+
+	endedAfter atomic.Int64 // one more than the nanoseconds from queued to End; -1 if the result came first
 	begun      atomic.Bool  // it has its first mark
-	endedAfter atomic.Int64 // one more than the nanoseconds from Queued to End, or 0
 	ended      atomic.Bool  // End has finished, so the events can be read
 	ran        atomic.Bool  // the work has ended, but its reading was provisional
 	decided    atomic.Bool  // someone is writing, or has written, the result
 
-	// life is closed once the result is in record and with the sinks. Until then
-	// it guards device.
-	life life.Life
-	result
+	// life is closed once the result is with the sinks. Until then it guards device.
+	life   life.Life
 	device gputime.Measurement
 }
 
@@ -41,7 +53,7 @@ type spanState struct {
 func (sp *spanState) begin(s *core.Stream, before *Span, err error) *Span {
 	defer sp.exit()
 	handle := &Span{span: sp, stream: s}
-	followed := before != nil && before.end(sp.record.Queued, sp)
+	followed := before != nil && before.end(sp.queued.Sub(before.span.queued), sp)
 	if err == nil && !followed && sp.onDevice {
 		err = sp.markStart(s)
 	}
@@ -51,7 +63,7 @@ func (sp *spanState) begin(s *core.Stream, before *Span, err error) *Span {
 	}
 	sp.begun.Store(true)
 	// A cleanup runs outside any synctest bubble, and may not wake what is in one.
-	if !sleep.InBubble(sp.record.Queued) {
+	if !sleep.InBubble(sp.queued) {
 		handle.guard.Store(sp.newGuard())
 	}
 	return handle
@@ -65,7 +77,7 @@ func (sp *spanState) markStart(s *core.Stream) error {
 	case sp.captured != nil:
 		return sp.captured.markStart(op, sp.p, s)
 	}
-	return sp.device.Begin(op, s, sp.record.Queued, sp.p.breadcrumbs)
+	return sp.device.Begin(op, s, sp.queued, sp.p.breadcrumbs)
 }
 
 func (sp *spanState) exit() {
@@ -83,9 +95,8 @@ func (sp *spanState) release() {
 }
 
 // end makes the second mark, and reports whether that is also the first of next, which may be nil.
-func (sp *spanState) end(at time.Time, next *spanState, s *core.Stream) (followed bool) {
+func (sp *spanState) end(lasted time.Duration, next *spanState, s *core.Stream) (followed bool) {
 	const op = "Span.End"
-	lasted := at.Sub(sp.record.Queued)
 	if !sp.endedAfter.CompareAndSwap(0, int64(max(lasted, 0))+1) || !sp.life.Enter() {
 		return false
 	}
@@ -93,24 +104,24 @@ func (sp *spanState) end(at time.Time, next *spanState, s *core.Stream) (followe
 	var err error
 	switch {
 	case !sp.onDevice:
-		sp.finish(gputime.Reading{Start: sp.record.Queued, Duration: lasted}, StateFinished, nil)
+		sp.finish(gputime.Reading{Start: sp.queued, Duration: lasted}, StateFinished, nil)
 		return false
 	case sp.captured != nil:
 		if err = sp.captured.markEnd(op, s); err == nil {
 			sp.leaveToGraph()
 		}
 	default:
-		err = sp.device.End(op, sp)
+		err = sp.device.End(op, s, sp)
 		sp.ended.Store(err == nil)
 	}
 	if err != nil {
 		sp.failOnDevice(err)
 	}
-	return err == nil && next != nil && next.follow(sp, s)
+	return err == nil && next != nil && next.follow(sp)
 }
 
 // follow begins sp at the mark that before has just ended at. If it cannot, sp makes its own.
-func (sp *spanState) follow(before *spanState, s *core.Stream) bool {
+func (sp *spanState) follow(before *spanState) bool {
 	switch {
 	case sp.context == nil, (sp.captured == nil) != (before.captured == nil):
 		return false
@@ -118,21 +129,21 @@ func (sp *spanState) follow(before *spanState, s *core.Stream) bool {
 		sp.captured.follow(before.captured)
 		return true
 	}
-	return sp.device.Follow(s, &before.device) == nil
+	return sp.device.Follow(&before.device) == nil
 }
 
 // leaveToGraph ends a captured span without a record of its own: its replays give those.
 func (sp *spanState) leaveToGraph() {
-	if sp.decide(gputime.Reading{}, StateQueued, nil) {
-		sp.captured.activate(sp.record)
+	if sp.decide(gputime.Reading{Start: sp.queued}, StateQueued, nil) {
+		sp.captured.activate(sp.asStarted())
 		sp.retire(false)
 	}
 }
 
 // endedAt returns when End was called, or the zero time.
 func (sp *spanState) endedAt() time.Time {
-	if after := sp.endedAfter.Load(); after != 0 {
-		return sp.record.Queued.Add(time.Duration(after - 1))
+	if after := sp.endedAfter.Load(); after > 0 {
+		return sp.queued.Add(time.Duration(after - 1))
 	}
 	return time.Time{}
 }
@@ -149,7 +160,7 @@ func (sp *spanState) read(patient bool) bool {
 		return false
 	}
 	defer sp.exit()
-	r, ran, err := sp.device.Read(sp.record.Queued)
+	r, ran, err := sp.device.Read(sp.queued)
 	if err != nil {
 		sp.failOnDevice(err)
 	}
@@ -172,7 +183,7 @@ func (sp *spanState) failOnDevice(err error) {
 func (sp *spanState) fail(err error) { sp.failAt(StateUnknown, err) }
 
 func (sp *spanState) failAt(state State, err error) {
-	sp.finish(gputime.Reading{Start: sp.record.Queued}, state, err)
+	sp.finish(gputime.Reading{Start: sp.queued}, state, err)
 }
 
 func (sp *spanState) finish(r gputime.Reading, state State, err error) {
@@ -186,10 +197,29 @@ func (sp *spanState) decide(r gputime.Reading, state State, err error) bool {
 	if sp.decided.Swap(true) {
 		return false
 	}
-	rec, values := &sp.record, sp.values.take()
-	sp.ctx, rec.Attrs, rec.Ended = values.ctx, values.attrs, sp.endedAt()
-	rec.Start, rec.Uncertainty, rec.Duration, rec.State, rec.Err = r.Start, r.Uncertainty, r.Duration, state, err
+	sp.values.reclaim()
+	sp.endedAfter.CompareAndSwap(0, -1)
+	sp.waited, sp.uncertainty, sp.duration, sp.state, sp.err = r.Start.Sub(sp.queued), r.Uncertainty, r.Duration, int8(state), err
 	return true
+}
+
+// asStarted returns a queued record, from the fields that a result does not change.
+func (sp *spanState) asStarted() Record { return sp.recordWith(sp.values.peek().attrs) }
+
+func (sp *spanState) recordWith(attrs []slog.Attr) Record {
+	return Record{
+		Name: sp.name, Attrs: attrs, ID: sp.id, Device: int(sp.ordinal), Stream: sp.stream, StreamID: sp.streamID,
+		Queued: sp.queued, Ended: sp.endedAt(), Start: sp.queued, Stack: sp.stack, State: StateQueued,
+	}
+}
+
+// outcome implements finished, once the result has been written.
+func (sp *spanState) outcome() (context.Context, Record) {
+	values := sp.values.peek()
+	rec := sp.recordWith(values.attrs)
+	rec.Start, rec.Uncertainty, rec.Duration = sp.queued.Add(sp.waited), sp.uncertainty, sp.duration
+	rec.State, rec.Err = State(sp.state), sp.err
+	return values.ctx, rec
 }
 
 func (sp *spanState) Publish() { sp.retire(true) }
@@ -201,7 +231,7 @@ func (sp *spanState) retire(toSinks bool) {
 	// Flush looks at the spans in flight and then at the queues, so this order
 	// lets it miss none.
 	if toSinks {
-		sp.p.send(&sp.result)
+		sp.p.send(sp)
 	}
 	sp.p.remove(sp)
 	if sp.life.Close() {
@@ -210,14 +240,15 @@ func (sp *spanState) retire(toSinks bool) {
 }
 
 // await is wait for Span.Result.
-func (sp *spanState) await(ctx context.Context) (*Record, error) {
+func (sp *spanState) await(ctx context.Context) (Record, error) {
 	if err := sp.wait(ctx); err != nil {
-		return nil, err
+		return Record{}, err
 	}
-	if sp.captured != nil && sp.record.Err == nil {
+	if sp.captured != nil && sp.err == nil {
 		return sp.captured.awaitFirst(ctx)
 	}
-	return &sp.record, nil
+	_, rec := sp.outcome()
+	return rec, nil
 }
 
 // wait parks until sp has its result. Its stream reads spans only every few milliseconds, so

@@ -96,6 +96,22 @@ func TestTraceAddsATrackOnlyForARealOverlap(t *testing.T) {
 	assert.Equal(t, 10.0, spans["blurred"].Dur)
 }
 
+func TestTraceNestsAReplayInItsLaunchIfTheirClocksAllow(t *testing.T) {
+	for offset, want := range map[time.Duration]float64{-3000: 0, 1000: 1, 5000: 2, -3001: -3.001} {
+		launch := onStream(1, "launch", 10_000, 30_000)
+		launch.ID, launch.Uncertainty = 7, 2*time.Microsecond
+		records := []profile.Record{launch, onStream(1, "first", 10_000, 19_000), onStream(1, "second", 19_000, 28_000)}
+		for i := range records[1:] {
+			rec := &records[1+i]
+			rec.Links, rec.Start, rec.Uncertainty = []uint64{7}, rec.Start.Add(offset), time.Microsecond
+		}
+		spans := traceOf(t, recorderOf(10, records...)).named("gpu")
+		assert.InDelta(t, want, spans["first"].TS-spans["launch"].TS, 1e-6, offset)
+		assert.InDelta(t, 9, spans["second"].TS-spans["first"].TS, 1e-6, offset)
+		assert.Equal(t, want >= 0, spans["first"].track == spans["launch"].track, offset)
+	}
+}
+
 func TestTraceKeepsEverySpanInPlaceAndNoTwoCross(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		ns := func(label string, most int) time.Duration {

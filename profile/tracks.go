@@ -3,6 +3,7 @@ package profile
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -31,8 +32,9 @@ type track struct {
 }
 
 // layOut spreads records over tracks, the host's first and then by device and
-// stream. It sorts records, and the tracks point into it.
+// stream. It changes and sorts records, and the tracks point into it.
 func layOut(records []Record, origin time.Time) []*track {
+	nestReplays(records)
 	slices.SortStableFunc(records, func(a, b Record) int {
 		return cmp.Or(compareStreams(&a, &b), a.Start.Compare(b.Start), cmp.Compare(b.Duration, a.Duration))
 	})
@@ -67,6 +69,37 @@ func layOut(records []Record, origin time.Time) []*track {
 		}
 	}
 	return tracks
+}
+
+// nestReplays moves the spans of each replay, all together, into the span of its launch if they are
+// outside it by no more than their uncertainties. The two are placed from different anchors.
+func nestReplays(records []Record) {
+	replays := map[uint64][]*Record{} // by launch
+	for i := range records {
+		if rec := &records[i]; len(rec.Links) > 0 && rec.Err == nil {
+			replays[rec.Links[0]] = append(replays[rec.Links[0]], rec)
+		}
+	}
+	for i := range records {
+		launch := &records[i]
+		if launch.Err != nil || len(replays[launch.ID]) == 0 {
+			continue
+		}
+		spans := slices.DeleteFunc(replays[launch.ID], func(rec *Record) bool { return compareStreams(rec, launch) != 0 })
+		var early, late time.Duration
+		slack := time.Duration(math.MaxInt64)
+		for _, rec := range spans {
+			offset := rec.Start.Sub(launch.Start)
+			early, late = max(early, -offset), max(late, offset+rec.Duration-launch.Duration)
+			slack = min(slack, rec.Uncertainty+launch.Uncertainty)
+		}
+		if shift := early - late; shift.Abs() <= slack {
+			for _, rec := range spans {
+				rec.Start = rec.Start.Add(shift)
+			}
+		}
+		delete(replays, launch.ID)
+	}
 }
 
 func compareStreams(a, b *Record) int {

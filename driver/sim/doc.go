@@ -19,7 +19,8 @@
 // waits for its context's work.
 //
 // It runs none of your kernels, has no memory and no driver symbols, and its own calls take
-// no time. Streams and branches never compete for the device. Releasing a context, and with
+// no time. Streams and branches never compete for the device, and a user object does not limit
+// how many replays can be pending. Releasing a context, and with
 // it the memory of its gates and profilers, does not wait for its work.
 //
 // A GPU starts no goroutine. Made inside a testing/synctest bubble, it follows the
