@@ -111,17 +111,17 @@ func (sp *spanState) end(lasted time.Duration, next *spanState, s *core.Stream) 
 			sp.leaveToGraph()
 		}
 	default:
-		err = sp.device.End(op, s, sp)
+		err = sp.device.End(op, sp)
 		sp.ended.Store(err == nil)
 	}
 	if err != nil {
 		sp.failOnDevice(err)
 	}
-	return err == nil && next != nil && next.follow(sp)
+	return err == nil && next != nil && next.follow(sp, s)
 }
 
 // follow begins sp at the mark that before has just ended at. If it cannot, sp makes its own.
-func (sp *spanState) follow(before *spanState) bool {
+func (sp *spanState) follow(before *spanState, s *core.Stream) bool {
 	switch {
 	case sp.context == nil, (sp.captured == nil) != (before.captured == nil):
 		return false
@@ -129,7 +129,7 @@ func (sp *spanState) follow(before *spanState) bool {
 		sp.captured.follow(before.captured)
 		return true
 	}
-	return sp.device.Follow(&before.device) == nil
+	return sp.device.Follow(s, &before.device) == nil
 }
 
 // leaveToGraph ends a captured span without a record of its own: its replays give those.
