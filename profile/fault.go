@@ -70,13 +70,10 @@ func (p *Profiler) failContext(c *core.ContextState, err error) {
 			untraced[sp.streamID] = text.Name(sp.stream)
 		}
 	}
-	for _, s := range running {
-		if len(s.Links) > 0 {
-			delete(untraced, s.StreamID) // it was in that replay
-		}
-	}
+	replaying := streamsInReplay(running)
+	maps.DeleteFunc(untraced, func(stream uint64, _ string) bool { return replaying[stream] })
 	if len(running) > 0 || p.breadcrumbs && !p.faults.reported[c.Device] {
-		p.faults.log(c.Device, suspects(running), slices.Sorted(maps.Values(untraced)), err) // first, so that whoever sees a result can flush it
+		p.faults.log(c.Device, suspects(running, replaying), slices.Sorted(maps.Values(untraced)), err) // first, so that whoever sees a result can flush it
 	}
 	for _, g := range graphs {
 		g.failAfterFault(err)
@@ -97,25 +94,35 @@ func (sp *spanState) stateAfterFault() State {
 	return State(sp.device.Breadcrumb())
 }
 
+// streamsInReplay returns the streams that are known to be running a replay. Only a launch of ours
+// says which stream that is.
+func streamsInReplay(running []sighting) map[uint64]bool {
+	streams := map[uint64]bool{}
+	for _, s := range running {
+		if s.graph != nil && len(s.Links) > 0 {
+			streams[s.StreamID] = true
+		}
+	}
+	return streams
+}
+
 // suspects returns the running span that began last on each stream, since the others are around it.
 // A stream that was in a replay gives one for each busy branch of that.
-func suspects(running []sighting) []Record {
+func suspects(running []sighting, replaying map[uint64]bool) []Record {
 	type lane struct {
 		stream, branch uint64
 		graph          *graph
 	}
-	innermost, inReplay := map[lane]sighting{}, map[uint64]bool{}
+	innermost := map[lane]sighting{}
 	for _, s := range running {
 		l := lane{s.StreamID, s.branch, s.graph}
 		if other, found := innermost[l]; !found || s.position > other.position {
 			innermost[l] = s
 		}
-		// Only a launch of ours says which stream a replay is on.
-		inReplay[s.StreamID] = inReplay[s.StreamID] || s.graph != nil && len(s.Links) > 0
 	}
 	var records []Record
 	for l, s := range innermost {
-		if l.graph != nil || !inReplay[l.stream] {
+		if l.graph != nil || !replaying[l.stream] {
 			records = append(records, s.Record)
 		}
 	}

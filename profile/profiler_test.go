@@ -24,12 +24,6 @@ type sinkFunc func(context.Context, profile.Record)
 
 func (f sinkFunc) Handle(ctx context.Context, r profile.Record) { f(ctx, r) }
 
-// recording returns a profiler and the Recorder that it feeds.
-func recording(r *fixture.Fixture, opts ...profile.Option) (*profile.Profiler, *profile.Recorder) {
-	rec := profile.NewRecorder(1000)
-	return fixture.Keep(profile.New(append(opts, profile.To(rec))...), nil)(r), rec
-}
-
 // spanOf returns a span that has been ended around work of length d.
 func spanOf(r *fixture.Fixture, p *profile.Profiler, s *driver.Stream, d time.Duration) *profile.Span {
 	span := p.Start(context.Background(), s, "k")
@@ -50,7 +44,7 @@ func resultOf(r *fixture.Fixture, span *profile.Span) error {
 func TestOneProfilerServesSeveralGPUsAndTheHost(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := fixture.On(t, sim.New(sim.Devices(2)))
-		p, rec := recording(r, profile.Stacks())
+		p, rec := r.Profiler(profile.Stacks())
 		s := fixture.Keep(fixture.Keep(r.Driver.Primary(1))(r).NewStream(driver.Name("second")))(r)
 		queued, attrs := time.Now(), []slog.Attr{slog.Int("n", 1)}
 		host := p.StartHost(t.Context(), "request")
@@ -87,7 +81,7 @@ func TestOneProfilerServesSeveralGPUsAndTheHost(t *testing.T) {
 func TestFlushWaitsForEndedSpansOnly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := fixture.Sim(t)
-		p, rec := recording(r)
+		p, rec := r.Profiler()
 		s := r.Stream()
 		open := p.Start(t.Context(), s, "open")
 		for range 300 {
@@ -103,7 +97,7 @@ func TestFlushWaitsForEndedSpansOnly(t *testing.T) {
 func TestALongQueueOfSpansIsReadAsPromptlyAtItsEndAsAtItsStart(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := fixture.Sim(t)
-		p, rec := recording(r)
+		p, rec := r.Profiler()
 		s := r.Stream()
 		for range 500 {
 			spanOf(r, p, s, 10*time.Millisecond)
@@ -119,7 +113,7 @@ func TestALongQueueOfSpansIsReadAsPromptlyAtItsEndAsAtItsStart(t *testing.T) {
 func TestCloseKeepsWhatHasRunAndFailsTheRest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := fixture.Sim(t)
-		p, rec := recording(r)
+		p, rec := r.Profiler()
 		s, start := r.Stream(), time.Now()
 		ran, running, open := spanOf(r, p, s, 0), spanOf(r, p, s, time.Hour), p.StartHost(t.Context(), "open")
 		require.NoError(t, p.Close())
@@ -135,7 +129,7 @@ func TestCloseKeepsWhatHasRunAndFailsTheRest(t *testing.T) {
 
 func TestFailReachesEverySpanWithNoResultAndNoLaterOne(t *testing.T) {
 	r := fixture.Sim(t)
-	p, rec := recording(r)
+	p, rec := r.Profiler()
 	s, idle := r.Stream(), r.Stream()
 	finished := spanOf(r, p, s, 0)
 	require.NoError(t, resultOf(r, finished))
@@ -152,7 +146,7 @@ func TestFailReachesEverySpanWithNoResultAndNoLaterOne(t *testing.T) {
 
 func TestAFaultSparesTheSpansOfOtherGPUs(t *testing.T) {
 	r, other := fixture.Sim(t), fixture.Sim(t)
-	p, _ := recording(r)
+	p, _ := r.Profiler()
 	s := r.Stream()
 	open, elsewhere := p.Start(t.Context(), s, "open"), p.Start(t.Context(), other.Stream(), "elsewhere")
 	ended := spanOf(r, p, s, time.Hour)
@@ -168,18 +162,18 @@ func TestLimitsDropSpansAndCountThem(t *testing.T) {
 	r := fixture.Sim(t, calls.Count)
 	s := r.Stream()
 
-	never, _ := recording(r, profile.Sample(0))
+	never, _ := r.Profiler(profile.Sample(0))
 	before := calls.Of("")
 	assert.ErrorIs(t, resultOf(r, never.Start(t.Context(), s, "k")), profile.ErrDropped)
 	assert.Equal(t, before, calls.Of(""))
 
-	sampled, _ := recording(r, profile.Sample(0.25))
+	sampled, _ := r.Profiler(profile.Sample(0.25))
 	for range 4000 {
 		sampled.StartHost(t.Context(), "k").End()
 	}
 	assert.InDelta(t, 3000, sampled.Losses().Unsampled, 250) // nine standard deviations
 
-	p, rec := recording(r, profile.MaxInFlight(2), profile.MaxNames(2))
+	p, rec := r.Profiler(profile.MaxInFlight(2), profile.MaxNames(2))
 	a, b := p.Start(t.Context(), s, "a"), p.StartHost(t.Context(), "b")
 	assert.ErrorIs(t, resultOf(r, p.Start(t.Context(), s, "c")), profile.ErrDropped)
 	b.End()
@@ -213,7 +207,7 @@ func TestABadSinkLosesItsOwnRecordsAndDelaysNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const backlog, spans = 16384, 16384 + 100
 		r, stuck := fixture.Sim(t), make(chan struct{})
-		p, rec := recording(r, profile.To(sinkFunc(func(context.Context, profile.Record) { <-stuck })))
+		p, rec := r.Profiler(profile.To(sinkFunc(func(context.Context, profile.Record) { <-stuck })))
 		for range spans {
 			p.StartHost(t.Context(), "k").End()
 			synctest.Wait()
@@ -225,7 +219,7 @@ func TestABadSinkLosesItsOwnRecordsAndDelaysNothing(t *testing.T) {
 		close(stuck)
 
 		for _, misbehave := range []func(){func() { panic("boom") }, runtime.Goexit} {
-			p, rec = recording(r, profile.To(sinkFunc(func(context.Context, profile.Record) { misbehave() })))
+			p, rec = r.Profiler(profile.To(sinkFunc(func(context.Context, profile.Record) { misbehave() })))
 			for range 3 {
 				p.StartHost(t.Context(), "k").End()
 			}
@@ -241,7 +235,7 @@ func TestPrefilledSpansCreateNothing(t *testing.T) {
 	var calls fixture.Calls
 	r := fixture.Sim(t, calls.Count)
 	s := r.Stream()
-	p, _ := recording(r, profile.Prefill(r.Context, 10))
+	p, _ := r.Profiler(profile.Prefill(r.Context, 10))
 	r.Hold(s)
 	created := calls.Of("EventCreate") + calls.Of("StreamCreate")
 	for range 10 {
@@ -252,7 +246,7 @@ func TestPrefilledSpansCreateNothing(t *testing.T) {
 
 func TestBadOptionsAreLoggedAndIgnored(t *testing.T) {
 	log, r := fixture.CaptureLog(t), fixture.Sim(t)
-	p, _ := recording(r, nil, profile.To(nil), profile.To((*profile.Recorder)(nil)), profile.MaxInFlight(-1), profile.MaxNames(-1),
+	p, _ := r.Profiler(nil, profile.To(nil), profile.To((*profile.Recorder)(nil)), profile.MaxInFlight(-1), profile.MaxNames(-1),
 		profile.Sample(2), profile.Sample(math.NaN()), profile.Prefill(nil, 1), profile.Prefill(r.Context, -1))
 	assert.Equal(t, 8, strings.Count(log.String(), "ignoring a profiler option"))
 	assert.NoError(t, resultOf(r, spanOf(r, p, r.Stream(), 0)))

@@ -24,7 +24,7 @@ import (
 func TestResultWaitsForEndAndOnlyTheFirstEndCounts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := fixture.Sim(t)
-		p, rec := recording(r)
+		p, rec := r.Profiler()
 		s := r.Stream()
 		span := p.Start(t.Context(), s, "k")
 		_, err := span.Result(r.After(time.Second))
@@ -43,7 +43,7 @@ func TestResultWaitsForEndAndOnlyTheFirstEndCounts(t *testing.T) {
 
 func TestASpanNeedsItsStreamOnlyUntilEnd(t *testing.T) {
 	r := fixture.Sim(t)
-	p, _ := recording(r)
+	p, _ := r.Profiler()
 	s := r.Stream()
 	ended, open := spanOf(r, p, s, 5*time.Millisecond), p.Start(t.Context(), s, "open")
 	captured := p.Start(t.Context(), s, "captured")
@@ -63,7 +63,7 @@ func TestASpanNeedsItsStreamOnlyUntilEnd(t *testing.T) {
 
 func TestASpanThatIsNeverEndedFailsAndFreesItsPlace(t *testing.T) {
 	r := fixture.Sim(t)
-	p, rec := recording(r, profile.MaxInFlight(1))
+	p, rec := r.Profiler(profile.MaxInFlight(1))
 	s := r.Stream()
 	p.Start(t.Context(), s, "forgotten")
 	fixture.CollectUntil(t, func() bool { return len(rec.Records()) == 1 })
@@ -75,7 +75,7 @@ func TestASpanIsPlacedWithinItsUncertaintyWhateverTheDrift(t *testing.T) {
 	for _, ppm := range []float64{100, -100, 0} {
 		synctest.Test(t, func(t *testing.T) {
 			r := fixture.On(t, sim.New(sim.Drift(ppm)))
-			p, _ := recording(r)
+			p, _ := r.Profiler()
 			s := r.Stream()
 			check := func(queue, length, mostUncertain time.Duration) {
 				truth := time.Now().Add(queue)
@@ -102,7 +102,7 @@ func TestWithNoAnchorASpanKeepsItsDurationAndAdmitsItsUncertainty(t *testing.T) 
 	synctest.Test(t, func(t *testing.T) {
 		var failing atomic.Bool
 		r := fixture.Sim(t, fixture.Failing("StreamCreate", 2, &failing))
-		p, _ := recording(r)
+		p, _ := r.Profiler()
 		s, truth := r.Stream(), time.Now().Add(time.Second)
 		failing.Store(true)
 		r.Work(s, time.Second)
@@ -123,7 +123,7 @@ func TestStartAndEndAllocateAtMostFourTimes(t *testing.T) {
 		api.EventRecord = func(driver.RawContext, driver.RawEvent, driver.RawStream) driver.Result { return 0 }
 		api.EventElapsedTime = func(driver.RawContext, driver.RawEvent, driver.RawEvent) (float32, driver.Result) { return 0, 0 }
 	})
-	p, _ := recording(r, profile.Prefill(r.Context, 1001))
+	p, _ := r.Profiler(profile.Prefill(r.Context, 1001))
 	s := r.Stream()
 	assert.LessOrEqual(t, testing.AllocsPerRun(1000, func() { p.Start(t.Context(), s, "k", slog.Int("n", 1)).End() }), 4.0)
 	assert.Zero(t, p.Losses())

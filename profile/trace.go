@@ -25,7 +25,8 @@ import (
 //
 // Times count from otherData.origin, just before the earliest record. A span is
 // moved later, within its Uncertainty, where that keeps it from overlapping the
-// one before, and the spans of a replay are moved into that of their launch. Records with no Start are left out and counted.
+// one before, and the spans of a replay are moved into that of their launch.
+// Records with no Start are left out and counted.
 func (r *Recorder) WriteTrace(w io.Writer) error {
 	return text.Write(w, "profile: write trace", r.writeTrace)
 }
