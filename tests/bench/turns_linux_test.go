@@ -1,0 +1,161 @@
+//go:build !nocuda && !android && (amd64 || arm64)
+
+package bench
+
+import (
+	"flag"
+	"math"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"testing"
+	"time"
+	"unsafe"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/event"
+	"github.com/cuevent/cuevent/internal/ccall"
+	"github.com/cuevent/cuevent/internal/core"
+	"github.com/cuevent/cuevent/internal/cuda"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
+	"github.com/cuevent/cuevent/internal/testutil/testtool"
+)
+
+// A call's time drifts by tens of percent within a process, and differs twofold between two. So these
+// time our loop and another in turns, on one thread and the same handles. An iteration is one pair.
+
+var turnsLibrary = flag.String("turns", "", "rivals/turns.c as a shared library; by default it is compiled with cc")
+
+const callsInATurn = 2000
+
+// idleDriver returns the driver that does nothing, which also has C's loop.
+func idleDriver(b *testing.B) *driver.Driver {
+	path := *turnsLibrary
+	if path == "" {
+		testtool.Need(b, "cc")
+		path = filepath.Join(b.TempDir(), "turns.so")
+		out, err := exec.Command("cc", "-O2", "-shared", "-fPIC", "-o", path, "rivals/turns.c").CombinedOutput()
+		require.NoError(b, err, "%s", out)
+	}
+	d, err := driver.Open(path)
+	require.NoError(b, err)
+	return d
+}
+
+func symbol(b *testing.B, d *driver.Driver, name string) uintptr {
+	address, err := d.Symbol(name)
+	require.NoError(b, err)
+	return address
+}
+
+// A hotCall is a turn of one of our calls, and the same as C makes it.
+type hotCall struct {
+	ours     func()
+	function *cuda.Symbol
+	args     [3]uintptr
+}
+
+// eachHotCall gives each call a stream of its own, since a stream's history affects the cost.
+func eachHotCall(b *testing.B, open func(*testing.B) *fixture.Fixture, run func(*testing.B, *fixture.Fixture, hotCall)) {
+	handle := func(e *event.Event) uintptr { return (*core.Event)(e).State().Handle() }
+	each := func(name string, prepare func(*testing.B, *fixture.Fixture, *driver.Stream) hotCall) {
+		b.Run(name, func(b *testing.B) {
+			r := open(b)
+			s := r.Stream()
+			run(b, r, prepare(b, r, s))
+			check(b, s.Synchronize())
+		})
+	}
+	each("Query", func(b *testing.B, r *fixture.Fixture, s *driver.Stream) hotCall {
+		e := r.Recorded(s)
+		check(b, e.Synchronize())
+		return hotCall{func() {
+			for range callsInATurn {
+				if complete, err := e.Query(); !complete {
+					b.Fatal(err)
+				}
+			}
+		}, cuda.EventQuery, [3]uintptr{handle(e)}}
+	})
+	record := func(flags event.Flags) func(*testing.B, *fixture.Fixture, *driver.Stream) hotCall {
+		return func(b *testing.B, r *fixture.Fixture, s *driver.Stream) hotCall {
+			e := r.Event(flags)
+			return hotCall{func() {
+				for range callsInATurn {
+					check(b, e.Record(s))
+				}
+			}, cuda.EventRecord, [3]uintptr{handle(e), uintptr(s.Raw())}}
+		}
+	}
+	each("RecordNoTiming", record(event.NoTiming))
+	each("RecordTiming", record(0))
+	each("Elapsed", func(b *testing.B, r *fixture.Fixture, s *driver.Stream) hotCall {
+		start, end, frame := r.Recorded(s), r.Recorded(s), ccall.Acquire()
+		b.Cleanup(frame.Release)
+		check(b, end.Synchronize())
+		function := cuda.EventElapsedTimeV2
+		if _, err := r.Driver.Symbol(function.Name); err != nil {
+			function = cuda.EventElapsedTime
+		}
+		return hotCall{func() {
+			for range callsInATurn {
+				_, err := start.Elapsed(end)
+				check(b, err)
+			}
+		}, function, [3]uintptr{frame.Out(0), handle(start), handle(end)}}
+	})
+}
+
+func BenchmarkAgainstC(b *testing.B) {
+	eachHotCall(b, func(b *testing.B) *fixture.Fixture { return fixture.GPU(b) }, func(b *testing.B, r *fixture.Fixture, call hotCall) {
+		repeat, function := symbol(b, idleDriver(b), "repeat"), symbol(b, r.Driver, call.function.Name)
+		inTurns(b, call.ours, func() {
+			check(b, r.Context.Do(func() error {
+				return driver.Result(ccall.Direct(repeat, callsInATurn, function, call.args[0], call.args[1], call.args[2])).Err()
+			}))
+		})
+	})
+}
+
+//go:linkname cgocall runtime.cgocall
+//go:noescape
+func cgocall(fn uintptr, arg unsafe.Pointer) int32
+
+// Against the least that Go can spend to reach C.
+func BenchmarkAgainstCrossing(b *testing.B) {
+	eachHotCall(b, func(b *testing.B) *fixture.Fixture { return fixture.Bare(b, idleDriver(b)) }, func(b *testing.B, r *fixture.Fixture, call hotCall) {
+		nothing := symbol(b, r.Driver, "nothing")
+		inTurns(b, call.ours, func() {
+			for range callsInATurn {
+				cgocall(nothing, nil)
+			}
+		})
+	})
+}
+
+// inTurns reports the median of the pairs' ratios, with its 95% interval.
+func inTurns(b *testing.B, ours, theirs func()) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var (
+		times  [2][]float64
+		ratios []float64
+	)
+	for pair := 0; b.Loop(); pair++ {
+		for turn := range 2 {
+			side := (pair + turn) % 2
+			start := time.Now()
+			[2]func(){ours, theirs}[side]()
+			times[side] = append(times[side], float64(time.Since(start))/callsInATurn)
+		}
+		ratios = append(ratios, times[0][pair]/times[1][pair])
+	}
+	reach := 0.98 / math.Sqrt(float64(len(ratios))) // 1.96 standard deviations of the median's rank
+	b.ReportMetric(quantile(times[0], 0.5), "ns/op")
+	b.ReportMetric(quantile(times[1], 0.5), "their-ns")
+	b.ReportMetric(quantile(ratios, 0.5), "times")
+	b.ReportMetric(quantile(ratios, 0.5-reach), "low-times")
+	b.ReportMetric(quantile(ratios, 0.5+reach), "high-times")
+}
