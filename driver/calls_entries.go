@@ -5,6 +5,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/cuevent/cuevent/internal/ccall"
 	"github.com/cuevent/cuevent/internal/cuda"
 )
 
@@ -51,8 +52,11 @@ func (c *calls) StreamSynchronize(s uintptr) error {
 
 func (c *calls) StreamIsCapturing(s uintptr) (bool, error) {
 	if c.hot != nil && !cuda.IsDefaultStream(s) {
-		capturing, r := c.hot.streamIsCapturing(s)
-		return capturing && r == cuda.Success, c.check(cuda.StreamIsCapturing, r)
+		if o := c.hot.isCapturing.Call(s, 0, 0, 0); o.Succeeded() {
+			return o != cuda.StreamCaptureStatusNone, nil
+		} else if !wantsContext(o) {
+			return false, c.fail(cuda.StreamIsCapturing, Result(o.Result()))
+		}
 	}
 	if err := c.CheckReset(); err != nil {
 		return false, err
@@ -103,8 +107,11 @@ func (c *calls) EventDestroy(e uintptr) error {
 
 func (c *calls) EventRecord(e, s uintptr) (bool, error) {
 	if c.hot != nil && !cuda.IsDefaultStream(s) {
-		captured, r := c.hot.eventRecord(e, s)
-		return captured, c.check(cuda.EventRecord, r)
+		if o := c.hot.record.Call(e, s, 0, 0); o.Succeeded() {
+			return o != cuda.StreamCaptureStatusNone, nil
+		} else if !wantsContext(o) {
+			return false, c.fail(cuda.EventRecord, Result(o.Result()))
+		}
 	}
 	if err := c.CheckReset(); err != nil {
 		return false, err
@@ -124,14 +131,17 @@ func (c *calls) EventRecordWithFlags(e, s uintptr, flags uint32) error {
 }
 
 func (c *calls) EventQuery(e uintptr) (bool, error) {
-	var r Result
 	if c.hot != nil {
-		r = c.hot.eventQuery(e)
-	} else if err := c.CheckReset(); err != nil {
-		return false, err
-	} else {
-		r = c.api.EventQuery(c.context, RawEvent(e))
+		if o := c.hot.query.Call(e, 0, 0, 0); o.Succeeded() || o == ccall.NotReady {
+			return o.Succeeded(), nil
+		} else if !wantsContext(o) {
+			return false, c.fail(cuda.EventQuery, Result(o.Result()))
+		}
 	}
+	if err := c.CheckReset(); err != nil {
+		return false, err
+	}
+	r := c.api.EventQuery(c.context, RawEvent(e))
 	return r == cuda.Success, c.checkQuery(cuda.EventQuery, r)
 }
 
@@ -142,21 +152,25 @@ func (c *calls) EventSynchronize(e uintptr) error {
 	return c.check(cuda.EventSynchronize, c.api.EventSynchronize(c.context, RawEvent(e)))
 }
 
-// EventElapsedTime rounds to the nearest nanosecond.
 func (c *calls) EventElapsedTime(start, end uintptr) (time.Duration, bool, error) {
-	var (
-		ms float32
-		r  Result
-	)
 	if c.hot != nil {
-		ms, r = c.hot.eventElapsedTime(start, end)
-	} else if err := c.CheckReset(); err != nil {
-		return 0, false, err
-	} else {
-		ms, r = c.api.EventElapsedTime(c.context, RawEvent(start), RawEvent(end))
+		if o := c.hot.elapsed.Call(0, start, end, 0); o.Succeeded() {
+			return fromMilliseconds(math.Float32frombits(uint32(o))), true, nil
+		} else if !wantsContext(o) {
+			return 0, false, c.checkQuery(cuda.EventElapsedTime, Result(o.Result()))
+		}
 	}
+	if err := c.CheckReset(); err != nil {
+		return 0, false, err
+	}
+	ms, r := c.api.EventElapsedTime(c.context, RawEvent(start), RawEvent(end))
+	return fromMilliseconds(ms), r == cuda.Success, c.checkQuery(cuda.EventElapsedTime, r)
+}
+
+// fromMilliseconds rounds to the nearest nanosecond.
+func fromMilliseconds(ms float32) time.Duration {
 	ns := float64(ms) * float64(time.Millisecond)
-	return time.Duration(ns + math.Copysign(0.5, ns)), r == cuda.Success, c.checkQuery(cuda.EventElapsedTime, r)
+	return time.Duration(ns + math.Copysign(0.5, ns))
 }
 
 func (c *calls) IpcGetEventHandle(e uintptr) ([cuda.IPCHandleSize]byte, error) {

@@ -1,8 +1,6 @@
 package driver
 
 import (
-	"math"
-
 	"github.com/cuevent/cuevent/internal/ccall"
 	"github.com/cuevent/cuevent/internal/cuda"
 )
@@ -10,22 +8,23 @@ import (
 // hotCalls are the four entries that cost the driver least, as a library's own Driver makes them:
 // the check for a reset, and after a record that for a capture, share the call's crossing. Through
 // the table each check is a crossing of its own, which would double the time.
-type hotCalls struct {
-	caller                              *ccall.Caller
-	query, record, elapsed, isCapturing uintptr
-	guard                               ccall.Guard
-}
+//
+// The last two are for created streams, and give the stream's capture status.
+type hotCalls struct{ query, elapsed, record, isCapturing ccall.Func }
 
 // findHotCalls returns nil if the library lacks one of them.
 func (n *native) findHotCalls() *hotCalls {
-	h := &hotCalls{
-		caller: &n.caller, query: n.find(cuda.EventQuery), record: n.find(cuda.EventRecord),
-		elapsed: n.find(cuda.EventElapsedTimeV2, cuda.EventElapsedTime), isCapturing: n.find(cuda.StreamIsCapturing),
-		guard: ccall.Guard{GetID: n.find(cuda.CtxGetID)},
+	find := func(how ccall.How, symbols ...*cuda.Symbol) ccall.Func {
+		return ccall.Func{Caller: &n.caller, Address: n.find(symbols...), How: how, GetID: n.find(cuda.CtxGetID)}
 	}
-	if min(h.query, h.record, h.elapsed, h.isCapturing) == 0 {
+	h := &hotCalls{
+		query: find(relaxed, cuda.EventQuery), elapsed: find(ccall.OutFirst, cuda.EventElapsedTimeV2, cuda.EventElapsedTime),
+		record: find(0, cuda.EventRecord), isCapturing: find(ccall.OutSecond, cuda.StreamIsCapturing),
+	}
+	if min(h.query.Address, h.elapsed.Address, h.record.Address, h.isCapturing.Address) == 0 {
 		return nil
 	}
+	h.record.Then = h.isCapturing.Address
 	return h
 }
 
@@ -35,30 +34,12 @@ func (h *hotCalls) in(c RawContext, id uint64) *hotCalls {
 		return nil
 	}
 	bound := *h
-	bound.guard.Context, bound.guard.ID = uintptr(c), id
+	for _, f := range []*ccall.Func{&bound.query, &bound.elapsed, &bound.record, &bound.isCapturing} {
+		f.Context, f.ID = uintptr(c), id
+	}
 	return &bound
 }
 
-func (h *hotCalls) eventQuery(e uintptr) Result {
-	_, r := h.caller.CallGuarded(&h.guard, h.query, h.guard.Context, relaxed, e, 0, 0, 0)
-	return Result(r)
-}
-
-// eventRecord is for a created stream.
-func (h *hotCalls) eventRecord(e, s uintptr) (captured bool, _ Result) {
-	guard := h.guard
-	guard.Then = h.isCapturing
-	status, r := h.caller.CallGuarded(&guard, h.record, h.guard.Context, 0, e, s, 0, 0)
-	return status != cuda.StreamCaptureStatusNone, Result(r)
-}
-
-func (h *hotCalls) eventElapsedTime(start, end uintptr) (float32, Result) {
-	bits, r := h.caller.CallGuarded(&h.guard, h.elapsed, h.guard.Context, ccall.OutFirst, 0, start, end, 0)
-	return math.Float32frombits(uint32(bits)), Result(r)
-}
-
-// streamIsCapturing is for a created stream.
-func (h *hotCalls) streamIsCapturing(s uintptr) (bool, Result) {
-	status, r := h.caller.CallGuarded(&h.guard, h.isCapturing, h.guard.Context, ccall.OutSecond, s, 0, 0, 0)
-	return status != cuda.StreamCaptureStatusNone, Result(r)
-}
+// wantsContext reports whether a hot call must be made again through the table, which learns
+// whether the driver needs a current context.
+func wantsContext(o ccall.Outcome) bool { return o.Result() == cuda.ErrorInvalidContext }

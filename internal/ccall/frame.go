@@ -10,28 +10,15 @@ import (
 	"runtime"
 	"sync"
 	"unsafe"
-
-	"github.com/cuevent/cuevent/internal/cuda"
 )
 
-// A Frame holds the arguments and results of a call. It is always on the heap:
+// A Frame holds what a call's pointers point to. It is always on the heap:
 // C may call back into Go and so move the goroutine's stack, after which a
-// result written to a frame on that stack would be lost.
+// value written to a frame on that stack would be lost.
 type Frame struct {
-	fn      uintptr
-	args    [4]uintptr
-	context uintptr // pushed around the call, unless 0
-	popped  uintptr
-	relax   bool  // whether the capture mode is relaxed around the call
-	mode    int32 // the mode to exchange with the thread's
-	result  int32 // of the call, or of the step before it that failed
-	restore int32 // of a step after the call that failed
-
-	push, pop, exchange uintptr
-	guard               Guard
-	id                  uint64 // what guard.GetID gave
-
-	out [32]uint64
+	fn      Func
+	scratch uint64 // for the steps around a call
+	out     [32]uint64
 }
 
 var frames = sync.Pool{New: func() any { return new(Frame) }}
@@ -77,22 +64,6 @@ func Text(pin *runtime.Pinner, s string) uintptr {
 	first := &append([]byte(s), 0)[0]
 	pin.Pin(first)
 	return uintptr(unsafe.Pointer(first))
-}
-
-func (f *Frame) prepare(c *Caller, g *Guard, fn, context uintptr, how How) {
-	f.guard = *g
-	f.fn, f.context, f.relax = fn, context, how&Relaxed != 0
-	f.push, f.pop, f.exchange = c.Push, c.Pop, c.Exchange
-	f.mode = cuda.StreamCaptureModeRelaxed
-	f.result, f.restore = cuda.ErrorUnknown, cuda.Success
-}
-
-// outcome is the first failure. "Not ready" is an answer, so it hides none.
-func (f *Frame) outcome() int32 {
-	if f.restore != cuda.Success && (f.result == cuda.Success || f.result == cuda.ErrorNotReady) {
-		return f.restore
-	}
-	return f.result
 }
 
 // Slice views n elements of memory that C allocated.

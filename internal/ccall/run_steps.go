@@ -2,4 +2,20 @@
 
 package ccall
 
-func (f *Frame) run() { f.runInSteps(f.args[:]) }
+import "github.com/cuevent/cuevent/internal/cuda"
+
+// Call calls f. If the driver gives INVALID_CONTEXT, it is for the caller to try Caller.Call.
+func (f *Func) Call(a0, a1, a2, a3 uintptr) Outcome {
+	frame := Acquire()
+	defer frame.Release()
+	if out := frame.Out(0); f.How&OutFirst != 0 {
+		a0 = out
+	} else if f.How&OutSecond != 0 {
+		a1 = out
+	}
+	args := append(Slice[uintptr](frame.Out(1), 4)[:0], a0, a1, a2, a3) // a slice of its own would be allocated
+	if result := frame.inSteps(f, args); result != cuda.Success {
+		return failed | Outcome(result)
+	}
+	return Outcome(frame.Word(0))
+}

@@ -6,85 +6,134 @@
 GLOBL ·sequenceAddress(SB), NOPTR|RODATA, $8
 DATA ·sequenceAddress(SB)/8, $sequence<>(SB)
 
-// void sequence(Frame *f), by the System V convention. See Frame.runInSteps.
+// Its variables, on the thread's own stack.
+#define ARG0 0(SP)
+#define ARG1 8(SP)
+#define ARG2 16(SP)
+#define ARG3 24(SP)
+#define SCRATCH 32(SP)
+#define OUT 40(SP)
+#define RESULT 48(SP)
+#define PUSHED 56(SP)
+
+// UNDO calls AX with SCRATCH. Its failure replaces a result that is success or "not ready".
+#define UNDO(failure, next) \
+	LEAQ  SCRATCH, DI \
+	CALL  AX \
+	TESTL AX, AX \
+	JZ    next \
+	CMPL  RESULT, $0 \
+	JEQ   failure \
+	CMPL  RESULT, $const_notReady \
+	JNE   next \
+failure: \
+	MOVL  AX, RESULT
+
+// Outcome sequence(request *r), by the System V convention. See Frame.inSteps.
 TEXT sequence<>(SB), NOSPLIT|NOFRAME, $0
 	PUSHQ BX // also aligns the stack to 16 bytes
-	MOVQ  DI, BX
+	ADJSP $64
+	MOVQ  request_f(DI), BX
+	MOVQ  request_a0(DI), AX
+	MOVQ  AX, ARG0
+	MOVQ  request_a1(DI), AX
+	MOVQ  AX, ARG1
+	MOVQ  request_a2(DI), AX
+	MOVQ  AX, ARG2
+	MOVQ  request_a3(DI), AX
+	MOVQ  AX, ARG3
+	MOVL  $0, OUT
 
-	MOVQ  (Frame_guard+Guard_GetID)(BX), AX
+	MOVQ  Func_GetID(BX), AX
 	TESTQ AX, AX
 	JZ    push
-	MOVQ  (Frame_guard+Guard_Context)(BX), DI
-	LEAQ  Frame_id(BX), SI
+	MOVQ  Func_Context(BX), DI
+	LEAQ  SCRATCH, SI
 	CALL  AX
 	TESTL AX, AX
-	JNZ   refuse
-	MOVQ  Frame_id(BX), AX
-	CMPQ  AX, (Frame_guard+Guard_ID)(BX)
-	JEQ   push
+	JNZ   fail
+	MOVQ  SCRATCH, CX
 	MOVL  $const_contextReplaced, AX
-
-refuse:
-	MOVL AX, Frame_result(BX)
-	JMP  done
+	CMPQ  CX, Func_ID(BX)
+	JNE   fail
 
 push:
-	MOVQ  Frame_context(BX), DI
+	MOVL  $0, PUSHED
+	MOVQ  Func_Caller(BX), CX
+	MOVL  Caller_needs(CX), AX
+	ORL   Func_How(BX), AX
+	TESTL $const_Current, AX
+	JZ    relax
+	MOVQ  Func_Context(BX), DI
 	TESTQ DI, DI
 	JZ    relax
-	MOVQ  Frame_push(BX), AX
+	MOVQ  Caller_Push(CX), AX
 	CALL  AX
 	TESTL AX, AX
-	JNZ   refuse
+	JNZ   fail
+	MOVL  $1, PUSHED
 
 relax:
-	CMPB  Frame_relax(BX), $0
-	JEQ   call
-	LEAQ  Frame_mode(BX), DI
-	MOVQ  Frame_exchange(BX), AX
-	CALL  AX
-	TESTL AX, AX
+	TESTL $const_Relaxed, Func_How(BX)
 	JZ    call
-	MOVL  AX, Frame_result(BX)
-	JMP   pop
+	MOVL  $const_relaxedMode, SCRATCH
+	LEAQ  SCRATCH, DI
+	MOVQ  Func_Caller(BX), AX
+	MOVQ  Caller_Exchange(AX), AX
+	CALL  AX
+	MOVL  AX, RESULT
+	TESTL AX, AX
+	JNZ   pop
 
 call:
-	MOVQ (Frame_args+0)(BX), DI
-	MOVQ (Frame_args+8)(BX), SI
-	MOVQ (Frame_args+16)(BX), DX
-	MOVQ (Frame_args+24)(BX), CX
-	MOVQ Frame_fn(BX), AX
-	CALL AX
+	MOVQ    ARG0, DI
+	MOVQ    ARG1, SI
+	MOVQ    ARG2, DX
+	MOVQ    ARG3, CX
+	LEAQ    OUT, AX
+	TESTL   $const_OutFirst, Func_How(BX)
+	CMOVQNE AX, DI
+	TESTL   $const_OutSecond, Func_How(BX)
+	CMOVQNE AX, SI
+	MOVQ    Func_Address(BX), AX
+	CALL    AX
 
 	TESTL AX, AX
 	JNZ   called
-	CMPQ  (Frame_guard+Guard_Then)(BX), $0
+	CMPQ  Func_Then(BX), $0
 	JEQ   called
-	MOVQ  (Frame_args+8)(BX), DI
-	LEAQ  Frame_out(BX), SI
-	MOVQ  (Frame_guard+Guard_Then)(BX), AX
+	MOVQ  ARG1, DI
+	LEAQ  OUT, SI
+	MOVQ  Func_Then(BX), AX
 	CALL  AX
 
 called:
-	MOVL AX, Frame_result(BX)
+	MOVL AX, RESULT
 
-	CMPB Frame_relax(BX), $0
-	JEQ  pop
-	LEAQ Frame_mode(BX), DI
-	MOVQ Frame_exchange(BX), AX
-	CALL AX
-	MOVL AX, Frame_restore(BX)
+	TESTL $const_Relaxed, Func_How(BX)
+	JZ    pop
+	MOVQ  Func_Caller(BX), AX
+	MOVQ  Caller_Exchange(AX), AX
+	UNDO(exchangeFailed, pop)
 
 pop:
-	CMPQ  Frame_context(BX), $0
-	JEQ   done
-	LEAQ  Frame_popped(BX), DI
-	MOVQ  Frame_pop(BX), AX
-	CALL  AX
+	CMPL PUSHED, $0
+	JEQ  restored
+	MOVQ Func_Caller(BX), AX
+	MOVQ Caller_Pop(AX), AX
+	UNDO(popFailed, restored)
+
+restored:
+	MOVL  RESULT, AX
 	TESTL AX, AX
-	JZ    done
-	MOVL  AX, Frame_restore(BX)
+	JNZ   fail
+	MOVL  OUT, AX
+	JMP   done
+
+fail:
+	ORL $const_failed, AX
 
 done:
-	POPQ BX
+	ADJSP $-64
+	POPQ  BX
 	RET

@@ -6,78 +6,125 @@
 GLOBL ·sequenceAddress(SB), NOPTR|RODATA, $8
 DATA ·sequenceAddress(SB)/8, $sequence<>(SB)
 
-// void sequence(Frame *f), by the AAPCS64 convention. See Frame.runInSteps.
+// The offsets of its variables, on the thread's own stack.
+#define ARG0 16
+#define ARG1 24
+#define ARG2 32
+#define SCRATCH 48
+#define OUT 56
+#define RESULT 64
+#define PUSHED 72
+
+// UNDO calls R9 with SCRATCH. Its failure replaces a result that is success or "not ready".
+#define UNDO(failure, next) \
+	ADD   $SCRATCH, RSP, R0 \
+	CALL  (R9) \
+	CBZW  R0, next \
+	MOVWU RESULT(RSP), R1 \
+	CBZW  R1, failure \
+	CMPW  $const_notReady, R1 \
+	BNE   next \
+failure: \
+	MOVW  R0, RESULT(RSP)
+
+// Outcome sequence(request *r), by the AAPCS64 convention. See Frame.inSteps.
 TEXT sequence<>(SB), NOSPLIT|NOFRAME, $0
-	SUB  $16, RSP
+	SUB  $80, RSP
 	STP  (R30, R19), (RSP)
-	MOVD R0, R19
+	MOVD request_f(R0), R19
+	LDP  request_a0(R0), (R1, R2)
+	STP  (R1, R2), ARG0(RSP)
+	LDP  request_a2(R0), (R1, R2)
+	STP  (R1, R2), ARG2(RSP)
+	MOVW ZR, OUT(RSP)
 
-	MOVD  (Frame_guard+Guard_GetID)(R19), R9
+	MOVD  Func_GetID(R19), R9
 	CBZ   R9, push
-	MOVD  (Frame_guard+Guard_Context)(R19), R0
-	ADD   $Frame_id, R19, R1
+	MOVD  Func_Context(R19), R0
+	ADD   $SCRATCH, RSP, R1
 	CALL  (R9)
-	CBNZW R0, refuse
-	MOVD  Frame_id(R19), R0
-	MOVD  (Frame_guard+Guard_ID)(R19), R1
-	CMP   R0, R1
-	BEQ   push
+	CBNZW R0, fail
+	MOVD  SCRATCH(RSP), R1
+	MOVD  Func_ID(R19), R2
 	MOVD  $const_contextReplaced, R0
-
-refuse:
-	MOVW R0, Frame_result(R19)
-	B    done
+	CMP   R1, R2
+	BNE   fail
 
 push:
-	MOVD Frame_context(R19), R0
-	CBZ  R0, relax
-	MOVD Frame_push(R19), R9
-	CALL (R9)
-	CBNZW R0, refuse
+	MOVW  ZR, PUSHED(RSP)
+	MOVD  Func_Caller(R19), R2
+	MOVWU Caller_needs(R2), R0
+	MOVWU Func_How(R19), R1
+	ORRW  R1, R0
+	TSTW  $const_Current, R0
+	BEQ   relax
+	MOVD  Func_Context(R19), R0
+	CBZ   R0, relax
+	MOVD  Caller_Push(R2), R9
+	CALL  (R9)
+	CBNZW R0, fail
+	MOVD  $1, R0
+	MOVW  R0, PUSHED(RSP)
 
 relax:
-	MOVBU Frame_relax(R19), R9
-	CBZ   R9, call
-	ADD   $Frame_mode, R19, R0
-	MOVD  Frame_exchange(R19), R9
+	MOVWU Func_How(R19), R0
+	TSTW  $const_Relaxed, R0
+	BEQ   call
+	MOVD  $const_relaxedMode, R0
+	MOVW  R0, SCRATCH(RSP)
+	ADD   $SCRATCH, RSP, R0
+	MOVD  Func_Caller(R19), R9
+	MOVD  Caller_Exchange(R9), R9
 	CALL  (R9)
-	CBZW  R0, call
-	MOVW  R0, Frame_result(R19)
-	B     pop
+	MOVW  R0, RESULT(RSP)
+	CBNZW R0, pop
 
 call:
-	LDP  (Frame_args+0)(R19), (R0, R1)
-	LDP  (Frame_args+16)(R19), (R2, R3)
-	MOVD Frame_fn(R19), R9
-	CALL (R9)
+	LDP   ARG0(RSP), (R0, R1)
+	LDP   ARG2(RSP), (R2, R3)
+	ADD   $OUT, RSP, R4
+	MOVWU Func_How(R19), R5
+	TSTW  $const_OutFirst, R5
+	CSEL  NE, R4, R0, R0
+	TSTW  $const_OutSecond, R5
+	CSEL  NE, R4, R1, R1
+	MOVD  Func_Address(R19), R9
+	CALL  (R9)
 
 	CBNZW R0, called
-	MOVD  (Frame_guard+Guard_Then)(R19), R9
+	MOVD  Func_Then(R19), R9
 	CBZ   R9, called
-	MOVD  (Frame_args+8)(R19), R0
-	ADD   $Frame_out, R19, R1
+	MOVD  ARG1(RSP), R0
+	ADD   $OUT, RSP, R1
 	CALL  (R9)
 
 called:
-	MOVW R0, Frame_result(R19)
+	MOVW R0, RESULT(RSP)
 
-	MOVBU Frame_relax(R19), R9
-	CBZ   R9, pop
-	ADD   $Frame_mode, R19, R0
-	MOVD  Frame_exchange(R19), R9
-	CALL  (R9)
-	MOVW  R0, Frame_restore(R19)
+	MOVWU Func_How(R19), R0
+	TSTW  $const_Relaxed, R0
+	BEQ   pop
+	MOVD  Func_Caller(R19), R9
+	MOVD  Caller_Exchange(R9), R9
+	UNDO(exchangeFailed, pop)
 
 pop:
-	MOVD Frame_context(R19), R9
-	CBZ  R9, done
-	ADD  $Frame_popped, R19, R0
-	MOVD Frame_pop(R19), R9
-	CALL (R9)
-	CBZW R0, done
-	MOVW R0, Frame_restore(R19)
+	MOVWU PUSHED(RSP), R0
+	CBZW  R0, restored
+	MOVD  Func_Caller(R19), R9
+	MOVD  Caller_Pop(R9), R9
+	UNDO(popFailed, restored)
+
+restored:
+	MOVWU RESULT(RSP), R0
+	CBNZW R0, fail
+	MOVWU OUT(RSP), R0
+	B     done
+
+fail:
+	ORRW $const_failed, R0
 
 done:
 	LDP (RSP), (R30, R19)
-	ADD $16, RSP
+	ADD $80, RSP
 	RET

@@ -7,42 +7,42 @@ import (
 	"github.com/cuevent/cuevent/internal/cuda"
 )
 
-// runInSteps does in Go what the assembly routines do in one crossing.
-func (f *Frame) runInSteps(args []uintptr) {
-	if g := &f.guard; g.GetID != 0 {
-		if f.result = Direct(g.GetID, g.Context, uintptr(unsafe.Pointer(&f.id))); f.result != cuda.Success {
-			return
-		} else if f.id != g.ID {
-			f.result = contextReplaced
-			return
+// inSteps does in Go what the assembly routines do in one crossing, and returns the first
+// failure. "Not ready" is an answer, so it hides none.
+func (f *Frame) inSteps(fn *Func, args []uintptr) (result int32) {
+	c, scratch := fn.Caller, uintptr(unsafe.Pointer(&f.scratch))
+	if fn.GetID != 0 {
+		if result = Direct(fn.GetID, fn.Context, scratch); result != cuda.Success {
+			return result
+		} else if f.scratch != fn.ID {
+			return contextReplaced
 		}
 	}
-	if f.context != 0 || f.relax {
+	undo := func(step, arg uintptr) {
+		if r := Direct(step, arg); r != cuda.Success && (result == cuda.Success || result == cuda.ErrorNotReady) {
+			result = r
+		}
+	}
+	push, relax := fn.Context != 0 && (fn.How|How(c.needs.Load()))&Current != 0, fn.How&Relaxed != 0
+	if push || relax {
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 	}
-	if f.context != 0 {
-		if r := Direct(f.push, f.context); r != cuda.Success {
-			f.result = r
-			return
+	if push {
+		if result = Direct(c.Push, fn.Context); result != cuda.Success {
+			return result
 		}
-		defer f.undo(f.pop, uintptr(unsafe.Pointer(&f.popped)))
+		defer undo(c.Pop, scratch)
 	}
-	if f.relax {
-		mode := uintptr(unsafe.Pointer(&f.mode))
-		if r := Direct(f.exchange, mode); r != cuda.Success {
-			f.result = r
-			return
+	if relax {
+		f.scratch = cuda.StreamCaptureModeRelaxed
+		if result = Direct(c.Exchange, scratch); result != cuda.Success {
+			return result
 		}
-		defer f.undo(f.exchange, mode)
+		defer undo(c.Exchange, scratch)
 	}
-	if f.result = Direct(f.fn, args...); f.result == cuda.Success && f.guard.Then != 0 {
-		f.result = Direct(f.guard.Then, args[1], f.Out(0))
+	if result = Direct(fn.Address, args...); result == cuda.Success && fn.Then != 0 {
+		result = Direct(fn.Then, args[1], f.Out(0))
 	}
-}
-
-func (f *Frame) undo(fn, arg uintptr) {
-	if r := Direct(fn, arg); r != cuda.Success {
-		f.restore = r
-	}
+	return result
 }
