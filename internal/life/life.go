@@ -8,44 +8,57 @@ import "sync/atomic"
 //
 // Exactly one call of Exit or of a method that closes it is told to release the handle.
 type Life struct {
-	word    atomic.Uint32
+	// Word is open to a user of the spare bits, and to hot paths that would otherwise not be inlined.
+	// They spell out Enter and Exit.
+	Word    atomic.Uint64
 	changed Signal // fires when l is closed, and when it has drained after CloseToDrain
 }
 
-// The fields of Life.word.
+// The fields of Life.Word. Its user may keep counts of its own from Spare up.
 const (
-	closedBit = 1 << 0
+	ClosedBit = 1 << 0
 	drainBit  = 1 << 1 // closed by CloseToDrain
-	oneCall   = 1 << 2 // the rest counts the calls in flight
+	OneCall   = 1 << 2 // counts the calls in flight, up to 16 million
+	Spare     = 1 << 26
+
+	Leave = 1<<64 - OneCall // is added to end a call
+	calls = Spare - OneCall
 )
 
 // Enter begins a call, unless l is closed.
 func (l *Life) Enter() bool {
-	for {
-		w := l.word.Load()
-		if w&closedBit != 0 {
-			return false
-		}
-		if l.word.CompareAndSwap(w, w+oneCall) {
-			return true
-		}
-	}
+	_, entered := l.AddUnless(OneCall, ClosedBit)
+	return entered
 }
 
 // Exit ends a call, and reports whether the caller must release the handle.
 func (l *Life) Exit() bool {
-	w := l.word.Add(^uint32(oneCall - 1))
-	return w&closedBit != 0 && l.exitClosed(w)
+	word := l.Word.Add(Leave)
+	return word&ClosedBit != 0 && l.LeftClosed(word)
 }
 
-// exitClosed is kept apart so that Exit is inlined.
+// AddUnless adds n unless the word has one of the bits, and returns the word as it then is.
+func (l *Life) AddUnless(n, bits uint64) (word uint64, added bool) {
+	for {
+		w := l.Word.Load()
+		if w&bits != 0 {
+			return w, false
+		}
+		if l.Word.CompareAndSwap(w, w+n) {
+			return w + n, true
+		}
+	}
+}
+
+// LeftClosed follows the end of a call that left a word with ClosedBit, and reports whether the
+// caller must release the handle.
 //
 //go:noinline
-func (l *Life) exitClosed(w uint32) bool {
-	if w == closedBit|drainBit {
+func (l *Life) LeftClosed(word uint64) bool {
+	if word%Spare == ClosedBit|drainBit {
 		l.changed.Fire()
 	}
-	return w == closedBit
+	return word%Spare == ClosedBit
 }
 
 // Close refuses later calls, and reports whether the caller must release the
@@ -57,14 +70,15 @@ func (l *Life) Close() bool {
 
 // CloseOnce is Close that also reports whether l was open.
 func (l *Life) CloseOnce() (first, release bool) {
-	w, first := l.close(closedBit)
-	return first, first && w < oneCall
+	w, first := l.close(ClosedBit)
+	return first, first && w&calls == 0
 }
 
 // CloseIfIdle closes l only if it is open and no call is in flight. If so it reports true,
 // and the caller must release the handle.
 func (l *Life) CloseIfIdle() bool {
-	closed := l.word.CompareAndSwap(0, closedBit)
+	w := l.Word.Load()
+	closed := w%Spare == 0 && l.Word.CompareAndSwap(w, w|ClosedBit)
 	if closed {
 		l.changed.Fire()
 	}
@@ -74,17 +88,17 @@ func (l *Life) CloseIfIdle() bool {
 // CloseToDrain refuses later calls, and reports whether l was open. If so, the caller
 // must release the handle, after Drain.
 func (l *Life) CloseToDrain() bool {
-	_, first := l.close(closedBit | drainBit)
+	_, first := l.close(ClosedBit | drainBit)
 	return first
 }
 
-func (l *Life) close(bits uint32) (before uint32, first bool) {
+func (l *Life) close(bits uint64) (before uint64, first bool) {
 	for {
-		w := l.word.Load()
-		if w&closedBit != 0 {
+		w := l.Word.Load()
+		if w&ClosedBit != 0 {
 			return w, false
 		}
-		if l.word.CompareAndSwap(w, w|bits) {
+		if l.Word.CompareAndSwap(w, w|bits) {
 			l.changed.Fire()
 			return w, true
 		}
@@ -93,11 +107,11 @@ func (l *Life) close(bits uint32) (before uint32, first bool) {
 
 // Drain waits after CloseToDrain until no call is in flight.
 func (l *Life) Drain() {
-	l.changed.Await(nil, func() bool { return l.word.Load() < oneCall })
+	l.changed.Await(nil, func() bool { return l.Word.Load()&calls == 0 })
 }
 
 // Closed reports whether l refuses calls.
-func (l *Life) Closed() bool { return l.word.Load()&closedBit != 0 }
+func (l *Life) Closed() bool { return l.Word.Load()&ClosedBit != 0 }
 
 // Done returns a channel that is closed when l is.
 func (l *Life) Done() <-chan struct{} {

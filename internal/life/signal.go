@@ -27,6 +27,9 @@ func (s *Signal) Fire() {
 	}
 }
 
+// fire is kept apart so that Fire is inlined.
+//
+//go:noinline
 func (s *Signal) fire() {
 	if f := s.next.Swap(nil); f != nil {
 		close(*f)

@@ -84,7 +84,9 @@ func eachHotCall(b *testing.B, open func(*testing.B) *fixture.Fixture, run func(
 			e := r.Event(flags)
 			return hotCall{func() {
 				for range callsInATurn {
-					check(b, e.Record(s))
+					if err := e.Record(s); err != nil {
+						b.Fatal(err)
+					}
 				}
 			}, cuda.EventRecord, [3]uintptr{handle(e), uintptr(s.Raw())}}
 		}
@@ -101,8 +103,9 @@ func eachHotCall(b *testing.B, open func(*testing.B) *fixture.Fixture, run func(
 		}
 		return hotCall{func() {
 			for range callsInATurn {
-				_, err := start.Elapsed(end)
-				check(b, err)
+				if _, err := start.Elapsed(end); err != nil {
+					b.Fatal(err)
+				}
 			}
 		}, function, [3]uintptr{frame.Out(0), handle(start), handle(end)}}
 	})
