@@ -259,7 +259,7 @@ func (sp *spanState) wait(ctx context.Context) error {
 	}
 	if sp.ended.Load() {
 		poller := &sp.context.Poller
-		if poller.Spin(ctx, sp.Poll) {
+		if poller.Spin(ctx, sp.Place().Stream, sp.Poll) {
 			return nil
 		}
 		eager := &poll.Watch{Source: sp}

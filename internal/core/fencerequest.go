@@ -3,6 +3,8 @@ package core
 import (
 	"sync/atomic"
 	"time"
+
+	"github.com/cuevent/cuevent/internal/poll"
 )
 
 // stallTime is how long a record must take to count as stalled. One that is not takes microseconds.
@@ -113,7 +115,11 @@ func (r *fenceRequest) record() (*Fence, error) {
 		state.c.fences.giveBack(event)
 		return nil, nil
 	}
-	return r.wrapper.recordFence(r.op, event, position)
+	f, err := r.wrapper.recordFence(r.op, event, position)
+	if err == nil {
+		state.c.Poller.OfferBell(f.Place(), func(b poll.Bell) bool { return b.(*bell).setIn(r.wrapper) })
+	}
+	return f, err
 }
 
 // stopJoining reports whether every caller has given up. If so, or if always is set, later

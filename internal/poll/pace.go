@@ -3,14 +3,20 @@ package poll
 import (
 	"math"
 	"time"
+
+	"github.com/cuevent/cuevent/internal/sleep"
 )
 
 // The pace of polling, which docs/waiting.md tabulates.
 const (
 	shortestStep = 32 * time.Microsecond
+	earlyStep    = shortestStep << 2  // 128 µs, for a wait that is not expected to end yet
 	lazyStep     = shortestStep << 6  // 2 ms
 	steadyStep   = shortestStep << 8  // 8.2 ms
 	longestStep  = shortestStep << 11 // 66 ms
+
+	// A wait that has a bell is polled only in case that is stuck, or its goroutine has no processor.
+	shortestBackstop, longestBackstop = 32 * time.Millisecond, 256 * time.Millisecond
 
 	// laneCost is about ten times what visiting a lane takes. With very many
 	// lanes it holds the poller to a tenth of a core.
@@ -30,6 +36,10 @@ func step(age time.Duration, lanes int) time.Duration {
 	if age < 4*time.Millisecond {
 		most /= 2
 	}
+	return stepWithin(most)
+}
+
+func stepWithin(most time.Duration) time.Duration {
 	s := shortestStep
 	for 2*s <= most {
 		s *= 2
@@ -37,11 +47,55 @@ func step(age time.Duration, lanes int) time.Duration {
 	return s
 }
 
-// nextDue is a multiple of the lane's step, so that lanes share their wake-ups.
-func (l *lane) nextDue(now time.Duration, lanes int) time.Duration {
+// nextDue returns when to visit a lane again, and sets a bell for it if it is time to.
+func (p *Poller) nextDue(l *lane, now time.Duration) time.Duration {
+	h, age, lanes := p.histories[l.stream], now-l.began, len(p.schedule)
+	if wantsBell(h, age) {
+		p.setBellBehind(l)
+	}
 	s := step(now-l.active, lanes)
 	if l.lazy {
 		s = max(s, lazyStep)
 	}
-	return now.Truncate(s) + s
+	due := nextMultiple(s, now)
+	if length, known := h.soonest(age); known && s < earlyStep {
+		due = max(due, min(nextMultiple(earlyStep, now), l.began+length-lead(length)))
+	}
+	from, to := h.alarm(age)
+	bell := p.bellOf(l.stream)
+	if l.backstop = bell != nil && bell.set && bell.place.Position <= l.watches[0].key && !sleep.Saturated(); l.backstop {
+		due = now + backstop(h, age)
+	}
+	switch {
+	case from <= age:
+		due = min(due, nextMultiple(stepWithin((to-from)/16), now))
+	case from < due-l.began, l.backstop && from < due-l.began+sleep.TimerSlack:
+		due = l.began + from
+	default:
+		return due
+	}
+	l.backstop = false
+	return due
+}
+
+// nextMultiple makes lanes share their wake-ups.
+func nextMultiple(step, now time.Duration) time.Duration { return now.Truncate(step) + step }
+
+// backstop is the pause between polls of a wait that has a bell. It seldom ends before the wait does.
+func backstop(h *history, age time.Duration) time.Duration {
+	pause := age / 2
+	if lengths := h.lengths(); len(lengths) > 0 {
+		pause = max(pause, lengths[len(lengths)-1]*5/4-age)
+	}
+	return min(max(pause, shortestBackstop), longestBackstop)
+}
+
+// onlyBackstopsDue reports whether the first visit, and any soon after it, may be late.
+func (p *Poller) onlyBackstopsDue() bool {
+	for _, e := range p.schedule {
+		if !e.item.backstop && e.key < p.schedule[0].key+sleep.TimerSlack {
+			return false
+		}
+	}
+	return true
 }

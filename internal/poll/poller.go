@@ -4,6 +4,9 @@
 // in lanes, one for each stream. Work on a stream ends in order, so asking about
 // the first of a lane answers for all of it, and the cost of waiting follows the
 // number of streams rather than the number of waiters.
+//
+// Two things spare a long wait most of its polls: a Bell, and an alarm for the
+// time at which the stream's history says that it will end.
 package poll
 
 import (
@@ -43,14 +46,20 @@ type Watch struct {
 type lane struct {
 	stream  uint64
 	watches minHeap[uint64, *Watch] // by position
-	active  time.Duration           // when a watch last arrived or finished
 	index   int32                   // in the schedule
-	lazy    bool
+
+	active   time.Duration // when a watch last arrived or finished
+	began    time.Duration // when the first watch came first
+	pending  time.Duration // when that was last seen unfinished
+	lazy     bool
+	backstop bool // its next visit is only in case its bell does not ring
 }
 
 // A Poller serves one CUDA context. It holds one entry for each wait in progress.
 // The zero value is ready.
 type Poller struct {
+	Bells Bells // may be nil; set before any other use
+
 	checking, spinning atomic.Int32 // goroutines in Check and in Spin
 	parked             atomic.Int32 // watches that are not lazy
 
@@ -62,6 +71,10 @@ type Poller struct {
 	wakesAt  time.Duration
 	polling  bool
 	polled   life.Signal // fires after each Poll
+
+	histories map[uint64]*history // by stream
+	ringing   []*ringing
+	thronged  time.Time // when the lanes last left no hardware queue for a bell
 }
 
 // Add has w's source polled until it finishes or w is removed. Adding it again moves
@@ -77,16 +90,20 @@ func (p *Poller) add(w *Watch) {
 		p.sleeper, p.epoch, p.wakesAt = sleep.New(), time.Now(), 0
 		go p.run(p.sleeper)
 	}
+	now := time.Since(p.epoch)
 	if place := w.Source.Place(); w.lane == nil || w.lane.stream != place.Stream {
 		p.remove(w)
-		p.insert(w, place)
+		p.insert(w, place, now)
 	}
 	l := w.lane
-	l.active = time.Since(p.epoch)
-	due := min(l.nextDue(l.active, len(p.schedule)), p.schedule[l.index].key)
-	if p.schedule.setKey(l.index, due); due < p.wakesAt {
-		p.wake()
+	l.active = now
+	due, backstop := p.schedule[l.index].key, l.backstop
+	if next := p.nextDue(l, now); next < due {
+		p.schedule.setKey(l.index, next)
+	} else {
+		l.backstop = backstop
 	}
+	p.wakeIfNeeded()
 }
 
 // Remove ends a watch, if it is added. It does not wait for a Poll in progress.
@@ -94,30 +111,36 @@ func (p *Poller) Remove(w *Watch) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.remove(w)
-	if len(p.schedule) == 0 && p.wakesAt != 0 {
-		p.wake()
-	}
+	p.wakeIfNeeded()
 }
 
 // Drain waits for the Poll in progress, if there is one. After that, a watch that
 // had been removed is not touched again. A Source must not call it.
 func (p *Poller) Drain() {
 	p.mu.Lock()
-	if !p.polling {
-		p.mu.Unlock()
-		return
+	defer p.mu.Unlock()
+	if p.polling {
+		p.awaitPoll()
 	}
+}
+
+// awaitPoll is called with p.mu held, and lets go of it meanwhile.
+func (p *Poller) awaitPoll() {
 	polled := p.polled.Next()
 	p.mu.Unlock()
+	defer p.mu.Lock()
 	<-polled
 }
 
-func (p *Poller) wake() {
-	p.wakesAt = 0
-	p.sleeper.Wake()
+// wakeIfNeeded wakes the goroutine if it would sleep past a visit, or has nothing left to do.
+func (p *Poller) wakeIfNeeded() {
+	if p.wakesAt != 0 && (len(p.schedule) == 0 || p.schedule[0].key < p.wakesAt) {
+		p.wakesAt = 0
+		p.sleeper.Wake()
+	}
 }
 
-func (p *Poller) insert(w *Watch, place Place) {
+func (p *Poller) insert(w *Watch, place Place, now time.Duration) {
 	if w.lane = p.lanes[place.Stream]; w.lane == nil {
 		w.lane = &lane{stream: place.Stream, lazy: w.Lazy}
 		p.schedule.push(w.lane, never, &w.lane.index)
@@ -127,8 +150,13 @@ func (p *Poller) insert(w *Watch, place Place) {
 			}
 			p.lanes[place.Stream] = w.lane
 		}
+		if p.Bells != nil && len(p.schedule) >= p.Bells.Queues() {
+			p.thronged = p.epoch.Add(now)
+		}
 	}
-	w.lane.watches.push(w, place.Position, &w.index)
+	if w.lane.watches.push(w, place.Position, &w.index); w.index == 0 {
+		w.lane.began, w.lane.pending = now, now
+	}
 	if !w.Lazy {
 		p.parked.Add(1)
 	}
@@ -151,19 +179,27 @@ func (p *Poller) remove(w *Watch) {
 }
 
 func (p *Poller) run(sleeper *sleep.Sleeper) {
-	defer sleeper.Close()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for woke := false; len(p.schedule) > 0; {
+	for woke := false; p.polling || len(p.schedule) > 0; {
+		if p.polling { // for a bell
+			p.awaitPoll()
+			continue
+		}
 		now := time.Since(p.epoch)
 		l, due := p.schedule[0].item, p.schedule[0].key
 		if due <= now {
 			woke = p.visit(l) || woke
 			continue
 		}
+		rough := p.onlyBackstopsDue()
 		p.wakesAt = due
 		p.mu.Unlock()
-		sleeper.Sleep(due-now, woke)
+		if rough {
+			sleeper.SleepRoughly(due - now)
+		} else {
+			sleeper.Sleep(due-now, woke)
+		}
 		p.mu.Lock()
 		p.wakesAt, woke = 0, false
 	}
@@ -173,12 +209,17 @@ func (p *Poller) run(sleeper *sleep.Sleeper) {
 // visit polls from the front of a lane until a watch is unfinished, and reports whether
 // any has finished.
 func (p *Poller) visit(l *lane) bool {
-	finished := 0
+	finished, start := 0, time.Since(p.epoch)
 	for len(l.watches) > 0 && finished < longestVisit {
 		// A watch that has left the lane, or belongs in another, says nothing about the next.
-		if w := l.watches[0].item; p.poll(w) {
-			finished++
-		} else if w.lane == l && w.Source.Place().Stream == l.stream {
+		if first := l.watches[0]; p.poll(first.item) {
+			if finished++; finished == 1 {
+				end := estimateEnd(l.pending, start)
+				p.learn(l.stream, max(end-l.began, 0))
+				l.began = end
+			}
+			p.overtake(Place{l.stream, first.key})
+		} else if w := first.item; w.lane == l && w.Source.Place().Stream == l.stream {
 			break
 		} else if w.lane == l {
 			p.add(w)
@@ -186,11 +227,11 @@ func (p *Poller) visit(l *lane) bool {
 	}
 	if len(l.watches) > 0 {
 		due := time.Since(p.epoch)
-		if finished > 0 {
+		if l.pending = start; finished > 0 {
 			l.active = due
 		}
 		if finished < longestVisit {
-			due = l.nextDue(due, len(p.schedule))
+			due = p.nextDue(l, due)
 		}
 		p.schedule.setKey(l.index, due)
 	}

@@ -27,8 +27,8 @@ func (p *Poller) Check(finished func() bool) bool {
 	return p.checking.Add(1) <= mostChecking && finished()
 }
 
-// Spin is Check, repeated for a moment or until ctx ends.
-func (p *Poller) Spin(ctx context.Context, finished func() bool) bool {
+// Spin is Check, repeated for a moment or until ctx ends, unless the stream's waits have all been longer.
+func (p *Poller) Spin(ctx context.Context, stream uint64, finished func() bool) bool {
 	if p.Check(finished) {
 		return true
 	}
@@ -37,8 +37,16 @@ func (p *Poller) Spin(ctx context.Context, finished func() bool) bool {
 	if p.spinning.Add(1) > mostSpinning || p.parked.Load() >= crowd || sleep.InBubble(start) {
 		return false
 	}
-	for ctx.Err() == nil && time.Since(start) < spinTime {
+	p.mu.Lock()
+	shortest, known := p.histories[stream].soonest(0)
+	p.mu.Unlock()
+	for shortest < 2*spinTime && ctx.Err() == nil && time.Since(start) < spinTime {
 		if finished() {
+			if known { // or there is nothing to correct
+				p.mu.Lock()
+				defer p.mu.Unlock()
+				p.learn(stream, 0)
+			}
 			return true
 		}
 	}

@@ -1,43 +1,54 @@
-// Package sleep is the poller's sleep: exact when short, cheap when long, and cut
-// short by another goroutine at any time.
+// Package sleep is the poller's sleep, which another goroutine can cut short at any time.
 //
-// Go's own timers serve in between, on systems other than Linux, and in a synctest
-// bubble. In an idle program they fire up to a millisecond late, and each firing
-// wakes several threads.
+// There are two ways to sleep. A futex is exact and cheap, but a goroutine that comes back from it
+// to busy processors goes to the end of the run queue. A Go timer puts it at the front, but in an
+// idle program fires up to a millisecond late, and wakes several threads.
 package sleep
 
 import (
 	"runtime"
+	"sync/atomic"
 	"time"
 )
 
 const (
-	shortBelow = time.Millisecond
-	longFrom   = 3 * time.Millisecond
+	// TimerSlack is more than a Go timer is late by, while a processor is idle.
+	TimerSlack = 2 * time.Millisecond
 
-	// longestUnyielded is how long short sleeps may keep a processor from other work.
+	// releaseFrom is the exact sleep from which the processor is given back. That wakes another thread
+	// afterwards. Without it a system call keeps its processor until the runtime notices, which can take 20 ms.
+	releaseFrom = time.Millisecond
+
+	// longestUnyielded is how long shorter sleeps may keep a processor from other work.
 	longestUnyielded = 400 * time.Microsecond
+
+	// Once a sleep is late by more than a busy thread explains, the process counts as saturated, until
+	// so many timers in a row are on time.
+	queuedLate    = 4 * time.Millisecond
+	timersToTrust = 4
 )
+
+// doubts counts down those timers.
+var doubts atomic.Int32
+
+// Saturated reports whether goroutines have lately had to queue for a processor. One that blocks in a
+// system call or in C is then later than one that sleeps on a Go timer.
+func Saturated() bool { return doubts.Load() > 0 }
 
 // A Sleeper is slept on by one goroutine and woken by any.
 type Sleeper struct {
-	woken      chan struct{}
-	timersOnly bool
-	alone      bool // GOMAXPROCS is 1
-	unyielded  time.Duration
+	woken     chan struct{}
+	inBubble  bool
+	alone     bool // GOMAXPROCS is 1
+	unyielded time.Duration
 
-	short short
+	exact exact
 	timer *time.Timer
-	long  long
 }
 
 // New returns a Sleeper. One made in a synctest bubble must stay there.
 func New() *Sleeper {
-	return &Sleeper{
-		woken:      make(chan struct{}, 1),
-		timersOnly: runtime.GOOS != "linux" || InBubble(time.Now()),
-		alone:      runtime.GOMAXPROCS(0) == 1,
-	}
+	return &Sleeper{woken: make(chan struct{}, 1), inBubble: InBubble(time.Now()), alone: runtime.GOMAXPROCS(0) == 1}
 }
 
 // InBubble reports whether a result of time.Now came from the fake clock of a
@@ -50,20 +61,24 @@ func InBubble(now time.Time) bool {
 // Sleep pauses for d, or until Wake. A Wake since the last Sleep ends it at once.
 // If the caller has just woken other goroutines, it must say so.
 func (s *Sleeper) Sleep(d time.Duration, wokeOthers bool) {
-	switch {
-	case !s.timersOnly && d < shortBelow:
-		// A system call keeps its processor until the runtime notices, which can
-		// take 10 ms, so first let others run. With more processors that wakes a
-		// thread and doubles the cost, so it is not done every time.
-		if s.unyielded += d; wokeOthers || s.alone || s.unyielded >= longestUnyielded {
-			s.unyielded = 0
-			runtime.Gosched()
-		}
-		s.short.sleep(d, s.woken)
-	case !s.timersOnly && d >= longFrom && s.long.sleep(d, s.woken):
-	default:
-		s.sleepOnTimer(d)
+	if !hasExact || s.inBubble || Saturated() {
+		s.SleepRoughly(d)
 		return
+	}
+	start, release := time.Now(), d >= releaseFrom
+	if !release {
+		s.unyielded += d
+	}
+	// Yielding wakes a thread and doubles the cost, so with more processors it is not done every time.
+	if wokeOthers || !release && (s.alone || s.unyielded >= longestUnyielded) {
+		s.unyielded = 0
+		runtime.Gosched()
+	}
+	if left := d - time.Since(start); left > 0 {
+		s.exact.sleep(left, release, s.woken)
+	}
+	if time.Since(start) > d+queuedLate {
+		doubts.Store(timersToTrust)
 	}
 	select {
 	case <-s.woken:
@@ -71,28 +86,33 @@ func (s *Sleeper) Sleep(d time.Duration, wokeOthers bool) {
 	}
 }
 
-func (s *Sleeper) sleepOnTimer(d time.Duration) {
+// SleepRoughly is Sleep on a Go timer, which holds no thread and is the cheaper to cut short.
+func (s *Sleeper) SleepRoughly(d time.Duration) {
+	start := time.Now()
 	if s.timer == nil {
 		s.timer = time.NewTimer(d)
 	} else {
 		s.timer.Reset(d)
 	}
 	select {
-	case <-s.timer.C:
 	case <-s.woken:
 		s.timer.Stop()
+	case <-s.timer.C:
+		switch late, n := time.Since(start)-d, doubts.Load(); {
+		case s.inBubble:
+		case late > queuedLate, late > TimerSlack && n > 0:
+			doubts.Store(timersToTrust)
+		case n > 0:
+			doubts.CompareAndSwap(n, n-1)
+		}
 	}
 }
 
-// Wake ends the current or the next Sleep. It never blocks.
+// Wake ends the current or the next sleep. It never blocks.
 func (s *Sleeper) Wake() {
 	select {
 	case s.woken <- struct{}{}:
-		s.short.wake()
-		s.long.wake()
+		s.exact.wake()
 	default:
 	}
 }
-
-// Close releases what the sleeps have used. The sleeper calls it.
-func (s *Sleeper) Close() { s.long.close() }
