@@ -117,7 +117,7 @@ func (r *fenceRequest) record() (*Fence, error) {
 	}
 	f, err := r.wrapper.recordFence(r.op, event, position)
 	if err == nil {
-		state.c.Poller.OfferBell(f.Place(), func(b poll.Bell) bool { return b.(*bell).setIn(r.wrapper) })
+		state.c.Poller.OfferBell(f.Place(), func(b poll.Bell) bool { return b.(*bell).setIn(r.wrapper, f) })
 	}
 	return f, err
 }

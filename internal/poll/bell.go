@@ -42,6 +42,7 @@ const (
 // A ringing is a bell that has been taken, as the poller knows it.
 type ringing struct {
 	place     Place
+	inStream  bool
 	set       bool
 	overtaken bool // a poll has seen its place reached, so it is about to ring, or is stuck behind another stream
 }
@@ -103,6 +104,7 @@ func (p *Poller) OfferBell(place Place, set func(Bell) bool) {
 	}
 	p.mu.Unlock()
 	if bell != nil {
+		r.inStream = true // nobody reads that until it is set
 		go p.awaitBell(bell, r, p.noteSet(r, set(bell)))
 	}
 }
@@ -129,20 +131,24 @@ func (p *Poller) awaitBell(bell Bell, r *ringing, set bool) {
 	bell.Await(set)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.ringing = slices.DeleteFunc(p.ringing, func(other *ringing) bool { return other == r })
-	l := p.lanes[r.place.Stream]
-	if !set || r.overtaken {
-		return
-	}
-	if l == nil { // it ended before it was watched, or was given up
+	heard := set && !r.overtaken
+	r.overtaken = true
+	switch l := p.lanes[r.place.Stream]; {
+	case !heard:
+	case l == nil: // it ended before it was watched, or was given up
 		p.learn(r.place.Stream, estimateEnd(0, time.Since(start)))
-		return
-	}
-	if l.active = time.Since(p.epoch); p.polling {
+	case p.polling:
+		l.active = time.Since(p.epoch)
 		p.schedule.setKey(l.index, l.active)
-	} else {
-		p.visit(l)
+	default:
+		l.active = time.Since(p.epoch)
+		if p.visit(l) {
+			p.mu.Unlock()
+			sleep.Yield() // the waiter gets this thread at once, and the rest is done on another
+			p.mu.Lock()
+		}
 	}
+	p.ringing = slices.DeleteFunc(p.ringing, func(other *ringing) bool { return other == r })
 	p.wakeIfNeeded()
 }
 

@@ -18,6 +18,7 @@ const (
 type history struct {
 	latest, sorted [remembered]time.Duration
 	added          int
+	spun           time.Duration // by a wait that is about to be added
 }
 
 // learn adds to a stream's history.
@@ -43,6 +44,14 @@ func (p *Poller) learn(stream uint64, length time.Duration) {
 	h.added++
 	h.sorted = h.latest
 	slices.Sort(h.lengths())
+}
+
+// takeSpun returns how long a wait that is being added has already lasted.
+func (h *history) takeSpun() (spun time.Duration) {
+	if h != nil {
+		spun, h.spun = h.spun, 0
+	}
+	return spun
 }
 
 // lengths returns them in order of size.

@@ -15,8 +15,8 @@ const (
 	steadyStep   = shortestStep << 8  // 8.2 ms
 	longestStep  = shortestStep << 11 // 66 ms
 
-	// A wait that has a bell is polled only in case that is stuck, or its goroutine has no processor.
-	shortestBackstop, longestBackstop = 32 * time.Millisecond, 256 * time.Millisecond
+	// A wait that has a bell is polled only in case that is stuck behind another stream's work.
+	shortestBackstop, longestBackstop = 32 * time.Millisecond, time.Second
 
 	// laneCost is about ten times what visiting a lane takes. With very many
 	// lanes it holds the poller to a tenth of a core.
@@ -64,7 +64,7 @@ func (p *Poller) nextDue(l *lane, now time.Duration) time.Duration {
 	from, to := h.alarm(age)
 	bell := p.bellOf(l.stream)
 	if l.backstop = bell != nil && bell.set && bell.place.Position <= l.watches[0].key && !sleep.Saturated(); l.backstop {
-		due = now + backstop(h, age)
+		due = now + bell.backstop(h, age)
 	}
 	switch {
 	case from <= age:
@@ -82,7 +82,10 @@ func (p *Poller) nextDue(l *lane, now time.Duration) time.Duration {
 func nextMultiple(step, now time.Duration) time.Duration { return now.Truncate(step) + step }
 
 // backstop is the pause between polls of a wait that has a bell. It seldom ends before the wait does.
-func backstop(h *history, age time.Duration) time.Duration {
+func (r *ringing) backstop(h *history, age time.Duration) time.Duration {
+	if r.inStream {
+		return longestBackstop
+	}
 	pause := age / 2
 	if lengths := h.lengths(); len(lengths) > 0 {
 		pause = max(pause, lengths[len(lengths)-1]*5/4-age)

@@ -132,9 +132,10 @@ func (p *Poller) awaitPoll() {
 	<-polled
 }
 
-// wakeIfNeeded wakes the goroutine if it would sleep past a visit, or has nothing left to do.
+// wakeIfNeeded wakes the goroutine if it would sleep past a visit, or has nothing left to do. For the
+// second there is no hurry while a bell has a goroutine anyway, which will come here when it ends.
 func (p *Poller) wakeIfNeeded() {
-	if p.wakesAt != 0 && (len(p.schedule) == 0 || p.schedule[0].key < p.wakesAt) {
+	if idle := len(p.schedule) == 0; p.wakesAt != 0 && (idle && len(p.ringing) == 0 || !idle && p.schedule[0].key < p.wakesAt) {
 		p.wakesAt = 0
 		p.sleeper.Wake()
 	}
@@ -155,7 +156,7 @@ func (p *Poller) insert(w *Watch, place Place, now time.Duration) {
 		}
 	}
 	if w.lane.watches.push(w, place.Position, &w.index); w.index == 0 {
-		w.lane.began, w.lane.pending = now, now
+		w.lane.began, w.lane.pending = now-p.histories[place.Stream].takeSpun(), now
 	}
 	if !w.Lazy {
 		p.parked.Add(1)

@@ -9,6 +9,7 @@ import (
 
 const (
 	spinTime     = 50 * time.Microsecond
+	longestSpin  = 100 * time.Microsecond // for a stream whose waits end by then
 	mostSpinning = 2
 
 	// crowd is the number of parked waits from which a new one does not spin. Its
@@ -40,15 +41,25 @@ func (p *Poller) Spin(ctx context.Context, stream uint64, finished func() bool) 
 	p.mu.Lock()
 	shortest, known := p.histories[stream].soonest(0)
 	p.mu.Unlock()
-	for shortest < 2*spinTime && ctx.Err() == nil && time.Since(start) < spinTime {
-		if finished() {
-			if known { // or there is nothing to correct
-				p.mu.Lock()
-				defer p.mu.Unlock()
-				p.learn(stream, 0)
-			}
-			return true
+	limit := spinTime
+	switch {
+	case shortest >= longestSpin:
+		return false
+	case shortest >= spinTime/2: // parking for the last few microseconds would cost as much
+		limit = longestSpin
+	}
+	done := false
+	for !done && ctx.Err() == nil && time.Since(start) < limit {
+		done = finished()
+	}
+	if known { // otherwise there is nothing to correct
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if h := p.histories[stream]; done {
+			p.learn(stream, time.Since(start))
+		} else if h != nil {
+			h.spun = limit
 		}
 	}
-	return false
+	return done
 }

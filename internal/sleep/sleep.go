@@ -35,6 +35,14 @@ var doubts atomic.Int32
 // system call or in C is then later than one that sleeps on a Go timer.
 func Saturated() bool { return doubts.Load() > 0 }
 
+// Yield lets other goroutines run, and notices if that takes long.
+func Yield() {
+	start := time.Now()
+	if runtime.Gosched(); time.Since(start) > queuedLate {
+		doubts.Store(timersToTrust)
+	}
+}
+
 // A Sleeper is slept on by one goroutine and woken by any.
 type Sleeper struct {
 	woken     chan struct{}
@@ -72,7 +80,7 @@ func (s *Sleeper) Sleep(d time.Duration, wokeOthers bool) {
 	// Yielding wakes a thread and doubles the cost, so with more processors it is not done every time.
 	if wokeOthers || !release && (s.alone || s.unyielded >= longestUnyielded) {
 		s.unyielded = 0
-		runtime.Gosched()
+		Yield()
 	}
 	if left := d - time.Since(start); left > 0 {
 		s.exact.sleep(left, release, s.woken)
