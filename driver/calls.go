@@ -14,8 +14,8 @@ import (
 // every failure through fail. Each context has its own, which is also the cuda.Calls of the
 // other packages. A Driver has one more, for the calls that need no context.
 type calls struct {
-	api     *API      // with no nil entry
-	hot     *hotCalls // nil unless api is a library's own
+	api     *API           // with no nil entry
+	hot     *core.HotCalls // nil unless api is a library's own
 	context RawContext
 	driver  *Driver
 	device  Device

@@ -1,11 +1,9 @@
 package driver
 
 import (
-	"math"
 	"runtime/debug"
 	"time"
 
-	"github.com/cuevent/cuevent/internal/ccall"
 	"github.com/cuevent/cuevent/internal/cuda"
 )
 
@@ -52,10 +50,10 @@ func (c *calls) StreamSynchronize(s uintptr) error {
 
 func (c *calls) StreamIsCapturing(s uintptr) (bool, error) {
 	if c.hot != nil && !cuda.IsDefaultStream(s) {
-		if o := c.hot.isCapturing.Call(s, 0, 0, 0); o.Succeeded() {
+		if o := c.hot.IsCapturing.Call(s, 0, 0, 0); o.Succeeded() {
 			return o != cuda.StreamCaptureStatusNone, nil
-		} else if !wantsContext(o) {
-			return false, c.fail(cuda.StreamIsCapturing, Result(o.Result()))
+		} else if err := c.failHot(cuda.StreamIsCapturing, o); err != nil {
+			return false, err
 		}
 	}
 	if err := c.CheckReset(); err != nil {
@@ -107,10 +105,10 @@ func (c *calls) EventDestroy(e uintptr) error {
 
 func (c *calls) EventRecord(e, s uintptr) (bool, error) {
 	if c.hot != nil && !cuda.IsDefaultStream(s) {
-		if o := c.hot.record.Call(e, s, 0, 0); o.Succeeded() {
+		if o := c.hot.Record.Call(e, s, 0, 0); o.Succeeded() {
 			return o != cuda.StreamCaptureStatusNone, nil
-		} else if !wantsContext(o) {
-			return false, c.fail(cuda.EventRecord, Result(o.Result()))
+		} else if err := c.failHot(cuda.EventRecord, o); err != nil {
+			return false, err
 		}
 	}
 	if err := c.CheckReset(); err != nil {
@@ -132,10 +130,10 @@ func (c *calls) EventRecordWithFlags(e, s uintptr, flags uint32) error {
 
 func (c *calls) EventQuery(e uintptr) (bool, error) {
 	if c.hot != nil {
-		if o := c.hot.query.Call(e, 0, 0, 0); o.Succeeded() || o == ccall.NotReady {
+		if o := c.hot.Query.Call(e, 0, 0, 0); o.Answered() {
 			return o.Succeeded(), nil
-		} else if !wantsContext(o) {
-			return false, c.fail(cuda.EventQuery, Result(o.Result()))
+		} else if err := c.failHot(cuda.EventQuery, o); err != nil {
+			return false, err
 		}
 	}
 	if err := c.CheckReset(); err != nil {
@@ -154,23 +152,17 @@ func (c *calls) EventSynchronize(e uintptr) error {
 
 func (c *calls) EventElapsedTime(start, end uintptr) (time.Duration, bool, error) {
 	if c.hot != nil {
-		if o := c.hot.elapsed.Call(0, start, end, 0); o.Succeeded() {
-			return fromMilliseconds(math.Float32frombits(uint32(o))), true, nil
-		} else if !wantsContext(o) {
-			return 0, false, c.checkQuery(cuda.EventElapsedTime, Result(o.Result()))
+		if o := c.hot.Elapsed.Call(0, start, end, 0); o.Answered() {
+			return cuda.Milliseconds(o.Float()), o.Succeeded(), nil
+		} else if err := c.failHot(cuda.EventElapsedTime, o); err != nil {
+			return 0, false, err
 		}
 	}
 	if err := c.CheckReset(); err != nil {
 		return 0, false, err
 	}
 	ms, r := c.api.EventElapsedTime(c.context, RawEvent(start), RawEvent(end))
-	return fromMilliseconds(ms), r == cuda.Success, c.checkQuery(cuda.EventElapsedTime, r)
-}
-
-// fromMilliseconds rounds to the nearest nanosecond.
-func fromMilliseconds(ms float32) time.Duration {
-	ns := float64(ms) * float64(time.Millisecond)
-	return time.Duration(ns + math.Copysign(0.5, ns))
+	return cuda.Milliseconds(ms), r == cuda.Success, c.checkQuery(cuda.EventElapsedTime, r)
 }
 
 func (c *calls) IpcGetEventHandle(e uintptr) ([cuda.IPCHandleSize]byte, error) {

@@ -2,44 +2,51 @@ package driver
 
 import (
 	"github.com/cuevent/cuevent/internal/ccall"
+	"github.com/cuevent/cuevent/internal/core"
 	"github.com/cuevent/cuevent/internal/cuda"
 )
 
-// hotCalls are the four entries that cost the driver least, as a library's own Driver makes them:
-// the check for a reset, and after a record that for a capture, share the call's crossing. Through
-// the table each check is a crossing of its own, which would double the time.
-//
-// The last two are for created streams, and give the stream's capture status.
-type hotCalls struct{ query, elapsed, record, isCapturing ccall.Func }
+func funcsOf(h *core.HotCalls) []*ccall.Func {
+	return []*ccall.Func{&h.Query, &h.Elapsed, &h.Record, &h.IsCapturing, &h.Synchronize}
+}
 
-// findHotCalls returns nil if the library lacks one of them.
-func (n *native) findHotCalls() *hotCalls {
+// findHotCalls returns them bound to no context, or nil if the library lacks one.
+func (n *native) findHotCalls() *core.HotCalls {
 	find := func(how ccall.How, symbols ...*cuda.Symbol) ccall.Func {
 		return ccall.Func{Caller: &n.caller, Address: n.find(symbols...), How: how, GetID: n.find(cuda.CtxGetID)}
 	}
-	h := &hotCalls{
-		query: find(relaxed, cuda.EventQuery), elapsed: find(ccall.OutFirst, cuda.EventElapsedTimeV2, cuda.EventElapsedTime),
-		record: find(0, cuda.EventRecord), isCapturing: find(ccall.OutSecond, cuda.StreamIsCapturing),
+	h := &core.HotCalls{
+		Query:       find(relaxed, cuda.EventQuery),
+		Elapsed:     find(ccall.OutFirst, cuda.EventElapsedTimeV2, cuda.EventElapsedTime),
+		Record:      find(0, cuda.EventRecord),
+		IsCapturing: find(ccall.OutSecond, cuda.StreamIsCapturing),
+		Synchronize: find(relaxed, cuda.EventSynchronize),
 	}
-	if min(h.query.Address, h.elapsed.Address, h.record.Address, h.isCapturing.Address) == 0 {
-		return nil
+	h.Record.Then = h.IsCapturing.Address
+	for _, f := range funcsOf(h) {
+		if f.Address == 0 {
+			return nil
+		}
 	}
-	h.record.Then = h.isCapturing.Address
 	return h
 }
 
-// in returns a copy for the context that has this ID. h may be nil.
-func (h *hotCalls) in(c RawContext, id uint64) *hotCalls {
+// bindHotCalls gives c a copy of h, which may be nil, for its context with this ID.
+func (c *calls) bindHotCalls(h *core.HotCalls, id uint64) {
 	if h == nil {
-		return nil
+		return
 	}
 	bound := *h
-	for _, f := range []*ccall.Func{&bound.query, &bound.elapsed, &bound.record, &bound.isCapturing} {
-		f.Context, f.ID = uintptr(c), id
+	for _, f := range funcsOf(&bound) {
+		f.Context, f.ID = uintptr(c.context), id
 	}
-	return &bound
+	c.hot, bound.Fail = &bound, c.failHot
 }
 
-// wantsContext reports whether a hot call must be made again through the table, which learns
-// whether the driver needs a current context.
-func wantsContext(o ccall.Outcome) bool { return o.Result() == cuda.ErrorInvalidContext }
+// failHot is core.HotCalls.Fail.
+func (c *calls) failHot(op *cuda.Symbol, o ccall.Outcome) error {
+	if r := Result(o.Result()); r != cuda.ErrorInvalidContext {
+		return c.fail(op, r)
+	}
+	return nil
+}

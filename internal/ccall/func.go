@@ -1,6 +1,10 @@
 package ccall
 
-import "github.com/cuevent/cuevent/internal/cuda"
+import (
+	"math"
+
+	"github.com/cuevent/cuevent/internal/cuda"
+)
 
 // A Func is a driver function with all that its calls share. It must be on the heap, and must not
 // change during a call.
@@ -33,8 +37,14 @@ const failed = 0xffc00000
 // Succeeded reports whether o is an out-parameter, which is 0 if the function has none.
 func (o Outcome) Succeeded() bool { return o < failed }
 
-// NotReady is the outcome of a query of pending work.
-const NotReady Outcome = failed | cuda.ErrorNotReady
+// Answered reports whether o is a success, or the "not ready" of a query.
+func (o Outcome) Answered() bool { return o < failed || o == failed|cuda.ErrorNotReady }
+
+// NotMade stands for the outcome of a call that has not been made.
+const NotMade Outcome = math.MaxUint32
+
+// Float returns an out-parameter that is a float.
+func (o Outcome) Float() float32 { return math.Float32frombits(uint32(o)) }
 
 // Result returns the CUresult.
 func (o Outcome) Result() int32 {

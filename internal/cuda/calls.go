@@ -1,6 +1,9 @@
 package cuda
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // Calls is driver.API for the packages that do not see its types, bound to one
 // context. A method is the entry of the same name, with an error for its result. Once the
@@ -58,6 +61,12 @@ type Calls interface {
 	WasReset() bool
 	// Fault returns CheckReset's error, or the first device fault that any call has given.
 	Fault() error
+}
+
+// Milliseconds rounds an elapsed time to the nearest nanosecond.
+func Milliseconds(ms float32) time.Duration {
+	ns := float64(ms) * float64(time.Millisecond)
+	return time.Duration(ns + math.Copysign(0.5, ns))
 }
 
 // HostWords is driver.HostWords, made safe to use after a reset.
