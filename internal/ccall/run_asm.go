@@ -3,13 +3,14 @@
 package ccall
 
 import (
+	"syscall"
 	"unsafe"
 
 	"github.com/cuevent/cuevent/internal/cuda"
 )
 
-// The address of the assembly routine, which follows the C calling convention.
-var sequenceAddress uintptr
+// The addresses of the assembly routines, which follow the C calling convention.
+var sequenceAddress, vigilAddress uintptr
 
 // The runtime keeps cgocall linkable for purego. Without cgo it works only
 // because purego, which direct.go imports, has set the runtime up.
@@ -24,13 +25,32 @@ type request struct {
 	a0, a1, a2, a3 uintptr
 }
 
-// For the routine.
+// For the routines.
 const (
 	notReady    = cuda.ErrorNotReady
 	relaxedMode = cuda.StreamCaptureModeRelaxed
+
+	sysFutex         = syscall.SYS_FUTEX
+	futexWaitPrivate = 128
+	futexWakePrivate = 129
 )
 
 // Call calls f. If the driver gives INVALID_CONTEXT, it is for the caller to try Caller.Call.
 func (f *Func) Call(a0, a1, a2, a3 uintptr) Outcome {
 	return Outcome(cgocall(sequenceAddress, unsafe.Pointer(&request{f, a0, a1, a2, a3})))
+}
+
+type vigilCall struct {
+	request request
+	timeout syscall.Timespec
+}
+
+// Call calls f, and goes on as the state says. It returns the last outcome. v must be on the heap.
+func (v *Vigil) Call(f *Func, a0 uintptr) Outcome {
+	v.vigilCall = vigilCall{request{f: f, a0: a0}, syscall.Timespec{Sec: 1}}
+	return Outcome(cgocall(vigilAddress, unsafe.Pointer(v)))
+}
+
+func (v *Vigil) wake() {
+	_, _, _ = syscall.RawSyscall(sysFutex, uintptr(unsafe.Pointer(&v.state)), futexWakePrivate, 1)
 }

@@ -19,3 +19,13 @@ func (f *Func) Call(a0, a1, a2, a3 uintptr) Outcome {
 	}
 	return Outcome(frame.Word(0))
 }
+
+type vigilCall struct{}
+
+// Call calls f once.
+func (v *Vigil) Call(f *Func, a0 uintptr) Outcome {
+	v.vigilCall = vigilCall{}
+	return f.Call(a0, 0, 0, 0)
+}
+
+func (*Vigil) wake() {}

@@ -5,6 +5,8 @@
 
 GLOBL ·sequenceAddress(SB), NOPTR|RODATA, $8
 DATA ·sequenceAddress(SB)/8, $sequence<>(SB)
+GLOBL ·vigilAddress(SB), NOPTR|RODATA, $8
+DATA ·vigilAddress(SB)/8, $vigil<>(SB)
 
 // Its variables, on the thread's own stack.
 #define ARG0 0(SP)
@@ -136,4 +138,34 @@ fail:
 done:
 	ADJSP $-64
 	POPQ  BX
+	RET
+
+// Outcome vigil(Vigil *v), for a function with no out-parameter.
+TEXT vigil<>(SB), NOSPLIT|NOFRAME, $0
+	PUSHQ BX
+	MOVQ  DI, BX
+
+call:
+	LEAQ  (Vigil_vigilCall+vigilCall_request)(BX), DI
+	CALL  sequence<>(SB)
+	TESTL AX, AX
+	JNZ   done
+
+	// This returns at once unless the state is rest.
+	LEAQ Vigil_state(BX), DI
+	MOVL $const_futexWaitPrivate, SI
+	MOVL $const_rest, DX
+	LEAQ (Vigil_vigilCall+vigilCall_timeout)(BX), R10
+	MOVL $const_sysFutex, AX
+	SYSCALL
+
+	MOVL $const_again, AX
+	MOVL $const_comeBack, CX
+	LOCK
+	CMPXCHGL CX, Vigil_state(BX)
+	JEQ  call
+	XORL AX, AX
+
+done:
+	POPQ BX
 	RET

@@ -25,6 +25,8 @@ type fenceRequest struct {
 	done  chan struct{} // closed once there is a fence or an error
 	fence *Fence
 	err   error
+
+	bellUnheard bool // a bell follows the fence, and has no goroutine unless the fence is watched
 }
 
 // joinRequest returns a request for a fence behind the work queued so far, which the caller must
@@ -55,7 +57,9 @@ func (s *Stream) joinRequest(op string) *fenceRequest {
 // leave closes the fence after its last holder.
 func (r *fenceRequest) leave() {
 	if r.holders.Add(-1) == 0 && r.fence != nil {
-		r.fence.finish()
+		if r.fence.finish(); r.bellUnheard {
+			r.fence.stream.c.Poller.Listen()
+		}
 	}
 }
 
@@ -117,7 +121,7 @@ func (r *fenceRequest) record() (*Fence, error) {
 	}
 	f, err := r.wrapper.recordFence(r.op, event, position)
 	if err == nil {
-		state.c.Poller.OfferBell(f.Place(), func(b poll.Bell) bool { return b.(*bell).setIn(r.wrapper, f) })
+		r.bellUnheard = state.c.Poller.OfferBell(f.Place(), func(b poll.Bell) bool { return b.(*bell).setIn(r.wrapper) })
 	}
 	return f, err
 }

@@ -4,17 +4,19 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cuevent/cuevent/internal/ccall"
 	"github.com/cuevent/cuevent/internal/sleep"
 )
 
 // A Bell is an event behind a long wait's work, for which a thread sleeps in the driver. That is far
-// cheaper than polling, but it takes a hardware queue, and cannot be called off. It only prompts a
-// poll, so one that rings early, late or not at all makes no answer wrong.
+// cheaper than polling, but it takes a hardware queue, and cannot be called off.
 type Bell interface {
 	// SetBehind sets it on a stream of its own, which can stall, and reports whether it did.
 	SetBehind(Lender) bool
-	// Await blocks until it rings, if it was set. Then it gives it back.
-	Await(set bool)
+	// Await blocks until it rings, or longer if the vigil says so. It reports false for a failure.
+	Await(*ccall.Vigil) bool
+	// Release gives it back. It never stalls.
+	Release()
 }
 
 // Bells supplies a context's bells.
@@ -31,6 +33,9 @@ type Lender interface {
 	Lend(use func(event uintptr))
 }
 
+// A Reacher is a Source that can take a bell's word for it, which saves its next Poll a query.
+type Reacher interface{ Reached() }
+
 const (
 	// bellFrom is how long a wait must have lasted, or be expected to last, for a bell to be the cheaper.
 	bellFrom = 2 * time.Millisecond
@@ -39,12 +44,19 @@ const (
 	calm = time.Second
 )
 
-// A ringing is a bell that has been taken, as the poller knows it.
-type ringing struct {
+// A ringer is a bell that has been taken, and the goroutine that listens for it. If a poll sees its place
+// reached first, as an alarm's does, it is overtaken. It then rests, and the next wait can set it again.
+type ringer struct {
+	bell  Bell
+	vigil ccall.Vigil
+
+	// The poller's mu guards these.
 	place     Place
+	since     time.Time
 	inStream  bool
-	set       bool
-	overtaken bool // a poll has seen its place reached, so it is about to ring, or is stuck behind another stream
+	setting   bool
+	overtaken bool
+	listening bool
 }
 
 func wantsBell(h *history, age time.Duration) bool {
@@ -52,9 +64,9 @@ func wantsBell(h *history, age time.Duration) bool {
 	return age >= bellFrom || known && length-age >= bellFrom
 }
 
-// bellOf returns the bell that a stream is waiting for, if any. A stream has only one.
-func (p *Poller) bellOf(stream uint64) *ringing {
-	for _, r := range p.ringing {
+// ringerOf returns the one that a stream is waiting for, if any. A stream has only one.
+func (p *Poller) ringerOf(stream uint64) *ringer {
+	for _, r := range p.ringers {
 		if r.place.Stream == stream && !r.overtaken {
 			return r
 		}
@@ -62,99 +74,156 @@ func (p *Poller) bellOf(stream uint64) *ringing {
 	return nil
 }
 
-// takeBell returns nil unless the place's stream can have a bell.
-func (p *Poller) takeBell(place Place) (Bell, *ringing) {
-	if p.Bells == nil || p.bellOf(place.Stream) != nil || sleep.Saturated() || time.Since(p.thronged).Abs() < calm {
-		return nil, nil
+// takeRinger returns one for the caller to set, or nil unless the place's stream can have a bell.
+func (p *Poller) takeRinger(place Place, inStream bool) (r *ringer) {
+	if p.Bells == nil || p.ringerOf(place.Stream) != nil || sleep.Saturated() {
+		return nil
 	}
-	queues := len(p.schedule) + 1
+	now, queues := time.Now(), len(p.schedule)+1
 	if p.lanes[place.Stream] == nil {
 		queues++
 	}
-	for _, r := range p.ringing {
-		if !r.overtaken {
+	for _, other := range p.ringers {
+		if !other.overtaken {
 			queues++
+		} else if !other.setting && other.listening {
+			r = other
 		}
 	}
-	if queues > p.Bells.Queues() {
-		return nil, nil
+	if queues > p.Bells.Queues() || now.Sub(p.thronged) < calm || sleep.InBubble(now) {
+		return nil
 	}
-	bell := p.Bells.Take()
-	if bell == nil {
-		return nil, nil
+	if r == nil {
+		bell := p.Bells.Take()
+		if bell == nil {
+			return nil
+		}
+		r = &ringer{bell: bell}
+		p.ringers = append(p.ringers, r)
 	}
-	r := &ringing{place: place}
-	p.ringing = append(p.ringing, r)
-	return bell, r
+	r.place, r.since, r.inStream, r.setting, r.overtaken = place, now, inStream, true, false
+	return r
 }
 
 // OfferBell is for a wait's place that has just been recorded. If that wait is expected to be long, it
 // calls set to put a bell in the stream itself. There it takes no second queue, and cannot be held up.
-func (p *Poller) OfferBell(place Place, set func(Bell) bool) {
+// If it reports true, Add or Listen must follow.
+func (p *Poller) OfferBell(place Place, set func(Bell) bool) bool {
 	if p.Bells == nil {
-		return
+		return false
 	}
-	var (
-		bell Bell
-		r    *ringing
-	)
+	var r *ringer
 	p.mu.Lock()
 	if wantsBell(p.histories[place.Stream], 0) {
-		bell, r = p.takeBell(place)
+		r = p.takeRinger(place, true)
 	}
 	p.mu.Unlock()
-	if bell != nil {
-		r.inStream = true // nobody reads that until it is set
-		go p.awaitBell(bell, r, p.noteSet(r, set(bell)))
-	}
+	return r != nil && p.noteSet(r, set(r.bell))
 }
 
 // setBellBehind tries to give a lane a bell for its first watch.
 func (p *Poller) setBellBehind(l *lane) {
 	if lender, ok := l.watches[0].item.Source.(Lender); ok && l.stream != 0 {
-		if bell, r := p.takeBell(Place{l.stream, l.watches[0].key}); bell != nil {
-			go func() { p.awaitBell(bell, r, p.noteSet(r, bell.SetBehind(lender))) }()
+		if r := p.takeRinger(Place{l.stream, l.watches[0].key}, false); r != nil {
+			go func() {
+				if p.noteSet(r, r.bell.SetBehind(lender)) {
+					p.Listen()
+				}
+			}()
 		}
 	}
 }
 
-func (p *Poller) noteSet(r *ringing, set bool) bool {
+// noteSet reports whether r needs a goroutine.
+func (p *Poller) noteSet(r *ringer, set bool) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	r.set = set
-	return set
+	switch r.setting = false; {
+	case set && r.listening:
+		r.vigil.Again()
+	case r.listening:
+		r.overtaken = true
+		r.vigil.Dismiss()
+	case !set:
+		p.release(r)
+	}
+	return set && !r.listening
 }
 
-// awaitBell makes the poll itself, since waking the poller's thread would take as long again.
-func (p *Poller) awaitBell(bell Bell, r *ringing, set bool) {
-	start := time.Now()
-	bell.Await(set)
+// Listen starts the goroutines that bells lack. That is left until the waiter is about to park, so
+// that one follows the other on its thread, which is much the cheapest way to run them.
+func (p *Poller) Listen() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	heard := set && !r.overtaken
-	r.overtaken = true
-	switch l := p.lanes[r.place.Stream]; {
-	case !heard:
-	case l == nil: // it ended before it was watched, or was given up
-		p.learn(r.place.Stream, estimateEnd(0, time.Since(start)))
-	case p.polling:
-		l.active = time.Since(p.epoch)
-		p.schedule.setKey(l.index, l.active)
-	default:
-		l.active = time.Since(p.epoch)
-		if p.visit(l) {
-			p.mu.Unlock()
-			sleep.Yield() // the waiter gets this thread at once, and the rest is done on another
-			p.mu.Lock()
+	p.listen()
+}
+
+func (p *Poller) listen() {
+	for _, r := range p.ringers {
+		if !r.listening && !r.setting {
+			r.listening = true
+			go p.awaitBell(r)
 		}
 	}
-	p.ringing = slices.DeleteFunc(p.ringing, func(other *ringing) bool { return other == r })
-	p.wakeIfNeeded()
+}
+
+// Dismiss ends the goroutines that are only resting.
+func (p *Poller) Dismiss() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, r := range p.ringers {
+		r.vigil.Dismiss()
+	}
+	if len(p.schedule) == 0 {
+		p.wake()
+	}
+}
+
+func (p *Poller) release(r *ringer) {
+	p.ringers = slices.DeleteFunc(p.ringers, func(other *ringer) bool { return other == r })
+	r.bell.Release()
+}
+
+func (p *Poller) awaitBell(r *ringer) {
+	rang := r.bell.Await(&r.vigil)
+	p.mu.Lock()
+	for r.vigil.Wanted() {
+		p.mu.Unlock()
+		rang = r.bell.Await(&r.vigil)
+		p.mu.Lock()
+	}
+	woke := false
+	if r.listening = false; !r.setting {
+		p.release(r)
+		woke = !r.overtaken && p.answer(r, rang)
+	}
+	p.mu.Unlock()
+	if woke {
+		sleep.Yield() // to learn whether the processors are busy, in which case this was late
+	}
+}
+
+// answer makes the poll that a bell calls for, since waking the poller's thread would take as long again.
+// It reports whether that woke anyone.
+func (p *Poller) answer(r *ringer, rang bool) bool {
+	l := p.lanes[r.place.Stream]
+	if l == nil { // it ended before it was watched, or was given up
+		p.learn(r.place.Stream, estimateEnd(0, time.Since(r.since)))
+		return false
+	}
+	defer p.wakeIfNeeded()
+	if first, ok := l.watches[0].item.Source.(Reacher); ok && rang && l.watches[0].key <= r.place.Position {
+		first.Reached()
+	}
+	l.active, l.backstop = time.Since(p.epoch), false
+	p.schedule.setKey(l.index, l.active)
+	return !p.polling && p.visit(l)
 }
 
 // overtake notes that a poll has seen a place reached.
 func (p *Poller) overtake(place Place) {
-	if r := p.bellOf(place.Stream); r != nil && r.place.Position <= place.Position {
+	if r := p.ringerOf(place.Stream); r != nil && r.place.Position <= place.Position {
 		r.overtaken = true
+		r.vigil.Rest()
 	}
 }

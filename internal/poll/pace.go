@@ -62,9 +62,9 @@ func (p *Poller) nextDue(l *lane, now time.Duration) time.Duration {
 		due = max(due, min(nextMultiple(earlyStep, now), l.began+length-lead(length)))
 	}
 	from, to := h.alarm(age)
-	bell := p.bellOf(l.stream)
-	if l.backstop = bell != nil && bell.set && bell.place.Position <= l.watches[0].key && !sleep.Saturated(); l.backstop {
-		due = now + bell.backstop(h, age)
+	r := p.ringerOf(l.stream)
+	if l.backstop = r != nil && !r.setting && r.place.Position <= l.watches[0].key && !sleep.Saturated(); l.backstop {
+		due = now + r.backstop(h, age)
 	}
 	switch {
 	case from <= age:
@@ -82,7 +82,7 @@ func (p *Poller) nextDue(l *lane, now time.Duration) time.Duration {
 func nextMultiple(step, now time.Duration) time.Duration { return now.Truncate(step) + step }
 
 // backstop is the pause between polls of a wait that has a bell. It seldom ends before the wait does.
-func (r *ringing) backstop(h *history, age time.Duration) time.Duration {
+func (r *ringer) backstop(h *history, age time.Duration) time.Duration {
 	if r.inStream {
 		return longestBackstop
 	}

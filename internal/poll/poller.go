@@ -69,11 +69,12 @@ type Poller struct {
 	sleeper  *sleep.Sleeper                // nil unless the goroutine is running
 	epoch    time.Time                     // all times count from here
 	wakesAt  time.Duration
+	rough    bool // it sleeps only for backstops
 	polling  bool
 	polled   life.Signal // fires after each Poll
 
 	histories map[uint64]*history // by stream
-	ringing   []*ringing
+	ringers   []*ringer
 	thronged  time.Time // when the lanes last left no hardware queue for a bell
 }
 
@@ -83,6 +84,7 @@ func (p *Poller) Add(w *Watch) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.add(w)
+	p.listen()
 }
 
 func (p *Poller) add(w *Watch) {
@@ -132,10 +134,16 @@ func (p *Poller) awaitPoll() {
 	<-polled
 }
 
-// wakeIfNeeded wakes the goroutine if it would sleep past a visit, or has nothing left to do. For the
-// second there is no hurry while a bell has a goroutine anyway, which will come here when it ends.
+// wakeIfNeeded wakes the goroutine if it would sleep past a visit, or has nothing left to do. If that sleep
+// is for backstops it is left to run out, since the next wait will probably want the same.
 func (p *Poller) wakeIfNeeded() {
-	if idle := len(p.schedule) == 0; p.wakesAt != 0 && (idle && len(p.ringing) == 0 || !idle && p.schedule[0].key < p.wakesAt) {
+	if idle := len(p.schedule) == 0; idle && !p.rough || !idle && p.schedule[0].key < p.wakesAt {
+		p.wake()
+	}
+}
+
+func (p *Poller) wake() {
+	if p.wakesAt != 0 {
 		p.wakesAt = 0
 		p.sleeper.Wake()
 	}
@@ -194,7 +202,7 @@ func (p *Poller) run(sleeper *sleep.Sleeper) {
 			continue
 		}
 		rough := p.onlyBackstopsDue()
-		p.wakesAt = due
+		p.wakesAt, p.rough = due, rough
 		p.mu.Unlock()
 		if rough {
 			sleeper.SleepRoughly(due - now)
