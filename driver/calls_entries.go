@@ -50,7 +50,7 @@ func (c *calls) StreamSynchronize(s uintptr) error {
 
 func (c *calls) StreamIsCapturing(s uintptr) (bool, error) {
 	if c.hot != nil && !cuda.IsDefaultStream(s) {
-		if o := c.hot.IsCapturing.Call(s, 0, 0, 0); o.Succeeded() {
+		if o := c.hot.IsCapturing.Call(s, 0); o.Succeeded() {
 			return o != cuda.StreamCaptureStatusNone, nil
 		} else if err := c.failHot(cuda.StreamIsCapturing, o); err != nil {
 			return false, err
@@ -105,7 +105,7 @@ func (c *calls) EventDestroy(e uintptr) error {
 
 func (c *calls) EventRecord(e, s uintptr) (bool, error) {
 	if c.hot != nil && !cuda.IsDefaultStream(s) {
-		if o := c.hot.Record.Call(e, s, 0, 0); o.Succeeded() {
+		if o := c.hot.Record.Call(e, s); o.Succeeded() {
 			return o != cuda.StreamCaptureStatusNone, nil
 		} else if err := c.failHot(cuda.EventRecord, o); err != nil {
 			return false, err
@@ -130,7 +130,7 @@ func (c *calls) EventRecordWithFlags(e, s uintptr, flags uint32) error {
 
 func (c *calls) EventQuery(e uintptr) (bool, error) {
 	if c.hot != nil {
-		if o := c.hot.Query.Call(e, 0, 0, 0); o.Answered() {
+		if o := c.hot.Query.Call(e, 0); o.Answered() {
 			return o.Succeeded(), nil
 		} else if err := c.failHot(cuda.EventQuery, o); err != nil {
 			return false, err
@@ -152,7 +152,7 @@ func (c *calls) EventSynchronize(e uintptr) error {
 
 func (c *calls) EventElapsedTime(start, end uintptr) (time.Duration, bool, error) {
 	if c.hot != nil {
-		if o := c.hot.Elapsed.Call(0, start, end, 0); o.Answered() {
+		if o := c.hot.Elapsed.Call(start, end); o.Answered() {
 			return cuda.Milliseconds(o.Float()), o.Succeeded(), nil
 		} else if err := c.failHot(cuda.EventElapsedTime, o); err != nil {
 			return 0, false, err

@@ -23,8 +23,8 @@ type How uint32
 const (
 	Current   How = 1 << iota // its context, without first trying to do without
 	Relaxed                   // a capture mode in which it cannot ruin a capture elsewhere
-	OutFirst                  // an out-parameter in place of the first argument
-	OutSecond                 // or of the second
+	OutFirst                  // an out-parameter as the first argument
+	OutSecond                 // or as the second
 )
 
 // Call calls fn in a context, which is 0 if the function needs none. It returns the
@@ -37,11 +37,11 @@ func (c *Caller) Call(fn, context uintptr, how How, a0, a1, a2, a3 uintptr) (out
 	} else if how&OutSecond != 0 {
 		a1 = first
 	}
-	f.fn = Func{Caller: c, Address: fn, Context: context, How: (how | How(c.needs.Load())) &^ (OutFirst | OutSecond)}
-	result = f.fn.Call(a0, a1, a2, a3).Result()
+	f.fn = Func{Caller: c, Address: fn, Context: context, How: (how | How(c.needs.Load())) &^ (OutFirst | OutSecond), more: [2]uintptr{a2, a3}}
+	result = f.fn.Call(a0, a1).Result()
 	if result == cuda.ErrorInvalidContext && context != 0 && f.fn.How&Current == 0 {
 		f.fn.How |= Current
-		if result = f.fn.Call(a0, a1, a2, a3).Result(); result != cuda.ErrorInvalidContext {
+		if result = f.fn.Call(a0, a1).Result(); result != cuda.ErrorInvalidContext {
 			c.needs.Store(uint32(Current))
 		}
 	}

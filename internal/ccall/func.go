@@ -21,6 +21,8 @@ type Func struct {
 	// Unless Then is 0, it follows a successful call. It takes that call's second argument and
 	// an out-parameter, and its outcome is the call's.
 	Then uintptr
+
+	more [2]uintptr // the third and fourth arguments, for Caller.Call
 }
 
 // contextReplaced is the result of a call that found another ID.

@@ -21,8 +21,8 @@ func cgocall(fn uintptr, arg unsafe.Pointer) int32
 
 // A request is on the goroutine's stack, so the routine reads all of it before it calls anything.
 type request struct {
-	f              *Func
-	a0, a1, a2, a3 uintptr
+	f      *Func
+	a0, a1 uintptr
 }
 
 // For the routines.
@@ -35,9 +35,9 @@ const (
 	futexWakePrivate = 129
 )
 
-// Call calls f. If the driver gives INVALID_CONTEXT, it is for the caller to try Caller.Call.
-func (f *Func) Call(a0, a1, a2, a3 uintptr) Outcome {
-	return Outcome(cgocall(sequenceAddress, unsafe.Pointer(&request{f, a0, a1, a2, a3})))
+// Call calls f. An OutFirst goes before both arguments. If the driver gives INVALID_CONTEXT, it is for the caller to try Caller.Call.
+func (f *Func) Call(a0, a1 uintptr) Outcome {
+	return Outcome(cgocall(sequenceAddress, unsafe.Pointer(&request{f, a0, a1})))
 }
 
 type vigilCall struct {

@@ -4,12 +4,13 @@ package ccall
 
 import "github.com/cuevent/cuevent/internal/cuda"
 
-// Call calls f. If the driver gives INVALID_CONTEXT, it is for the caller to try Caller.Call.
-func (f *Func) Call(a0, a1, a2, a3 uintptr) Outcome {
+// Call calls f. An OutFirst goes before both arguments. If the driver gives INVALID_CONTEXT, it is for the caller to try Caller.Call.
+func (f *Func) Call(a0, a1 uintptr) Outcome {
 	frame := Acquire()
 	defer frame.Release()
+	a2, a3 := f.more[0], f.more[1]
 	if out := frame.Out(0); f.How&OutFirst != 0 {
-		a0 = out
+		a0, a1, a2 = out, a0, a1
 	} else if f.How&OutSecond != 0 {
 		a1 = out
 	}
@@ -25,7 +26,7 @@ type vigilCall struct{}
 // Call calls f once.
 func (v *Vigil) Call(f *Func, a0 uintptr) Outcome {
 	v.vigilCall = vigilCall{}
-	return f.Call(a0, 0, 0, 0)
+	return f.Call(a0, 0)
 }
 
 func (*Vigil) wake() {}

@@ -11,132 +11,154 @@ DATA ·vigilAddress(SB)/8, $vigil<>(SB)
 // Its variables, on the thread's own stack.
 #define ARG0 0(SP)
 #define ARG1 8(SP)
-#define ARG2 16(SP)
-#define ARG3 24(SP)
-#define SCRATCH 32(SP)
-#define OUT 40(SP)
-#define RESULT 48(SP)
-#define PUSHED 56(SP)
+#define SCRATCH 16(SP)
+#define OUT 24(SP)
+#define RESULT 32(SP)
+#define HOW 36(SP)
 
-// UNDO calls AX with SCRATCH. Its failure replaces a result that is success or "not ready".
-#define UNDO(failure, next) \
-	LEAQ  SCRATCH, DI \
-	CALL  AX \
-	TESTL AX, AX \
-	JZ    next \
-	CMPL  RESULT, $0 \
-	JEQ   failure \
-	CMPL  RESULT, $const_notReady \
-	JNE   next \
+// KEEP makes the failure in AX the result, if that is success or "not ready".
+#define KEEP(failure, next) \
+	CMPL RESULT, $0 \
+	JEQ  failure \
+	CMPL RESULT, $const_notReady \
+	JNE  next \
 failure: \
-	MOVL  AX, RESULT
+	MOVL AX, RESULT \
+	JMP  next
 
-// Outcome sequence(request *r), by the System V convention. See Frame.inSteps.
+// Outcome sequence(request *r), by the System V convention. See Frame.inSteps. What the
+// hot calls seldom do is out of line, at the end.
 TEXT sequence<>(SB), NOSPLIT|NOFRAME, $0
 	PUSHQ BX // also aligns the stack to 16 bytes
-	ADJSP $64
+	ADJSP $48
 	MOVQ  request_f(DI), BX
 	MOVQ  request_a0(DI), AX
 	MOVQ  AX, ARG0
 	MOVQ  request_a1(DI), AX
 	MOVQ  AX, ARG1
-	MOVQ  request_a2(DI), AX
-	MOVQ  AX, ARG2
-	MOVQ  request_a3(DI), AX
-	MOVQ  AX, ARG3
 	MOVL  $0, OUT
 
 	MOVQ  Func_GetID(BX), AX
 	TESTQ AX, AX
-	JZ    push
+	JZ    checked
 	MOVQ  Func_Context(BX), DI
 	LEAQ  SCRATCH, SI
 	CALL  AX
 	TESTL AX, AX
 	JNZ   fail
 	MOVQ  SCRATCH, CX
-	MOVL  $const_contextReplaced, AX
 	CMPQ  CX, Func_ID(BX)
-	JNE   fail
+	JNE   replaced
 
-push:
-	MOVL  $0, PUSHED
+checked:
 	MOVQ  Func_Caller(BX), CX
-	MOVL  Caller_needs(CX), AX
-	ORL   Func_How(BX), AX
-	TESTL $const_Current, AX
-	JZ    relax
-	MOVQ  Func_Context(BX), DI
-	TESTQ DI, DI
-	JZ    relax
-	MOVQ  Caller_Push(CX), AX
-	CALL  AX
-	TESTL AX, AX
-	JNZ   fail
-	MOVL  $1, PUSHED
+	MOVL  Caller_needs(CX), DX
+	ORL   Func_How(BX), DX
+	MOVL  DX, HOW
+	TESTL $const_Current, DX
+	JNZ   push
 
-relax:
-	TESTL $const_Relaxed, Func_How(BX)
+pushed:
+	TESTL $const_Relaxed, DX
 	JZ    call
 	MOVL  $const_relaxedMode, SCRATCH
+	LEAQ  SCRATCH, DI
+	MOVQ  Caller_Exchange(CX), AX
+	CALL  AX
+	TESTL AX, AX
+	JNZ   notRelaxed
+
+call:
+	MOVQ  ARG0, DI
+	MOVQ  ARG1, SI
+	MOVQ  (Func_more+0)(BX), DX
+	MOVQ  (Func_more+8)(BX), CX
+	TESTL $(const_OutFirst|const_OutSecond), HOW
+	JNZ   placeOut
+
+placed:
+	MOVQ Func_Address(BX), AX
+	CALL AX
+	CMPQ Func_Then(BX), $0
+	JNE  then
+
+called:
+	MOVL  AX, RESULT
+	TESTL $const_Relaxed, HOW
+	JZ    unrelaxed
 	LEAQ  SCRATCH, DI
 	MOVQ  Func_Caller(BX), AX
 	MOVQ  Caller_Exchange(AX), AX
 	CALL  AX
-	MOVL  AX, RESULT
 	TESTL AX, AX
+	JNZ   exchangeFailed
+
+unrelaxed:
+	TESTL $const_Current, HOW
 	JNZ   pop
 
-call:
-	MOVQ    ARG0, DI
-	MOVQ    ARG1, SI
-	MOVQ    ARG2, DX
-	MOVQ    ARG3, CX
-	LEAQ    OUT, AX
-	TESTL   $const_OutFirst, Func_How(BX)
-	CMOVQNE AX, DI
-	TESTL   $const_OutSecond, Func_How(BX)
-	CMOVQNE AX, SI
-	MOVQ    Func_Address(BX), AX
-	CALL    AX
-
-	TESTL AX, AX
-	JNZ   called
-	CMPQ  Func_Then(BX), $0
-	JEQ   called
-	MOVQ  ARG1, DI
-	LEAQ  OUT, SI
-	MOVQ  Func_Then(BX), AX
-	CALL  AX
-
-called:
-	MOVL AX, RESULT
-
-	TESTL $const_Relaxed, Func_How(BX)
-	JZ    pop
-	MOVQ  Func_Caller(BX), AX
-	MOVQ  Caller_Exchange(AX), AX
-	UNDO(exchangeFailed, pop)
-
-pop:
-	CMPL PUSHED, $0
-	JEQ  restored
-	MOVQ Func_Caller(BX), AX
-	MOVQ Caller_Pop(AX), AX
-	UNDO(popFailed, restored)
-
-restored:
+popped:
 	MOVL  RESULT, AX
 	TESTL AX, AX
 	JNZ   fail
 	MOVL  OUT, AX
 	JMP   done
 
+placeOut:
+	LEAQ  OUT, SI
+	TESTL $const_OutFirst, HOW
+	JZ    placed
+	MOVQ  ARG1, DX
+	XCHGQ SI, DI
+	JMP   placed
+
+then:
+	TESTL AX, AX
+	JNZ   called
+	MOVQ  ARG1, DI
+	LEAQ  OUT, SI
+	MOVQ  Func_Then(BX), AX
+	CALL  AX
+	JMP   called
+
+push:
+	MOVQ  Func_Context(BX), DI
+	TESTQ DI, DI
+	JZ    pushed
+	MOVQ  Caller_Push(CX), AX
+	CALL  AX
+	MOVQ  Func_Caller(BX), CX
+	MOVL  HOW, DX
+	TESTL AX, AX
+	JZ    pushed
+	JMP   fail
+
+notRelaxed:
+	MOVL AX, RESULT
+	JMP  unrelaxed
+
+exchangeFailed:
+	KEEP(keepExchange, unrelaxed)
+
+pop:
+	CMPQ  Func_Context(BX), $0
+	JEQ   popped
+	LEAQ  SCRATCH, DI
+	MOVQ  Func_Caller(BX), AX
+	MOVQ  Caller_Pop(AX), AX
+	CALL  AX
+	TESTL AX, AX
+	JZ    popped
+	KEEP(keepPop, popped)
+
+replaced:
+	MOVL $const_contextReplaced, AX
+
 fail:
 	ORL $const_failed, AX
 
 done:
-	ADJSP $-64
+	ADJSP $-48
 	POPQ  BX
 	RET
 

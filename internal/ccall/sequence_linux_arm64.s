@@ -11,11 +11,10 @@ DATA ·vigilAddress(SB)/8, $vigil<>(SB)
 // The offsets of its variables, on the thread's own stack.
 #define ARG0 16
 #define ARG1 24
-#define ARG2 32
-#define SCRATCH 48
-#define OUT 56
-#define RESULT 64
-#define PUSHED 72
+#define SCRATCH 32
+#define OUT 40
+#define RESULT 48
+#define PUSHED 56
 
 // UNDO calls R9 with SCRATCH. Its failure replaces a result that is success or "not ready".
 #define UNDO(failure, next) \
@@ -31,13 +30,11 @@ failure: \
 
 // Outcome sequence(request *r), by the AAPCS64 convention. See Frame.inSteps.
 TEXT sequence<>(SB), NOSPLIT|NOFRAME, $0
-	SUB  $80, RSP
+	SUB  $64, RSP
 	STP  (R30, R19), (RSP)
 	MOVD request_f(R0), R19
 	LDP  request_a0(R0), (R1, R2)
 	STP  (R1, R2), ARG0(RSP)
-	LDP  request_a2(R0), (R1, R2)
-	STP  (R1, R2), ARG2(RSP)
 	MOVW ZR, OUT(RSP)
 
 	MOVD  Func_GetID(R19), R9
@@ -83,10 +80,12 @@ relax:
 
 call:
 	LDP   ARG0(RSP), (R0, R1)
-	LDP   ARG2(RSP), (R2, R3)
+	LDP   Func_more(R19), (R2, R3)
 	ADD   $OUT, RSP, R4
 	MOVWU Func_How(R19), R5
 	TSTW  $const_OutFirst, R5
+	CSEL  NE, R1, R2, R2
+	CSEL  NE, R0, R1, R1
 	CSEL  NE, R4, R0, R0
 	TSTW  $const_OutSecond, R5
 	CSEL  NE, R4, R1, R1
@@ -128,7 +127,7 @@ fail:
 
 done:
 	LDP (RSP), (R30, R19)
-	ADD $80, RSP
+	ADD $64, RSP
 	RET
 
 // Outcome vigil(Vigil *v), for a function with no out-parameter.

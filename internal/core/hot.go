@@ -33,7 +33,7 @@ func (e *Event) Query(otherwise func(*Event) (bool, error)) (complete bool, err 
 	}
 	ev, outcome := e.ev, ccall.NotMade
 	if ev.History() != Stale && ev.Recording.capturedOn.Load() == nil {
-		if outcome = ev.c.hot.Query.Call(ev.raw, 0, 0, 0); !outcome.Answered() {
+		if outcome = ev.c.hot.Query.Call(ev.raw, 0); !outcome.Answered() {
 			err = e.ev.c.hot.Fail(cuda.EventQuery, outcome)
 		}
 	}
@@ -55,7 +55,7 @@ func (e *Event) Elapsed(end *Event) (outcome ccall.Outcome, err error) {
 	if outcome = ccall.NotMade; end.life.Enter() {
 		a, b := e.ev, end.ev
 		if (a.Flags|b.Flags)&cuda.EventDisableTiming == 0 && a.History() == Recorded && b.History() == Recorded {
-			if outcome = a.c.hot.Elapsed.Call(0, a.raw, b.raw, 0); !outcome.Answered() {
+			if outcome = a.c.hot.Elapsed.Call(a.raw, b.raw); !outcome.Answered() {
 				err = e.ev.c.hot.Fail(cuda.EventElapsedTime, outcome)
 			}
 		}

@@ -33,9 +33,6 @@ type Lender interface {
 	Lend(use func(event uintptr))
 }
 
-// A Reacher is a Source that can take a bell's word for it, which saves its next Poll a query.
-type Reacher interface{ Reached() }
-
 const (
 	// bellFrom is how long a wait must have lasted, or be expected to last, for a bell to be the cheaper.
 	bellFrom = 2 * time.Millisecond
@@ -212,8 +209,8 @@ func (p *Poller) answer(r *ringer, rang bool) bool {
 		return false
 	}
 	defer p.wakeIfNeeded()
-	if first, ok := l.watches[0].item.Source.(Reacher); ok && rang && l.watches[0].key <= r.place.Position {
-		first.Reached()
+	if rang {
+		l.reached = max(l.reached, r.place.Position)
 	}
 	l.active, l.backstop = time.Since(p.epoch), false
 	p.schedule.setKey(l.index, l.active)

@@ -26,6 +26,9 @@ const (
 	// that are due get their visit.
 	longestVisit = 256
 
+	// burst is how many watches must finish in one visit for it to look ahead.
+	burst = 8
+
 	never = time.Duration(math.MaxInt64)
 )
 

@@ -28,6 +28,14 @@ type Source interface {
 	Place() Place
 }
 
+// A Marker is a Source that stands for nothing but its place, so others can answer for it.
+type Marker interface {
+	// Reached reports whether it has finished by being reached.
+	Reached() bool
+	// Pass says that its place has been reached, which saves the next Poll a query.
+	Pass()
+}
+
 // A Place is where a Source stands in the order of a stream's work. It must be exact,
 // since a watch is not polled while one before it is unfinished. With Stream 0, nothing
 // is known, and the watch gets a lane of its own.
@@ -51,6 +59,7 @@ type lane struct {
 	active   time.Duration // when a watch last arrived or finished
 	began    time.Duration // when the first watch came first
 	pending  time.Duration // when that was last seen unfinished
+	reached  uint64        // a position that is known to have been, or 0
 	lazy     bool
 	backstop bool // its next visit is only in case its bell does not ring
 }
@@ -220,14 +229,20 @@ func (p *Poller) run(sleeper *sleep.Sleeper) {
 func (p *Poller) visit(l *lane) bool {
 	finished, start := 0, time.Since(p.epoch)
 	for len(l.watches) > 0 && finished < longestVisit {
+		first := l.watches[0]
+		if marker, ok := first.item.Source.(Marker); ok && first.key <= l.reached {
+			marker.Pass()
+		}
 		// A watch that has left the lane, or belongs in another, says nothing about the next.
-		if first := l.watches[0]; p.poll(first.item) {
+		if p.poll(first.item) {
 			if finished++; finished == 1 {
 				end := estimateEnd(l.pending, start)
 				p.learn(l.stream, max(end-l.began, 0))
 				l.began = end
 			}
-			p.overtake(Place{l.stream, first.key})
+			if p.overtake(Place{l.stream, first.key}); finished == burst && len(l.watches) > burst {
+				p.lookAhead(l)
+			}
 		} else if w := first.item; w.lane == l && w.Source.Place().Stream == l.stream {
 			break
 		} else if w.lane == l {
@@ -245,6 +260,14 @@ func (p *Poller) visit(l *lane) bool {
 		p.schedule.setKey(l.index, due)
 	}
 	return finished > 0
+}
+
+// lookAhead polls a late watch. If that has been reached too, the markers before it need no query.
+func (p *Poller) lookAhead(l *lane) {
+	late := l.watches[len(l.watches)-1]
+	if marker, ok := late.item.Source.(Marker); ok && late.key > l.reached && p.poll(late.item) && marker.Reached() {
+		l.reached = max(l.reached, late.key)
+	}
 }
 
 // poll is called with p.mu held, and lets go of it meanwhile.
