@@ -26,7 +26,7 @@ type fenceRequest struct {
 	fence *Fence
 	err   error
 
-	bellUnheard bool // a bell follows the fence, and has no goroutine unless the fence is watched
+	bellUnheard bool // a bell was set for it, which has no goroutine unless the fence is watched
 }
 
 // joinRequest returns a request for a fence behind the work queued so far, which the caller must
@@ -56,10 +56,14 @@ func (s *Stream) joinRequest(op string) *fenceRequest {
 
 // leave closes the fence after its last holder.
 func (r *fenceRequest) leave() {
-	if r.holders.Add(-1) == 0 && r.fence != nil {
-		if r.fence.finish(); r.bellUnheard {
-			r.fence.stream.c.Poller.Listen()
-		}
+	if r.holders.Add(-1) != 0 {
+		return
+	}
+	if r.fence != nil {
+		r.fence.finish()
+	}
+	if r.bellUnheard {
+		r.wrapper.owner.c.Poller.Listen()
 	}
 }
 
@@ -119,11 +123,9 @@ func (r *fenceRequest) record() (*Fence, error) {
 		state.c.fences.giveBack(event)
 		return nil, nil
 	}
-	f, err := r.wrapper.recordFence(r.op, event, position)
-	if err == nil {
-		r.bellUnheard = state.c.Poller.OfferBell(f.Place(), func(b poll.Bell) bool { return b.(*bell).setIn(r.wrapper) })
-	}
-	return f, err
+	// The bell goes first, or work that another thread launches could come between and hold it up.
+	r.bellUnheard = state.c.Poller.OfferBell(state.At(position), func(b poll.Bell) bool { return b.(*bell).setIn(r.wrapper) })
+	return r.wrapper.recordFence(r.op, event, position)
 }
 
 // stopJoining reports whether every caller has given up. If so, or if always is set, later

@@ -23,14 +23,9 @@ type Bell interface {
 type Bells interface {
 	// Take returns nil if there is none at present. It never stalls.
 	Take() Bell
-	// Queues is how many hardware queues the bells and the streams that are watched may hold between them.
+	// Queues is how many hardware queues the bells and the streams that are watched may hold
+	// between them. It is 0 while no bell may be set.
 	Queues() int
-}
-
-// A Lender is a Source that a bell can be set behind.
-type Lender interface {
-	// Lend calls use with the source's event, unless that no longer stands for its place.
-	Lend(use func(event uintptr))
 }
 
 const (
@@ -54,6 +49,7 @@ type ringer struct {
 	setting   bool
 	overtaken bool
 	listening bool
+	retired   bool // it could not be set again, so it may be stuck
 }
 
 func wantsBell(h *history, age time.Duration) bool {
@@ -83,11 +79,11 @@ func (p *Poller) takeRinger(place Place, inStream bool) (r *ringer) {
 	for _, other := range p.ringers {
 		if !other.overtaken {
 			queues++
-		} else if !other.setting && other.listening {
+		} else if other.listening && !other.setting && !other.retired {
 			r = other
 		}
 	}
-	if queues > p.Bells.Queues() || now.Sub(p.thronged) < calm || sleep.InBubble(now) {
+	if queues > p.Bells.Queues() || now.Sub(p.thronged).Abs() < calm {
 		return nil
 	}
 	if r == nil {
@@ -102,7 +98,7 @@ func (p *Poller) takeRinger(place Place, inStream bool) (r *ringer) {
 	return r
 }
 
-// OfferBell is for a wait's place that has just been recorded. If that wait is expected to be long, it
+// OfferBell is for a wait's place that is about to be recorded. If that wait is expected to be long, it
 // calls set to put a bell in the stream itself. There it takes no second queue, and cannot be held up.
 // If it reports true, Add or Listen must follow.
 func (p *Poller) OfferBell(place Place, set func(Bell) bool) bool {
@@ -139,7 +135,7 @@ func (p *Poller) noteSet(r *ringer, set bool) bool {
 	case set && r.listening:
 		r.vigil.Again()
 	case r.listening:
-		r.overtaken = true
+		r.overtaken, r.retired = true, true
 		r.vigil.Dismiss()
 	case !set:
 		p.release(r)
@@ -209,7 +205,7 @@ func (p *Poller) answer(r *ringer, rang bool) bool {
 		return false
 	}
 	defer p.wakeIfNeeded()
-	if rang {
+	if rang && r.inStream { // any other was set behind an event that a user may have been recording again
 		l.reached = max(l.reached, r.place.Position)
 	}
 	l.active, l.backstop = time.Since(p.epoch), false
