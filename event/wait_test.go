@@ -260,3 +260,75 @@ func TestARecordThatFailsEndsNoWait(t *testing.T) {
 		assert.GreaterOrEqual(t, time.Since(start), time.Minute)
 	})
 }
+
+// An event's counts have room for 64 of each. The rest wait for their turn.
+func TestHundredsOfRecordsOrQueriesMayBeInFlightOnOneEvent(t *testing.T) {
+	for entry, call := range map[string]func(*event.Event, *driver.Stream) error{
+		"EventRecord": (*event.Event).Record,
+		"EventQuery": func(e *event.Event, _ *driver.Stream) error {
+			complete, err := e.Query()
+			assert.True(t, complete)
+			return err
+		},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			r := fixture.Sim(t, fixture.Intercept(func(called string) driver.Result {
+				if called == entry {
+					time.Sleep(time.Second)
+				}
+				return 0
+			}))
+			s := r.Stream()
+			e := r.Recorded(s)
+			holders := []*event.Event{e, fixture.Keep(e.Clone())(r)}
+			var group sync.WaitGroup
+			for i := range 300 {
+				group.Go(func() { assert.NoError(t, call(holders[i%2], s), entry) })
+			}
+			group.Wait()
+			assert.NoError(t, errors.Join(e.Close(), holders[1].Wait(t.Context())))
+		})
+	}
+}
+
+func TestAPanicInTheTableEndsTheRecord(t *testing.T) {
+	r := fixture.Sim(t, func(api *driver.API) {
+		api.EventRecord = func(driver.RawContext, driver.RawEvent, driver.RawStream) driver.Result { panic("in the table") }
+	})
+	s, e := r.Stream(), r.Event(0)
+	assert.Panics(t, func() { _ = e.Record(s) })
+	assert.True(t, r.Complete(e))
+}
+
+func TestALateFenceAnswersForTheCrowdBeforeItAndNoOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var calls fixture.Calls
+		r := fixture.Sim(t, calls.Count)
+		s := r.Stream()
+		r.Work(s, time.Minute)
+		watched := func(n int) (fences []*event.Fence) {
+			for range n {
+				fences = append(fences, r.Fence(s))
+			}
+			for _, f := range fences {
+				f.Done()
+			}
+			return fences
+		}
+		crowd := watched(1000)
+		time.Sleep(time.Minute - time.Millisecond)
+		before := calls.Of("EventQuery")
+		for _, f := range crowd {
+			<-f.Done()
+		}
+		assert.Less(t, calls.Of("EventQuery")-before, 50)
+
+		r.Work(s, time.Minute)
+		first := watched(100)
+		r.Hold(s)
+		held := watched(100)
+		<-first[99].Done()
+		time.Sleep(time.Minute)
+		assert.False(t, r.Complete(held[0]))
+	})
+}
