@@ -205,6 +205,11 @@ func BenchmarkSixteenStreams(b *testing.B) {
 	eachLength(b, 16, []time.Duration{5 * ms, 20 * ms}, streamWait)
 }
 
+func BenchmarkBellsOff(b *testing.B) {
+	b.Setenv("CUEVENT_BELLS", "off")
+	eachLength(b, 1, []time.Duration{5 * ms, 20 * ms, 100 * ms}, streamWait)
+}
+
 func BenchmarkAlternating(b *testing.B) {
 	for _, p := range patterns {
 		b.Run(p.name, func(b *testing.B) {

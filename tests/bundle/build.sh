@@ -4,7 +4,7 @@
 # default build/bundle. Copy that to a Linux GPU host, which needs no Go, and start
 # its run.sh.
 #
-# With a C compiler it adds the C baseline and a soak under the race detector. If
+# With a C compiler it adds the C baselines and a soak under the race detector. If
 # CUEVENT_TEST_CUDA is a folder with the CUDA runtime's include and lib, it adds the
 # cgo program too.
 set -euo pipefail
@@ -20,13 +20,14 @@ go build "${strip[@]}" -o "$out/" ./cmd/cuevent ./tests/bundle/report ./examples
 go test -c "${strip[@]}" -o "$out/" ./tests/{conformance,interop,stress,bench} ./examples/kernelbench
 cp tests/bundle/run.sh tests/bench/rivals/rivals.py internal/kernels/kernels.ptx "$out/"
 
-rm -f "$out"/{baseline,race.test,cgo}
+rm -f "$out"/{baseline,turns.so,race.test,cgo}
 cc=$(go env CC)
 if ! command -v "$cc" >/dev/null; then
-  echo "There is no C compiler, so the bundle has no baseline, race soak or cgo program." >&2
+  echo "There is no C compiler, so the bundle has no baselines, race soak or cgo program." >&2
 else
   export CGO_ENABLED=1
   "$cc" -O2 -Wall -Wextra -Werror -o "$out/baseline" tests/bench/rivals/baseline.c -ldl -pthread
+  "$cc" -O2 -Wall -Wextra -Werror -shared -fPIC -o "$out/turns.so" tests/bench/rivals/turns.c
   go test -c -race "${strip[@]}" -o "$out/race.test" ./tests/stress
   if [[ -n ${CUEVENT_TEST_CUDA:-} ]]; then
     CGO_CFLAGS="'-I$CUEVENT_TEST_CUDA/include'" CGO_LDFLAGS="'-L$CUEVENT_TEST_CUDA/lib' -Wl,-rpath,/usr/local/cuda/lib64" \

@@ -1,16 +1,17 @@
 #!/usr/bin/env bash
 # Usage: run.sh [STAGE...]
-# Runs these stages on the GPU, by default all of them, in about twenty minutes:
-#   demo tests examples load calls python waits stalls spans graphs clock memory soak race static versus fault
+# Runs these stages on the GPU, by default all of them, in about half an hour:
+#   demo tests examples load calls python waits lengths stalls spans graphs clock memory soak race static versus fault
 # Prints a line for each, and then the targets. The logs are kept in ./results, or in
-# $RESULTS, and the report covers all that is there. $SOAK is the soak's length.
+# $RESULTS, and the report covers all that is there, as does waits.svg beside them.
+# $SOAK is the soak's length.
 # It exits 1 if a stage fails. A missed target is reported, and is no failure.
 set -uo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 results=${RESULTS:-results}
 export CUEVENT_REQUIRE_GPU=1
 
-all=(demo tests examples load calls python waits stalls spans graphs clock memory soak race static versus fault)
+all=(demo tests examples load calls python waits lengths stalls spans graphs clock memory soak race static versus fault)
 (($#)) || set -- "${all[@]}"
 for stage; do
   if [[ " ${all[*]} " != *" $stage "* ]]; then
@@ -82,10 +83,20 @@ run_stage() {
       baseline calls
       bench 'Query|Elapsed|Record.*|Acquire.*|Fence.*|RoundTrip.*|Span|SpanNil|SpanInGraphs|SpanOnStall|SpanBreadcrumbs|Next' 500ms
     done
+    if [[ -e $here/turns.so ]]; then
+      for _ in {1..7}; do
+        bench 'Against.*' 200x -turns="$here/turns.so"
+      done
+    else
+      echo "result: skipped the calls that take turns with C, since turns.so is not in this bundle"
+    fi
     ;;
   python)
     if command -v python3 >/dev/null; then
-      timeout 5m python3 "$here/rivals.py" "$here/kernels.ptx"
+      for only in '' 'pytorch cupy' 'pytorch cupy'; do
+        # shellcheck disable=SC2086 # a list of words
+        timeout 5m python3 "$here/rivals.py" "$here/kernels.ptx" $only
+      done
     else
       echo "result: skipped, since there is no python3"
     fi
@@ -102,6 +113,14 @@ run_stage() {
     done
     bench Wait1s 6x
     bench Crowd 3x
+    ;;
+  lengths)
+    for _ in 1 2 3; do
+      bench Lengths 1x
+      bench 'EventLengths|TwoStreams|SixteenStreams|Alternating|Bystanders' 1x -row=1s
+      bench BellsOff 1x -row=1s
+      bench Saturated 20x
+    done
     ;;
   stalls)
     for cause in Full Default Free FreeHost Module Cublas OneProc; do
@@ -178,5 +197,5 @@ for stage; do
   sed -n 's/.*result: /               /p; s/^ *--- SKIP:/               skipped/p' "$log"
 done
 echo
-cat "$results"/*.log | "$here/report" || failed=1
+cat "$results"/*.log | "$here/report" -plot "$results/waits.svg" || failed=1
 exit "$failed"

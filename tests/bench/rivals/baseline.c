@@ -28,7 +28,6 @@ typedef void *handle;
 	F(cuEventRecord, handle, handle) \
 	F(cuEventQuery, handle) \
 	F(cuEventSynchronize, handle) \
-	F(cuEventElapsedTime, float *, handle, handle) \
 	F(cuMemHostAlloc, void **, size_t, unsigned) \
 	F(cuModuleLoadData, handle *, const void *) \
 	F(cuModuleGetFunction, handle *, handle, const char *) \
@@ -105,17 +104,10 @@ static void *create_and_destroy(void *unused) {
 static void calls(void) {
 	handle s = new_stream(), a = new_event(0), b = new_event(0), untimed = new_event(NO_TIMING);
 	handle empty = kernel("empty");
-	float ms;
 	CHECK(cuEventRecord(a, s));
 	CHECK(cuEventRecord(b, s));
 	CHECK(cuEventSynchronize(b));
 	TIME("Query", CHECK(cuEventQuery(b)));
-	TIME("Elapsed", CHECK(cuEventElapsedTime(&ms, a, b)));
-	s = new_stream();
-	TIME("RecordNoTiming", CHECK(cuEventRecord(untimed, s)));
-	s = new_stream();
-	TIME("RecordTiming", CHECK(cuEventRecord(a, s)));
-	CHECK(cuStreamSynchronize(s));
 	TIME("Acquire", CHECK(cuEventDestroy_v2(new_event(0))));
 	s = new_stream();
 	TIME("Fence", handle e = new_event(NO_TIMING); CHECK(cuEventRecord(e, s)); CHECK(cuEventDestroy_v2(e)));
@@ -200,9 +192,6 @@ int main(int argc, char **argv) {
 	if (!(name = dlsym(lib, #name))) \
 		die("dlsym", dlerror());
 	FUNCTIONS(FIND)
-	void *newer = dlsym(lib, "cuEventElapsedTime_v2");
-	if (newer)
-		cuEventElapsedTime = newer;
 	CHECK(cuInit(0));
 	if (argc == 2 && strcmp(argv[1], "load") == 0) {
 		printf("BenchmarkLoad/c 1 %.0f ns/op\n", now() - start);

@@ -2,16 +2,22 @@
 
 Usage: python3 rivals.py kernels.ptx [pytorch|cupy|triton|cupti ...]
 
-A library that is not installed is left out, with a line on stderr.
+A library that is not installed is left out, with a line on stderr. So are the calls that
+take turns with C, unless turns.so, which is built from turns.c, is beside kernels.ptx.
 """
 
+import ctypes
 import importlib
 import statistics
 import sys
 import time
 import timeit
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
+
+CALLS_IN_A_TURN = 2000
+PAIRS = 200
 
 
 def report(who: str, names: dict[str, Any], statements: dict[str, str]) -> None:
@@ -21,6 +27,48 @@ def report(who: str, names: dict[str, Any], statements: dict[str, str]) -> None:
         n = int(0.1 / (timer.timeit(1000) / 1000))
         seconds = sorted(timer.repeat(3, n))[1]
         print(f"Benchmark{benchmark}/{who} {n} {seconds / n * 1e9:.1f} ns/op", flush=True)
+
+
+def in_turns(who: str, benchmark: str, timer: timeit.Timer, function: str, *args: int) -> None:
+    """Times a statement in turns with C's loop of the same driver call, and prints the median ratio."""
+    library = Path(sys.argv[1]).resolve().with_name("turns.so")
+    if not library.exists():
+        print(f"rivals.py: skipping {who}'s {benchmark}: there is no {library}", file=sys.stderr)
+        return
+    repeat, driver = ctypes.CDLL(str(library)).repeat, ctypes.CDLL("libcuda.so.1")
+    address = getattr(driver, function + "_v2", None) or getattr(driver, function)
+    words = [ctypes.c_size_t(arg) for arg in (*args, 0, 0)[:3]]
+
+    def in_c() -> float:
+        start = time.perf_counter()
+        if result := repeat(ctypes.c_long(CALLS_IN_A_TURN), address, *words):
+            raise RuntimeError(f"{function} gave {result}")
+        return time.perf_counter() - start
+
+    theirs: list[float] = []
+    c: list[float] = []
+    for pair in range(PAIRS):
+        if pair % 2:
+            c.append(in_c())
+        theirs.append(timer.timeit(CALLS_IN_A_TURN))
+        if not pair % 2:
+            c.append(in_c())
+    ns, c_ns = (statistics.median(times) / CALLS_IN_A_TURN * 1e9 for times in (theirs, c))
+    ratio = statistics.median(a / b for a, b in zip(theirs, c))
+    print(f"BenchmarkAgainstC/{benchmark}/{who} {PAIRS} {ns:.1f} ns/op {c_ns:.1f} their-ns {ratio:.3f} times", flush=True)
+
+
+def hot_calls(who: str, names: dict[str, Any], query: str, elapsed: str, raw: Callable[[Any], int]) -> None:
+    """Times the four calls on the events and streams in names, whose handles raw returns."""
+    a, b, untimed, s1, s2 = (raw(names[name]) for name in ("a", "b", "untimed", "s1", "s2"))
+    ms = ctypes.c_float()
+    for benchmark, statement, function, args in (
+        ("Query", query, "cuEventQuery", [b]),
+        ("Elapsed", elapsed, "cuEventElapsedTime", [ctypes.addressof(ms), a, b]),
+        ("RecordNoTiming", "untimed.record(s1)", "cuEventRecord", [untimed, s1]),
+        ("RecordTiming", "a.record(s2)", "cuEventRecord", [a, s2]),
+    ):
+        in_turns(who, benchmark, timeit.Timer(statement, globals=names), function, *args)
 
 
 def complete_pair(new_event: Callable[[], Any], stream: Any) -> tuple[Any, Any]:
@@ -37,13 +85,9 @@ def pytorch() -> None:
     names = {"a": a, "b": b, "untimed": cuda.Event(), "Event": cuda.Event}
     names |= {name: cuda.Stream() for name in ("s1", "s2", "s3")}
     # PyTorch creates an event at its first record, so it has no create + destroy.
-    report("pytorch", names, {
-        "Query": "b.query()",
-        "Elapsed": "a.elapsed_time(b)",
-        "RecordNoTiming": "untimed.record(s1)",
-        "RecordTiming": "a.record(s2)",
-        "Fence": "Event().record(s3)",
-    })
+    names["untimed"].record(names["s1"])
+    hot_calls("pytorch", names, "b.query()", "a.elapsed_time(b)", lambda it: int(getattr(it, "cuda_event", 0) or it.cuda_stream))
+    report("pytorch", names, {"Fence": "Event().record(s3)"})
 
 
 def cupy() -> None:
@@ -51,14 +95,8 @@ def cupy() -> None:
     a, b = complete_pair(cuda.Event, cuda.Stream(non_blocking=True))
     names = {"a": a, "b": b, "untimed": cuda.Event(disable_timing=True), "Event": cuda.Event}
     names |= {name: cuda.Stream(non_blocking=True) for name in ("s1", "s2", "s3")}
-    report("cupy", names | {"elapsed": cuda.get_elapsed_time}, {
-        "Query": "b.done",
-        "Elapsed": "elapsed(a, b)",
-        "RecordNoTiming": "untimed.record(s1)",
-        "RecordTiming": "a.record(s2)",
-        "Acquire": "Event()",
-        "Fence": "Event(disable_timing=True).record(s3)",
-    })
+    hot_calls("cupy", names | {"elapsed": cuda.get_elapsed_time}, "b.done", "elapsed(a, b)", lambda it: int(it.ptr))
+    report("cupy", names, {"Acquire": "Event()", "Fence": "Event(disable_timing=True).record(s3)"})
 
 
 def triton() -> None:

@@ -13,18 +13,40 @@ type target struct {
 const (
 	perOp  = "ns/op"
 	allocs = "allocs/op"
+	times  = "times"
+	p50    = "p50-ns"
+	p95    = "p95-ns"
+	cpu    = "cpu-%"
 )
 
 // shown is the limit of a row that is only for information.
 var shown = math.NaN()
 
-var againstPython = []string{"Query", "RecordNoTiming", "RecordTiming", "Elapsed", "Acquire", "Fence"}
+// pairedTargets limit the median ratio of two loops that took turns in one process.
+var pairedTargets = []struct {
+	what, ours string
+	most       float64
+}{
+	{"Query, against C", "AgainstC/Query", 1.5},
+	{"Record without timing, against C", "AgainstC/RecordNoTiming", 1.6},
+	{"Record with timing, against C", "AgainstC/RecordTiming", 1.2},
+	{"Elapsed, against C", "AgainstC/Elapsed", 2.3},
+	{"Query on a driver that does nothing, against a bare crossing into C", "AgainstCrossing/Query", 1.8},
+	{"the same for Record", "AgainstCrossing/RecordNoTiming", 1.8},
+	{"the same for Elapsed", "AgainstCrossing/Elapsed", 1.8},
+}
+
+// againstPython are to be ahead of both libraries.
+var againstPython = []struct{ what, ours, unit string }{
+	{"Query, as a multiple of C", "AgainstC/Query", times},
+	{"Record without timing, the same", "AgainstC/RecordNoTiming", times},
+	{"Record with timing, the same", "AgainstC/RecordTiming", times},
+	{"Elapsed, the same", "AgainstC/Elapsed", times},
+	{"Acquire + Close", "Acquire", perOp},
+	{"NewFence + Close", "Fence", perOp},
+}
 
 var targets = []target{
-	{"Query, against C", "Query", "Query/c", perOp, 1.5},
-	{"Record without timing, against C", "RecordNoTiming", "RecordNoTiming/c", perOp, 1.6},
-	{"Record with timing, against C", "RecordTiming", "RecordTiming/c", perOp, 1.2},
-	{"Elapsed, against C", "Elapsed", "Elapsed/c", perOp, 2.3},
 	{"Acquire + Close, against C's create + destroy", "Acquire", "Acquire/c", perOp, 0.35},
 	{"the same on 16 goroutines, against 16 threads", "Acquire16", "Acquire16/c", perOp, 0.05},
 	{"NewFence + Close, against C's create + record + destroy", "Fence", "Fence/c", perOp, 1.5},
@@ -42,16 +64,16 @@ var targets = []target{
 	{"launch, Record, Wait, against C's spinning wait", "RoundTrip", "RoundTrip/c", perOp, 1.3},
 	{"launch, Stream.Wait with a deadline, against the same", "RoundTripStream", "RoundTrip/c", perOp, 1.5},
 	{"the same with a new context.WithTimeout for each wait", "RoundTripStreamNewDeadline", "RoundTrip/c", perOp, 1.5},
-	{"2 ms wait: median lateness, against blocking sync", "Wait2ms", "Wait2ms/c-block", "p50-ns", 0.5},
+	{"2 ms wait: median lateness, against blocking sync", "Wait2ms", "Wait2ms/c-block", p50, 0.5},
 	{"2 ms wait: p99 lateness, against blocking sync", "Wait2ms", "Wait2ms/c-block", "p99-ns", 1},
-	{"2 ms wait: CPU, against blocking sync", "Wait2ms", "Wait2ms/c-block", "cpu-%", shown},
-	{"2 ms wait: median lateness, against spinning", "Wait2ms", "Wait2ms/c-spin", "p50-ns", shown},
-	{"2 ms wait at GOMAXPROCS=1: median, against blocking sync", "Wait2msOneProc", "Wait2ms/c-block", "p50-ns", shown},
+	{"2 ms wait: CPU, against blocking sync", "Wait2ms", "Wait2ms/c-block", cpu, shown},
+	{"2 ms wait: median lateness, against spinning", "Wait2ms", "Wait2ms/c-spin", p50, shown},
+	{"2 ms wait at GOMAXPROCS=1: median, against blocking sync", "Wait2msOneProc", "Wait2ms/c-block", p50, shown},
 	{"2 ms wait at GOMAXPROCS=1: p99, against blocking sync", "Wait2msOneProc", "Wait2ms/c-block", "p99-ns", shown},
-	{"1 s wait: CPU", "Wait1s", "", "cpu-%", 3},
-	{"1 s wait: worst lateness", "Wait1s", "", "max-ns", 10e6},
+	{"1 s wait for an event: CPU", "Wait1s", "", cpu, 3},
+	{"1 s wait for an event: worst lateness", "Wait1s", "", "max-ns", 10e6},
 	{"10,000 waiters: threads beyond GOMAXPROCS", "Crowd", "", "extra-threads", 8},
-	{"10,000 waiters: CPU in the last second", "Crowd", "", "cpu-%", 10},
+	{"10,000 waiters: CPU in the last second", "Crowd", "", cpu, 10},
 	{"10,000 waiters: until all are awake", "Crowd", "", "awake-ns", 30e6},
 	{"cancelling a wait: p99", "Cancel", "", "p99-ns", 1e6},
 	{"100,000 simulated waiters, against 10,000: time", "Waiters100k", "Waiters10k", perOp, 12},
@@ -94,9 +116,9 @@ var targets = []target{
 	{"the same between 10 µs kernels", "Boundary/10us", "", perOp, 1300},
 	{"the same between 100 µs kernels", "Boundary/100us", "", perOp, 1300},
 	{"the same between 10 µs kernels, with the ring elsewhere in memory", "BoundaryElsewhere/10us", "", perOp, 1300},
-	{"launching a graph with 20 spans on an idle stream, as a multiple of none", "GraphLaunch/by1", "", "times", 1.2},
-	{"the same, 5 in a row", "GraphLaunch/by5", "", "times", 1.2},
-	{"the same, 20 in a row", "GraphLaunch/by20", "", "times", 1.2},
+	{"launching a graph with 20 spans on an idle stream, as a multiple of none", "GraphLaunch/by1", "", times, 1.2},
+	{"the same, 5 in a row", "GraphLaunch/by5", "", times, 1.2},
+	{"the same, 20 in a row", "GraphLaunch/by20", "", times, 1.2},
 	{"the same for another library's graph, on an idle stream", "GraphLaunch/by1", "", "their-times", 1.2},
 	{"the same, 20 in a row", "GraphLaunch/by20", "", "their-times", 1.2},
 	{"a 10 µs kernel in a graph, against CUPTI; the limit is 1.2 µs over 10.8", "GraphKernel", "GraphKernel/cupti", perOp, 1.11},
