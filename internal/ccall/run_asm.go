@@ -47,7 +47,7 @@ type vigilCall struct {
 
 // Call calls f, and goes on as the state says. It returns the last outcome. v must be on the heap.
 func (v *Vigil) Call(f *Func, a0 uintptr) Outcome {
-	v.vigilCall = vigilCall{request{f: f, a0: a0}, syscall.Timespec{Sec: 1}}
+	v.vigilCall = vigilCall{request{f: f, a0: a0}, syscall.Timespec{Nsec: int64(longestRest)}}
 	return Outcome(cgocall(vigilAddress, unsafe.Pointer(v)))
 }
 

@@ -1,6 +1,9 @@
 package ccall
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+	"time"
+)
 
 // A Vigil lets one goroutine make a blocking call again and again without coming back from C.
 //
@@ -16,9 +19,12 @@ type Vigil struct {
 // What follows the present call, if it succeeds.
 const (
 	comeBack = iota
-	rest     // for up to a second, until the state changes
+	rest     // for up to longestRest, until the state changes
 	again
 )
+
+// longestRest is well within the time that a check for leaked goroutines allows.
+const longestRest = 100 * time.Millisecond
 
 // Rest says that nobody needs to hear of the present call's end.
 func (v *Vigil) Rest() { v.state.CompareAndSwap(comeBack, rest) }

@@ -26,7 +26,7 @@ type fenceRequest struct {
 	fence *Fence
 	err   error
 
-	bellUnheard bool // a bell was set for it, which has no goroutine unless the fence is watched
+	bellAt poll.Place // the zero Place unless a bell was set for it
 }
 
 // joinRequest returns a request for a fence behind the work queued so far, which the caller must
@@ -62,8 +62,8 @@ func (r *fenceRequest) leave() {
 	if r.fence != nil {
 		r.fence.finish()
 	}
-	if r.bellUnheard {
-		r.wrapper.owner.c.Poller.Listen()
+	if r.bellAt.Stream != 0 {
+		r.wrapper.owner.c.Poller.EndOffer(r.bellAt, r.fence != nil && r.fence.Reached())
 	}
 }
 
@@ -124,7 +124,9 @@ func (r *fenceRequest) record() (*Fence, error) {
 		return nil, nil
 	}
 	// The bell goes first, or work that another thread launches could come between and hold it up.
-	r.bellUnheard = state.c.Poller.OfferBell(state.At(position), func(b poll.Bell) bool { return b.(*bell).setIn(r.wrapper) })
+	if place := state.At(position); state.c.Poller.OfferBell(place, func(b poll.Bell) bool { return b.(*bell).setIn(r.wrapper) }) {
+		r.bellAt = place
+	}
 	return r.wrapper.recordFence(r.op, event, position)
 }
 

@@ -34,6 +34,9 @@ const (
 
 	// calm is how long after too many streams were watched they are taken to be idle.
 	calm = time.Second
+
+	// longestSetting is how long a lane's polls wait for a bell to be set, unless that has stalled.
+	longestSetting = time.Millisecond
 )
 
 // A ringer is a bell that has been taken, and the goroutine that listens for it. If a poll sees its place
@@ -47,8 +50,9 @@ type ringer struct {
 	since     time.Time
 	inStream  bool
 	setting   bool
+	unheard   bool // it is set, and no thread has been asked to wait for it
 	overtaken bool
-	listening bool
+	listening bool // it has a goroutine
 	retired   bool // it could not be set again, so it may be stuck
 }
 
@@ -79,7 +83,7 @@ func (p *Poller) takeRinger(place Place, inStream bool) (r *ringer) {
 	for _, other := range p.ringers {
 		if !other.overtaken {
 			queues++
-		} else if other.listening && !other.setting && !other.retired {
+		} else if other.listening && !other.setting && !other.unheard && !other.retired {
 			r = other
 		}
 	}
@@ -100,7 +104,7 @@ func (p *Poller) takeRinger(place Place, inStream bool) (r *ringer) {
 
 // OfferBell is for a wait's place that is about to be recorded. If that wait is expected to be long, it
 // calls set to put a bell in the stream itself. There it takes no second queue, and cannot be held up.
-// If it reports true, Add or Listen must follow.
+// If it reports true, EndOffer must follow.
 func (p *Poller) OfferBell(place Place, set func(Bell) bool) bool {
 	if p.Bells == nil {
 		return false
@@ -114,49 +118,68 @@ func (p *Poller) OfferBell(place Place, set func(Bell) bool) bool {
 	return r != nil && p.noteSet(r, set(r.bell))
 }
 
+// EndOffer is called once nobody waits for the place. If that was reached before it
+// was watched, no thread enters the driver for its bell after the wait has returned.
+func (p *Poller) EndOffer(place Place, reached bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if r := p.ringerOf(place.Stream); reached && r != nil && r.unheard && r.place == place {
+		p.learnUnwatched(r)
+		p.overtake(place)
+		p.wakeIfNeeded()
+	}
+	p.listen()
+}
+
 // setBellBehind tries to give a lane a bell for its first watch.
 func (p *Poller) setBellBehind(l *lane) {
 	if lender, ok := l.watches[0].item.Source.(Lender); ok && l.stream != 0 {
 		if r := p.takeRinger(Place{l.stream, l.watches[0].key}, false); r != nil {
 			go func() {
-				if p.noteSet(r, r.bell.SetBehind(lender)) {
-					p.Listen()
-				}
+				p.noteSet(r, r.bell.SetBehind(lender))
+				p.mu.Lock()
+				defer p.mu.Unlock()
+				p.listen()
 			}()
 		}
 	}
 }
 
-// noteSet reports whether r needs a goroutine.
+// settingBehind reports whether a lane's bell is making calls. A wait must not end during those,
+// since its caller may then reset the device.
+func (p *Poller) settingBehind(l *lane) bool {
+	r := p.ringerOf(l.stream)
+	return r != nil && r.setting && !r.inStream && time.Since(r.since) < longestSetting
+}
+
+// noteSet returns set.
 func (p *Poller) noteSet(r *ringer, set bool) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	switch r.setting = false; {
-	case set && r.listening:
-		r.vigil.Again()
+	switch r.setting, r.unheard = false, set; {
+	case set:
 	case r.listening:
 		r.overtaken, r.retired = true, true
 		r.vigil.Dismiss()
-	case !set:
+	default:
 		p.release(r)
 	}
-	return set && !r.listening
+	return set
 }
 
-// Listen starts the goroutines that bells lack. That is left until the waiter is about to park, so
-// that one follows the other on its thread, which is much the cheapest way to run them.
-func (p *Poller) Listen() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.listen()
-}
-
+// listen gives each bell that is set a thread. That is left until the waiter is about to park, so
+// that a new goroutine follows it on its thread, which is much the cheapest way to run one.
 func (p *Poller) listen() {
 	for _, r := range p.ringers {
-		if !r.listening && !r.setting {
+		switch {
+		case !r.unheard:
+		case r.listening:
+			r.vigil.Again()
+		default:
 			r.listening = true
 			go p.awaitBell(r)
 		}
+		r.unheard = false
 	}
 }
 
@@ -166,9 +189,6 @@ func (p *Poller) Dismiss() {
 	defer p.mu.Unlock()
 	for _, r := range p.ringers {
 		r.vigil.Dismiss()
-	}
-	if len(p.schedule) == 0 {
-		p.wake()
 	}
 }
 
@@ -186,7 +206,7 @@ func (p *Poller) awaitBell(r *ringer) {
 		p.mu.Lock()
 	}
 	woke := false
-	if r.listening = false; !r.setting {
+	if r.listening = false; !r.setting && !r.unheard {
 		p.release(r)
 		woke = !r.overtaken && p.answer(r, rang)
 	}
@@ -200,23 +220,35 @@ func (p *Poller) awaitBell(r *ringer) {
 // It reports whether that woke anyone.
 func (p *Poller) answer(r *ringer, rang bool) bool {
 	l := p.lanes[r.place.Stream]
-	if l == nil { // it ended before it was watched, or was given up
-		p.learn(r.place.Stream, estimateEnd(0, time.Since(r.since)))
+	if l == nil {
+		p.learnUnwatched(r)
 		return false
 	}
 	defer p.wakeIfNeeded()
 	if rang && r.inStream { // any other was set behind an event that a user may have been recording again
 		l.reached = max(l.reached, r.place.Position)
 	}
-	l.active, l.backstop = time.Since(p.epoch), false
-	p.schedule.setKey(l.index, l.active)
+	p.visitSoon(l)
 	return !p.polling && p.visit(l)
 }
 
-// overtake notes that a poll has seen a place reached.
+// learnUnwatched is for a wait that ended before it was watched, or was given up.
+func (p *Poller) learnUnwatched(r *ringer) {
+	p.learn(r.place.Stream, estimateEnd(0, time.Since(r.since)))
+}
+
+// overtake notes that a place has been seen reached.
 func (p *Poller) overtake(place Place) {
-	if r := p.ringerOf(place.Stream); r != nil && r.place.Position <= place.Position {
-		r.overtaken = true
-		r.vigil.Rest()
+	r := p.ringerOf(place.Stream)
+	if r == nil || r.place.Position > place.Position {
+		return
+	}
+	if r.unheard && !r.listening {
+		p.release(r)
+	}
+	r.overtaken, r.unheard = true, false
+	r.vigil.Rest()
+	if l := p.lanes[place.Stream]; l != nil && l.backstop { // a lane made during the poll may count on r
+		p.visitSoon(l)
 	}
 }

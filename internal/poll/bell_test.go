@@ -27,7 +27,7 @@ type bench struct {
 	polls, position atomic.Int64
 
 	taken, mostTaken, inStream, behind atomic.Int64
-	stuckFor                           time.Duration // for a bell on a stream of its own
+	settingTakes, stuckFor             time.Duration // for a bell on a stream of its own
 }
 
 func inBench(t *testing.T, bells bool, f func(*testing.T, *bench)) {
@@ -64,6 +64,7 @@ func (f *fakeBell) set(rings time.Time) bool {
 
 func (f *fakeBell) SetBehind(source Lender) bool {
 	f.behind.Add(1)
+	time.Sleep(f.settingTakes)
 	return f.set(source.(*timed).due.Add(ringTime + f.stuckFor))
 }
 
@@ -236,5 +237,54 @@ func TestOnlySoManyHistoriesAreKept(t *testing.T) {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		assert.Len(t, b.histories, mostHistories)
+	})
+}
+
+// A scripted source does as its test says.
+type scripted struct {
+	place Place
+	poll  func() bool
+}
+
+func (s *scripted) Poll() bool   { return s.poll() }
+func (s *scripted) Place() Place { return s.place }
+
+func TestAWaitThatArrivesAsItsStreamsBellIsOvertakenIsNotLeftToTheBackstop(t *testing.T) {
+	inBench(t, true, func(t *testing.T, b *bench) {
+		b.learn(1, 10*ms) // enough for a bell, and not for an alarm
+		end := time.Now().Add(10 * ms)
+		ended := func() bool { return !time.Now().Before(end) }
+		require.True(t, b.OfferBell(Place{1, 3}, func(bell Bell) bool { return bell.(*fakeBell).set(end.Add(2 * ringTime)) }))
+		arrived, w := make(chan chan time.Duration, 1), new(Watch)
+		w.Source = &scripted{Place{1, 3}, func() bool {
+			if ended() {
+				b.Remove(w) // as a fence does, which ends the lane
+				_, seen := watch(&b.Poller, &b.polls, Place{1, 5}, ms)
+				arrived <- seen
+			}
+			return ended()
+		}}
+		b.Add(w)
+		time.Sleep(10*ms - 50*us)
+		b.Add(&Watch{Source: &scripted{Place{1, 1}, ended}}) // before the bell, so it is polled
+		assert.LessOrEqual(t, <-<-arrived, ringTime)
+	})
+}
+
+func TestAWaitOutlastsTheSettingOfItsBellUnlessThatStalls(t *testing.T) {
+	for setting, want := range map[time.Duration]time.Duration{500 * us: 500 * us, time.Hour: longestSetting} {
+		inBench(t, true, func(t *testing.T, b *bench) {
+			b.settingTakes = setting
+			assert.InDelta(t, want, b.wait(1, bellFrom+100*us), float64(earlyStep))
+		})
+	}
+}
+
+func TestThePollerEndsWithItsLastWait(t *testing.T) {
+	inBench(t, true, func(t *testing.T, b *bench) {
+		b.repeat(around(10*ms, 10*ms))
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		assert.Nil(t, b.sleeper)
 	})
 }

@@ -54,10 +54,20 @@ func (p *Poller) remove(w *Watch) {
 	}
 }
 
+// visitSoon is for a lane that can count on its bell no longer.
+func (p *Poller) visitSoon(l *lane) {
+	l.active, l.backstop = time.Since(p.epoch), false
+	p.schedule.setKey(l.index, l.active)
+}
+
 // visit polls from the front of a lane until a watch is unfinished, and reports whether
 // any has finished.
 func (p *Poller) visit(l *lane) bool {
 	finished, start := 0, time.Since(p.epoch)
+	if p.settingBehind(l) {
+		p.schedule.setKey(l.index, start+shortestStep)
+		return false
+	}
 	for len(l.watches) > 0 && finished < longestVisit {
 		first := l.watches[0]
 		if marker, ok := first.item.Source.(Marker); ok && first.key <= l.reached {

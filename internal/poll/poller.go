@@ -1,9 +1,8 @@
-// Package poll turns "is it done yet?" into waits that hold no thread.
+// Package poll turns "is it done yet?" into waits that park a goroutine.
 //
-// A Poller's goroutine exists only while something is watched, or up to a second longer
-// after a bell. Watches are kept in lanes, one for each stream. Work on a stream ends in
-// order, so asking about the first of a lane answers for all of it, and the cost of waiting
-// follows the number of streams rather than the number of waiters.
+// A Poller's goroutine exists only while something is watched. Watches are kept in lanes,
+// one for each stream. Work on a stream ends in order, so asking about the first of a lane answers
+// for all of it, and the cost of waiting follows the number of streams rather than the number of waiters.
 //
 // Two things spare a long wait most of its polls: a Bell, and an alarm for the
 // time at which the stream's history says that it will end.
@@ -32,7 +31,6 @@ type Poller struct {
 	sleeper  *sleep.Sleeper                // nil unless the goroutine is running
 	epoch    time.Time                     // all times count from here
 	wakesAt  time.Duration
-	rough    bool // it sleeps only for backstops
 	polling  bool
 	polled   life.Signal // fires after each Poll
 
@@ -97,16 +95,9 @@ func (p *Poller) awaitPoll() {
 	<-polled
 }
 
-// wakeIfNeeded wakes the goroutine if it would sleep past a visit, or has nothing left to do. If that sleep
-// is for backstops it is left to run out, since the next wait will probably want the same.
+// wakeIfNeeded wakes the goroutine if it would sleep past a visit, or has nothing left to do.
 func (p *Poller) wakeIfNeeded() {
-	if idle := len(p.schedule) == 0; idle && !p.rough || !idle && p.schedule[0].key < p.wakesAt {
-		p.wake()
-	}
-}
-
-func (p *Poller) wake() {
-	if p.wakesAt != 0 {
+	if p.wakesAt != 0 && (len(p.schedule) == 0 || p.schedule[0].key < p.wakesAt) {
 		p.wakesAt = 0
 		p.sleeper.Wake()
 	}
@@ -127,7 +118,7 @@ func (p *Poller) run(sleeper *sleep.Sleeper) {
 			continue
 		}
 		rough := p.onlyBackstopsDue()
-		p.wakesAt, p.rough = due, rough
+		p.wakesAt = due
 		p.mu.Unlock()
 		if rough {
 			sleeper.SleepRoughly(due - now)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -122,6 +123,79 @@ func TestACaptureSurvivesABellInItsStream(t *testing.T) {
 		})
 		require.NoError(t, err)
 		assert.NoError(t, errors.Join(launch(s), s.Wait(r.Soon())))
+	})
+}
+
+func TestACaptureThatBeginsAsABellIsSetSurvivesItsLateThread(t *testing.T) {
+	var (
+		r              *fixture.Fixture
+		s              *driver.Stream
+		delay, capture atomic.Bool
+	)
+	late, release := make(chan struct{}), make(chan struct{})
+	r = fixture.SimWithBells(t, fixture.Intercept(func(entry string) driver.Result {
+		if entry == "EventSynchronize" && delay.Swap(false) {
+			close(late)
+			<-release
+		}
+		if entry == "EventRecord" && capture.Swap(false) {
+			assert.NoError(t, r.Sim.BeginCapture(s))
+		}
+		return 0
+	}))
+	s = r.Stream()
+	train(r, s)
+	fixture.AwaitListeners(t, 0)
+	delay.Store(true)
+	untilABell(r, s, late)
+	capture.Store(true)
+	assert.ErrorIs(t, s.Wait(r.Soon()), driver.ErrCapturing)
+	close(release)
+	fixture.AwaitListeners(t, 0)
+	_, err := r.Sim.EndCapture(s)
+	assert.NoError(t, err)
+}
+
+// untilABell waits for long work until rang is closed. A busy machine sets no bells for a while.
+func untilABell(r *fixture.Fixture, s *driver.Stream, rang <-chan struct{}) {
+	for ctx := r.Soon(); ; {
+		r.Work(s, longWork)
+		require.NoError(r.T, s.Wait(ctx))
+		select {
+		case <-rang:
+			return
+		default:
+		}
+	}
+}
+
+func TestNoCallFollowsAWaitThatFindsItsStreamIdle(t *testing.T) {
+	var calls fixture.Calls
+	r := fixture.SimWithBells(t, calls.Count)
+	s := r.Stream()
+	train(r, s)
+	fixture.AwaitListeners(t, 0)
+	before := calls.Of("EventSynchronize")
+	require.NoError(t, s.Wait(r.Soon()))
+	fixture.Settle()
+	assert.Equal(t, before, calls.Of("EventSynchronize"))
+}
+
+func TestAnyNumberOfLongWaitsTakeOnePlaceInAQueue(t *testing.T) {
+	fixture.EachWithBells(t, func(t *testing.T, r *fixture.Fixture) {
+		s, e := r.Stream(), r.Event(event.BlockingSync)
+		train(r, s)
+		gate := r.Hold(s)
+		for range 100 {
+			require.ErrorIs(t, s.Wait(r.After(time.Millisecond)), context.DeadlineExceeded)
+		}
+		stalled := time.AfterFunc(fixture.Patience, gate.Open)
+		for range 54 {
+			require.NoError(t, e.Record(s))
+		}
+		assert.True(t, stalled.Stop(), "the queue was full")
+		gate.Open()
+		assert.NoError(t, s.Wait(r.Soon()))
 	})
 }
 
@@ -268,5 +342,26 @@ func TestAResetMayComeWhileABellIsPending(t *testing.T) {
 		require.Zero(t, ccall.Direct(address, 0))
 		fixture.AwaitListeners(t, 0)
 		assert.ErrorIs(t, s.Wait(r.Soon()), contextIsDestroyed)
+	})
+}
+
+func TestAResetMayFollowALongWaitAtOnce(t *testing.T) {
+	d := cudatest.Require(t).Driver()
+	fixture.AllowBells(t)
+	fixture.InChild(t, func() {
+		address, err := d.Symbol("cuDevicePrimaryCtxReset_v2")
+		require.NoError(t, err)
+		for _, last := range []time.Duration{0, longWork / 2, longWork, 0, longWork / 2, longWork} {
+			r := fixture.Bare(t, d)
+			s := r.Stream()
+			work, err := kernels.Load(r.Context) // never closed, as above
+			require.NoError(t, err)
+			for _, length := range append(slices.Repeat([]time.Duration{longWork}, 15), last) {
+				require.NoError(t, errors.Join(work.Spin(s, length), s.Wait(r.Soon())))
+			}
+			require.Zero(t, ccall.Direct(address, 0))
+			fixture.AwaitListeners(t, 0)
+			assert.ErrorIs(t, s.Wait(r.Soon()), contextIsDestroyed)
+		}
 	})
 }
