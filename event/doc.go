@@ -10,8 +10,11 @@
 //
 // # Waiting
 //
-// Wait parks the goroutine and holds no OS thread, so thousands may wait at once.
-// It returns ctx.Err() if its context ends first, even while the driver is stalled.
+// Wait parks the goroutine and holds no OS thread, so thousands may wait at once. Up
+// to four threads in a context sleep in the driver for all its long waits, unless
+// the environment variable CUEVENT_BELLS is "off".
+//
+// Wait returns ctx.Err() if its context ends first, even while the driver is stalled.
 // That does not stop the GPU: use [AfterFunc] to learn when a cancelled request's
 // buffers are free. Synchronize is the driver's own wait, which holds a thread and
 // cannot be cancelled. WaitAsync makes a stream wait, and returns at once.

@@ -4,6 +4,7 @@ package ccall
 
 import (
 	"syscall"
+	"time"
 	"unsafe"
 
 	"github.com/cuevent/cuevent/internal/cuda"
@@ -27,8 +28,8 @@ type request struct {
 
 // For the routines.
 const (
-	notReady    = cuda.ErrorNotReady
-	relaxedMode = cuda.StreamCaptureModeRelaxed
+	notReady    = cuda.ErrorNotReady            //nolint:unused // by the assembly
+	relaxedMode = cuda.StreamCaptureModeRelaxed //nolint:unused // the same
 
 	sysFutex         = syscall.SYS_FUTEX
 	futexWaitPrivate = 128
@@ -39,6 +40,9 @@ const (
 func (f *Func) Call(a0, a1 uintptr) Outcome {
 	return Outcome(cgocall(sequenceAddress, unsafe.Pointer(&request{f, a0, a1})))
 }
+
+// longestRest is well within the time that a check for leaked goroutines allows.
+const longestRest = 100 * time.Millisecond
 
 type vigilCall struct {
 	request request

@@ -14,7 +14,8 @@ func (f *Func) Call(a0, a1 uintptr) Outcome {
 	} else if f.How&OutSecond != 0 {
 		a1 = out
 	}
-	args := append(Slice[uintptr](frame.Out(1), 4)[:0], a0, a1, a2, a3) // a slice of its own would be allocated
+	args := Slice[uintptr](frame.Out(1), 4) // a slice of its own would be allocated
+	args[0], args[1], args[2], args[3] = a0, a1, a2, a3
 	if result := frame.inSteps(f, args); result != cuda.Success {
 		return failed | Outcome(result)
 	}

@@ -1,9 +1,6 @@
 package ccall
 
-import (
-	"sync/atomic"
-	"time"
-)
+import "sync/atomic"
 
 // A Vigil lets one goroutine make a blocking call again and again without coming back from C.
 //
@@ -22,9 +19,6 @@ const (
 	rest     // for up to longestRest, until the state changes
 	again
 )
-
-// longestRest is well within the time that a check for leaked goroutines allows.
-const longestRest = 100 * time.Millisecond
 
 // Rest says that nobody needs to hear of the present call's end.
 func (v *Vigil) Rest() { v.state.CompareAndSwap(comeBack, rest) }

@@ -49,6 +49,7 @@ type ringer struct {
 	place     Place
 	since     time.Time
 	inStream  bool
+	sure      bool // its ring proves the place reached; behind an event that a user may record again, it does not
 	setting   bool
 	unheard   bool // it is set, and no thread has been asked to wait for it
 	overtaken bool
@@ -98,7 +99,7 @@ func (p *Poller) takeRinger(place Place, inStream bool) (r *ringer) {
 		r = &ringer{bell: bell}
 		p.ringers = append(p.ringers, r)
 	}
-	r.place, r.since, r.inStream, r.setting, r.overtaken = place, now, inStream, true, false
+	r.place, r.since, r.inStream, r.sure, r.setting, r.overtaken = place, now, inStream, inStream, true, false
 	return r
 }
 
@@ -135,6 +136,7 @@ func (p *Poller) EndOffer(place Place, reached bool) {
 func (p *Poller) setBellBehind(l *lane) {
 	if lender, ok := l.watches[0].item.Source.(Lender); ok && l.stream != 0 {
 		if r := p.takeRinger(Place{l.stream, l.watches[0].key}, false); r != nil {
+			_, r.sure = lender.(Marker)
 			go func() {
 				p.noteSet(r, r.bell.SetBehind(lender))
 				p.mu.Lock()
@@ -225,7 +227,7 @@ func (p *Poller) answer(r *ringer, rang bool) bool {
 		return false
 	}
 	defer p.wakeIfNeeded()
-	if rang && r.inStream { // any other was set behind an event that a user may have been recording again
+	if rang && r.sure {
 		l.reached = max(l.reached, r.place.Position)
 	}
 	p.visitSoon(l)

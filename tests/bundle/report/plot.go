@@ -92,8 +92,8 @@ func drawPanel(b *strings.Builder, curves []curve, y axis, unit string) {
 	top := func(v float64) float64 { return panelHeight * (1 - y.share(v)) }
 
 	for _, length := range lengths {
-		fmt.Fprintf(b, `<path d="M%.1f 0v%g" stroke="#e4e4e4"/><text x="%[1].1f" y="%[3]g" text-anchor="middle" font-size="11">%s</text>`+"\n",
-			left(length), panelHeight, panelHeight+17, strings.Replace(length, "us", "µs", 1))
+		fmt.Fprintf(b, `<path d="M%.1f 0v%g" stroke="#e4e4e4"/><text x="%.1f" y="%g" text-anchor="middle" font-size="11">%s</text>`+"\n",
+			left(length), panelHeight, left(length), panelHeight+17, strings.Replace(length, "us", "µs", 1))
 	}
 	fmt.Fprintf(b, `<text x="%g" y="%g" text-anchor="middle">Kernel length</text>`+"\n", panelWidth/2, panelHeight+38)
 	for decade := math.Floor(math.Log10(y.least)); decade < math.Log10(y.most); decade++ {
@@ -103,7 +103,8 @@ func drawPanel(b *strings.Builder, curves []curve, y axis, unit string) {
 				if unit != cpu {
 					label = time.Duration(math.Round(v)).String()
 				}
-				fmt.Fprintf(b, `<path d="M0 %.1fh%g" stroke="#e4e4e4"/><text x="-8" y="%[1].1f" dy="4" text-anchor="end" font-size="11">%[3]s</text>`+"\n", top(v), panelWidth, label)
+				fmt.Fprintf(b, `<path d="M0 %.1fh%g" stroke="#e4e4e4"/><text x="-8" y="%.1f" dy="4" text-anchor="end" font-size="11">%s</text>`+"\n",
+					top(v), panelWidth, top(v), label)
 			}
 		}
 	}
