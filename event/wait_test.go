@@ -306,20 +306,18 @@ func TestALateFenceAnswersForTheCrowdBeforeItAndNoOther(t *testing.T) {
 		r := fixture.Sim(t, calls.Count)
 		s := r.Stream()
 		r.Work(s, time.Minute)
-		watched := func(n int) (fences []*event.Fence) {
+		// Each call of Done may make a query, so the channels are kept.
+		watched := func(n int) (done []<-chan struct{}) {
 			for range n {
-				fences = append(fences, r.Fence(s))
+				done = append(done, r.Fence(s).Done())
 			}
-			for _, f := range fences {
-				f.Done()
-			}
-			return fences
+			return done
 		}
 		crowd := watched(1000)
 		time.Sleep(time.Minute - time.Millisecond)
 		before := calls.Of("EventQuery")
-		for _, f := range crowd {
-			<-f.Done()
+		for _, done := range crowd {
+			<-done
 		}
 		assert.Less(t, calls.Of("EventQuery")-before, 50)
 
@@ -327,8 +325,12 @@ func TestALateFenceAnswersForTheCrowdBeforeItAndNoOther(t *testing.T) {
 		first := watched(100)
 		r.Hold(s)
 		held := watched(100)
-		<-first[99].Done()
+		<-first[99]
 		time.Sleep(time.Minute)
-		assert.False(t, r.Complete(held[0]))
+		select {
+		case <-held[0]:
+			t.Error("a fence behind a closed gate was reached")
+		default:
+		}
 	})
 }
