@@ -27,9 +27,9 @@ func ExampleRecorder() {
 		log.Fatal(err)
 	}
 	// Output:
-	//   count  failed  total   mean    p50    p95    p99  name
-	//       2       1  1.7ms  850µs  850µs  850µs  850µs  matmul
-	//       1       0  120µs  120µs  120µs  120µs  120µs  upload
+	//   count  failed  total   mean    p50    p95    p99    max  queue-mean  queue-p99  host-mean  host-p99  name
+	//       2       1  1.7ms  850µs  850µs  850µs  850µs  850µs           -          -         0s        0s  matmul
+	//       1       0  120µs  120µs  120µs  120µs  120µs  120µs           -          -         0s        0s  upload
 }
 
 // Statistics cover every record, however few are kept.

@@ -99,7 +99,7 @@ func (sp *spanState) stateAfterFault() State {
 func streamsInReplay(running []sighting) map[uint64]bool {
 	streams := map[uint64]bool{}
 	for _, s := range running {
-		if s.graph != nil && len(s.Links) > 0 {
+		if s.launched {
 			streams[s.StreamID] = true
 		}
 	}

@@ -52,6 +52,7 @@ type sighting struct {
 	Record
 	span     *spanState // or else
 	graph    *graph
+	launched bool   // in a replay of Profiler.Launch, so Stream is the one that runs it
 	branch   uint64 // in a graph, the stream that it was captured on
 	position uint64 // of its first mark, in its stream or its graph
 }

@@ -66,7 +66,7 @@ func TestTheTableAndTheTraceShowWhatIsInFlight(t *testing.T) {
 		var table, trace strings.Builder
 		require.NoError(t, errors.Join(rec.WriteTable(&table), rec.WriteTrace(&trace)))
 
-		_, inFlight, _ := strings.Cut(table.String(), "\n\n")
+		_, inFlight, _ := strings.Cut(table.String(), "for the host\n\n")
 		assert.Equal(t, `in flight: 3
   age    state  running for  span
    5s  running           4s  batch {size=64} on GPU 0, compute

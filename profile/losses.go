@@ -11,6 +11,9 @@ type Losses struct {
 	// Overrun counts the spans of graphs whose stamps were overwritten before they were read, or
 	// could not be told from those of a copy of the graph that ran at the same time.
 	Overrun uint64
+	// Truncated counts the spans that kept only a part of their name, attributes or links. A name may
+	// have 1 KiB, and a span 16 KiB of attributes and 1,024 links.
+	Truncated uint64
 }
 
 // OtherName replaces a span's name once the limit on distinct names is reached.
@@ -25,6 +28,7 @@ const (
 	renamed
 	undelivered
 	overrun
+	truncated
 	lossKinds
 )
 
@@ -39,5 +43,6 @@ func (t *lossCounts) read() Losses {
 		Renamed:     t[renamed].Load(),
 		Undelivered: t[undelivered].Load(),
 		Overrun:     t[overrun].Load(),
+		Truncated:   t[truncated].Load(),
 	}
 }

@@ -14,7 +14,7 @@ type Record struct {
 	Attrs []slog.Attr
 
 	// ID is that of no other record in the process. Links has the IDs of related spans: for a span
-	// in a graph, the one of [Profiler.Launch].
+	// in a graph, first the one of [Profiler.Launch], and then those given to [Span.Link].
 	ID    uint64
 	Links []uint64
 
@@ -26,7 +26,8 @@ type Record struct {
 	StreamID uint64
 
 	// Queued is when the span was started on the host, and Ended when End was called, or zero if
-	// it has not been. A span in a graph has those of its [Profiler.Launch]. If the graph was launched
+	// it has not been. End can stall in the driver, and then Ended is when that was over.
+	// A span in a graph has those of its [Profiler.Launch]. If the graph was launched
 	// in another way they are zero, or for one that has failed or is in flight equal to Start.
 	Queued, Ended time.Time
 	// Start is when the work began, on the host's clock, give or take Uncertainty.
@@ -47,6 +48,22 @@ type Record struct {
 	// State is how far the work had got. For a failed span that is [StateUnknown], unless
 	// [Breadcrumbs] or the stamps of a graph show it after a fault.
 	State State
+}
+
+// HostDelay returns the most of Duration for which the stream can have been waiting for the host: the
+// part before Ended, allowing for Uncertainty. By then all of the span's work had been queued.
+//
+// So if it is small, a slow span was slow on the device. If it is large, the host was slow to queue the
+// work or to call End, and the device may have stood idle. A host span's is all of its Duration.
+func (r Record) HostDelay() time.Duration {
+	whole := max(r.Duration, 0)
+	switch {
+	case r.Device < 0, r.Ended.IsZero() && r.State == StateRunning:
+		return whole
+	case r.Ended.IsZero(), r.State == StateRunning && r.Ended.Equal(r.Start): // a replay that was queued as a whole
+		return 0
+	}
+	return min(max(r.Ended.Sub(r.Start.Add(-r.Uncertainty)), 0), whole)
 }
 
 // State is how far a span's work has got.
@@ -83,4 +100,13 @@ var lastRecordID atomic.Uint64
 // counted in [Losses], and delays nothing else.
 type Sink interface {
 	Handle(context.Context, Record)
+}
+
+// An Observer is a sink that also reports on its profilers themselves: their [Profiler.Losses], say,
+// or what they have [Profiler.InFlight].
+type Observer interface {
+	Sink
+	// Observe is called by [New], once p is ready. Unless flushed is nil, each Flush and Close of p
+	// then has it called as Handle is, after the records so far.
+	Observe(p *Profiler) (flushed func())
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/cuevent/cuevent/internal/text"
 )
 
 // maxRecorderNames is the number of names, besides OtherName, for which a
@@ -26,21 +28,23 @@ const maxRecorderNames = 2048
 // does not delay Handle. The zero value keeps statistics but no records. A nil
 // *Recorder keeps nothing and reads as empty.
 type Recorder struct {
-	limit     int
 	lost      lossCounts
 	profilers profilerList
 
 	mu      sync.Mutex // guards the fields below
-	ring    []Record   // grows to limit
-	oldest  int        // index in ring
+	ring    recordRing
 	handled uint64
-	byName  map[string]*series
+	series  map[seriesKey]*series
+	named   int // the series that are not OtherName's
 }
 
 // NewRecorder returns a Recorder that keeps the last limit records, taking
 // memory as they arrive. If limit is zero or negative it keeps statistics only.
+//
+// It keeps fewer if their names, attributes, links and stacks would take more than 64 MiB, or
+// for a limit over 65,536 a KiB each, up to 1 GiB.
 func NewRecorder(limit int) *Recorder {
-	return &Recorder{limit: limit}
+	return &Recorder{ring: recordRing{limit: limit}}
 }
 
 // Handle adds rec, replacing the oldest record if the limit is reached. From
@@ -50,36 +54,32 @@ func (r *Recorder) Handle(_ context.Context, rec Record) {
 	if r == nil {
 		return
 	}
+	if rec.fit() {
+		r.lost[truncated].Add(1)
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.handled++
-	r.seriesFor(rec.Name).add(rec)
-	switch {
-	case len(r.ring) < r.limit:
-		r.ring = append(r.ring, rec)
-	case r.limit > 0:
-		r.ring[r.oldest] = rec
-		r.oldest = (r.oldest + 1) % r.limit
-	}
+	r.seriesFor(seriesKey{rec.Name, rec.Device < 0}).add(&rec)
+	r.ring.add(&rec)
 }
 
-func (r *Recorder) seriesFor(name string) *series {
-	if s := r.byName[name]; s != nil {
+func (r *Recorder) seriesFor(key seriesKey) *series {
+	if s := r.series[key]; s != nil {
 		return s
 	}
-	named := len(r.byName)
-	if r.byName[OtherName] != nil {
-		named--
+	if key.name != OtherName {
+		if r.named == maxRecorderNames {
+			r.lost[renamed].Add(1)
+			return r.seriesFor(seriesKey{OtherName, key.host})
+		}
+		r.named++
 	}
-	if named == maxRecorderNames && name != OtherName {
-		r.lost[renamed].Add(1)
-		return r.seriesFor(OtherName)
-	}
-	if r.byName == nil {
-		r.byName = map[string]*series{}
+	if r.series == nil {
+		r.series = map[seriesKey]*series{}
 	}
 	s := new(series)
-	r.byName[strings.Clone(name)] = s // name may be a small part of a large string
+	r.series[seriesKey{strings.Clone(key.name), key.host}] = s // the name may be a small part of a large string
 	return s
 }
 
@@ -95,29 +95,53 @@ func (r *Recorder) recordsAndEvicted() ([]Record, uint64) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.Concat(r.ring[r.oldest:], r.ring[:r.oldest]), r.handled - uint64(len(r.ring))
+	records := slices.Grow([]Record(nil), r.ring.kept)
+	for rec := range r.ring.all {
+		records = append(records, *rec)
+	}
+	return records, r.handled - uint64(len(records))
+}
+
+// kept returns a copy of those records that are wanted.
+func (r *Recorder) kept(wanted func(*Record) bool) []Record {
+	return slices.DeleteFunc(r.Records(), func(rec Record) bool { return !wanted(&rec) })
+}
+
+// Slowest returns the n longest spans of a name among the records kept, longest first, or if name
+// is "" of any name. Failed spans have no length, and are left out.
+func (r *Recorder) Slowest(name string, n int) []Record {
+	name = text.Shorten(name, text.MaxName)
+	records := r.kept(func(rec *Record) bool { return rec.Err == nil && (name == "" || rec.Name == name) })
+	slices.SortFunc(records, func(a, b Record) int { return cmp.Or(cmp.Compare(b.Duration, a.Duration), byAge(a, b)) })
+	return append([]Record(nil), records[:min(max(n, 0), len(records))]...)
 }
 
 // Stats returns the statistics of each name, largest total first. They include
-// the records that are no longer kept.
+// the records that are no longer kept. A name that both host and GPU spans have gets two.
 func (r *Recorder) Stats() []Stats {
 	if r == nil {
 		return nil
 	}
 	r.mu.Lock()
-	all := make([]Stats, 0, len(r.byName))
-	for name, s := range r.byName {
-		all = append(all, s.stats(name))
+	all := make([]Stats, 0, len(r.series))
+	for key, s := range r.series {
+		all = append(all, s.stats(key))
 	}
 	r.mu.Unlock()
 	slices.SortFunc(all, func(a, b Stats) int {
-		return cmp.Or(cmp.Compare(b.Total, a.Total), strings.Compare(a.Name, b.Name))
+		order := cmp.Or(cmp.Compare(b.Total, a.Total), strings.Compare(a.Name, b.Name))
+		if order == 0 && a.Host != b.Host {
+			if order = -1; a.Host {
+				order = 1
+			}
+		}
+		return order
 	})
 	return all
 }
 
 // Losses returns what was left out by the profilers that have r as a sink, and
-// by r's own limit on names.
+// by r's own limits.
 func (r *Recorder) Losses() Losses {
 	if r == nil {
 		return Losses{}
@@ -136,6 +160,7 @@ func (r *Recorder) omissions(more ...omission) []string {
 		{"spans filed under " + OtherName + " because there were too many names", l.Renamed},
 		{"records missed by a slow or panicking sink", l.Undelivered},
 		{"spans in graphs whose stamps were overwritten or could not be paired", l.Overrun},
+		{"spans whose name, attributes or links were cut short", l.Truncated},
 	}, more...) {
 		if o.count > 0 {
 			lines = append(lines, fmt.Sprintf("%s: %d", o.what, o.count))

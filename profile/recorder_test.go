@@ -76,13 +76,13 @@ func TestRecorderNeverMeasuresAFailedSpan(t *testing.T) {
 		profile.Record{Name: "none", Err: failed})
 	const ms = time.Millisecond
 	assert.Equal(t, []profile.Stats{
-		{Name: "some", Count: 1, Failed: 2, Total: ms, Mean: ms, P50: ms, P95: ms, P99: ms},
+		{Name: "some", Count: 1, Failed: 2, Total: ms, Mean: ms, P50: ms, P95: ms, P99: ms, Max: ms},
 		{Name: "none", Failed: 1},
 	}, r.Stats())
 	assert.Equal(t, ""+
-		"  count  failed  total  mean  p50  p95  p99  name\n"+
-		"      1       2    1ms   1ms  1ms  1ms  1ms  some\n"+
-		"      0       1      -     -    -    -    -  none\n", tableOf(t, r))
+		"  count  failed  total  mean  p50  p95  p99  max  queue-mean  queue-p99  host-mean  host-p99  name\n"+
+		"      1       2    1ms   1ms  1ms  1ms  1ms  1ms           -          -         0s        0s  some\n"+
+		"      0       1      -     -    -    -    -    -           -          -          -         -  none\n", tableOf(t, r))
 }
 
 func TestRecorderPercentilesAreWithinTheStatedError(t *testing.T) {

@@ -3,6 +3,7 @@ package profile
 import (
 	"context"
 	"log/slog"
+	"sync/atomic"
 
 	"github.com/cuevent/cuevent/internal/text"
 	"github.com/cuevent/cuevent/internal/worker"
@@ -12,10 +13,12 @@ import (
 // A sinkQueue feeds one sink from a goroutine of its own, so that the sink can delay
 // nothing else.
 type sinkQueue struct {
-	p      *Profiler
-	sink   Sink
-	queue  worker.Queue[delivery]
-	logged bool // a panic; belongs to the queue's goroutine
+	p       *Profiler
+	sink    Sink
+	flushed func() // from an Observer, or nil
+	queue   worker.Queue[delivery]
+	bytes   atomic.Int64 // of the attributes and links in the queue
+	logged  bool         // a panic; belongs to the queue's goroutine
 }
 
 func newSinkQueue(p *Profiler, sink Sink) *sinkQueue {
@@ -33,40 +36,64 @@ type finished interface {
 	outcome() (context.Context, Record)
 }
 
-// send gives r to the sinks, without blocking.
-func (p *Profiler) send(r finished) {
+// send gives r, which alone holds so many bytes of attributes and links, to the sinks. It does not block.
+func (p *Profiler) send(r finished, bytes int) {
 	for _, o := range p.queues {
-		if !o.queue.Push(delivery{o, r}) {
+		if d := (delivery{o, r, bytes}); !o.hold(bytes) || !o.queue.Push(d) {
+			o.hold(-bytes)
 			p.lose(undelivered, 1)
 		}
 	}
 }
 
+// hold changes the bytes in the queue, and reports whether they fit.
+func (o *sinkQueue) hold(bytes int) bool {
+	return bytes == 0 || o.bytes.Add(int64(bytes)) <= int64(roomFor(o.p.maxInFlight))
+}
+
+// flush waits for the records so far, and reports false if cancel is closed first.
+func (o *sinkQueue) flush(cancel <-chan struct{}) bool {
+	for o.flushed != nil && !o.queue.Push(delivery{to: o}) {
+		if !o.queue.Flush(cancel) {
+			return false
+		}
+	}
+	return o.queue.Flush(cancel)
+}
+
 type delivery struct {
-	to   *sinkQueue
-	span finished
+	to    *sinkQueue
+	span  finished // nil for the call of flushed
+	bytes int
 }
 
 func (d delivery) Run() {
-	o, delivered := d.to, false
+	o, returned := d.to, false
 	defer func() {
-		if delivered {
+		if o.hold(-d.bytes); returned {
 			return
 		}
-		o.p.lose(undelivered, 1)
+		if d.span != nil {
+			o.p.lose(undelivered, 1)
+		}
 		if cause := recover(); !o.logged {
 			o.logged = true
 			slog.Error("cuevent: a profile sink panicked; later panics are only counted", "panic", text.Value(cause))
 		}
 	}()
-	ctx, rec := d.span.outcome()
-	switch ctx {
-	case nil:
-		ctx = context.Background()
-	case context.Background():
-	default:
-		ctx = context.WithoutCancel(ctx)
+	if d.span == nil {
+		o.flushed()
+	} else {
+		ctx, rec := d.span.outcome()
+		o.sink.Handle(valuesOf(ctx), rec)
 	}
-	o.sink.Handle(ctx, rec)
-	delivered = true
+	returned = true
+}
+
+// valuesOf returns a context that has the values of ctx, which may be nil, and never ends.
+func valuesOf(ctx context.Context) context.Context {
+	if ctx == nil || ctx == context.Background() {
+		return context.Background()
+	}
+	return context.WithoutCancel(ctx)
 }

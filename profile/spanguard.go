@@ -21,7 +21,7 @@ type spanGuard struct {
 
 type spanValues struct {
 	ctx   context.Context
-	attrs []slog.Attr
+	attrs []slog.Attr // replaced and never changed, since records share them
 }
 
 // guards are recycled, since making one costs more than the rest of a span.
@@ -36,6 +36,8 @@ type guardedValues struct {
 	mu    sync.Mutex
 	own   spanValues              // while guard has them, only those that can point to nothing
 	guard weak.Pointer[spanGuard] // zero if no guard has them
+	links []uint64
+	cut   bool // the span has been counted as truncated
 }
 
 // newGuard returns a guard of sp, which has its values until release.
@@ -43,15 +45,19 @@ func (sp *spanState) newGuard() *spanGuard {
 	g, v := guards.Get().(*spanGuard), &sp.values
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if g.spanValues = v.own; sp.decided.Load() {
+	if sp.decided.Load() {
 		return g // its result needs the values now
 	}
 	g.drop.Guard(sp)
-	v.guard, v.own.ctx = g.self, nil
-	if slices.ContainsFunc(g.attrs, canPoint) {
-		v.own.attrs = slices.DeleteFunc(slices.Clone(g.attrs), canPoint)
-	}
+	g.spanValues, v.guard, v.own = v.own, g.self, spanValues{attrs: withoutPointers(v.own.attrs)}
 	return g
+}
+
+func withoutPointers(attrs []slog.Attr) []slog.Attr {
+	if slices.ContainsFunc(attrs, canPoint) {
+		return slices.DeleteFunc(slices.Clone(attrs), canPoint)
+	}
+	return attrs
 }
 
 func canPoint(a slog.Attr) bool {
@@ -63,7 +69,10 @@ func canPoint(a slog.Attr) bool {
 func (g *spanGuard) release(sp *spanState) {
 	v := &sp.values
 	v.mu.Lock()
-	v.own, v.guard, g.spanValues = g.spanValues, weak.Pointer[spanGuard]{}, spanValues{}
+	if v.guard == g.self {
+		v.own, v.guard = g.spanValues, weak.Pointer[spanGuard]{}
+	}
+	g.spanValues = spanValues{}
 	v.mu.Unlock()
 	g.drop.Guard(nil)
 	guards.Put(g)
@@ -79,12 +88,24 @@ func (v *guardedValues) reclaim() {
 	}
 }
 
-// peek returns the values, wherever they are.
-func (v *guardedValues) peek() spanValues {
+// peek returns the values, wherever they are, and the links.
+func (v *guardedValues) peek() (spanValues, []uint64) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	return *v.current(), slices.Clip(v.links)
+}
+
+// current is called with v.mu held.
+func (v *guardedValues) current() *spanValues {
 	if g := v.guard.Value(); g != nil {
-		return g.spanValues
+		return &g.spanValues
 	}
-	return v.own
+	return &v.own
+}
+
+// setAttrs is called with v.mu held.
+func (v *guardedValues) setAttrs(attrs []slog.Attr) {
+	if v.own.attrs = attrs; v.guard.Value() != nil {
+		v.current().attrs, v.own.attrs = attrs, withoutPointers(attrs)
+	}
 }

@@ -3,7 +3,6 @@ package profile
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"sync/atomic"
 	"time"
 
@@ -204,19 +203,19 @@ func (sp *spanState) decide(r gputime.Reading, state State, err error) bool {
 }
 
 // asStarted returns a queued record, from the fields that a result does not change.
-func (sp *spanState) asStarted() Record { return sp.recordWith(sp.values.peek().attrs) }
+func (sp *spanState) asStarted() Record { return sp.recordWith(sp.values.peek()) }
 
-func (sp *spanState) recordWith(attrs []slog.Attr) Record {
+func (sp *spanState) recordWith(values spanValues, links []uint64) Record {
 	return Record{
-		Name: sp.name, Attrs: attrs, ID: sp.id, Device: int(sp.ordinal), Stream: sp.stream, StreamID: sp.streamID,
+		Name: sp.name, Attrs: values.attrs, ID: sp.id, Links: links, Device: int(sp.ordinal), Stream: sp.stream, StreamID: sp.streamID,
 		Queued: sp.queued, Ended: sp.endedAt(), Start: sp.queued, Stack: sp.stack, State: StateQueued,
 	}
 }
 
 // outcome implements finished, once the result has been written.
 func (sp *spanState) outcome() (context.Context, Record) {
-	values := sp.values.peek()
-	rec := sp.recordWith(values.attrs)
+	values, links := sp.values.peek()
+	rec := sp.recordWith(values, links)
 	rec.Start, rec.Uncertainty, rec.Duration = sp.queued.Add(sp.waited), sp.uncertainty, sp.duration
 	rec.State, rec.Err = State(sp.state), sp.err
 	return values.ctx, rec
@@ -231,7 +230,8 @@ func (sp *spanState) retire(toSinks bool) {
 	// Flush looks at the spans in flight and then at the queues, so this order
 	// lets it miss none.
 	if toSinks {
-		sp.p.send(sp)
+		values, links := sp.values.peek()
+		sp.p.send(sp, attrBytes(values.attrs, maxAttrBytes)+8*len(links))
 	}
 	sp.p.remove(sp)
 	if sp.life.Close() {

@@ -5,13 +5,16 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"text/tabwriter"
 	"time"
 
 	"github.com/cuevent/cuevent/internal/text"
 )
 
-// WriteTable writes [Recorder.Stats] as a table for a terminal. Below it come a line for
+// WriteTable writes [Recorder.Stats] as a table for a terminal, the GPU's spans first and the
+// host's apart. The queue columns are the time from being queued to starting, and the host columns are
+// [Record.HostDelay]. Below come a line for each device's [Usage] and for
 // each kind of [Losses] that has occurred, and up to 64 of the spans in flight: first those
 // that a device is running, then the oldest. Control characters and
 // invalid UTF-8 in names are written as Go escapes.
@@ -19,23 +22,66 @@ func (r *Recorder) WriteTable(w io.Writer) error {
 	return text.Write(w, "profile: write table", r.writeTable)
 }
 
-func (r *Recorder) writeTable(w io.Writer) error {
+func (r *Recorder) writeTable(w io.Writer) (err error) {
+	var onDevice, onHost []Stats
+	for _, s := range r.Stats() {
+		if s.Host {
+			onHost = append(onHost, s)
+		} else {
+			onDevice = append(onDevice, s)
+		}
+	}
+	if len(onDevice) > 0 || len(onHost) == 0 {
+		err = writeStats(w, "queue-mean\tqueue-p99\thost-mean\thost-p99\t  name", onDevice)
+	}
+	if len(onHost) > 0 {
+		if len(onDevice) > 0 {
+			fmt.Fprintln(w)
+		}
+		err = cmp.Or(err, writeStats(w, "  host span", onHost))
+	}
+	if notes := append(describeDevices(r.Usage()), r.omissions()...); len(notes) > 0 {
+		fmt.Fprintf(w, "\n%s\n", strings.Join(notes, "\n"))
+	}
+	return cmp.Or(err, writeInFlight(w, r.inFlight()))
+}
+
+func writeStats(w io.Writer, lastHeadings string, stats []Stats) error {
 	// The name comes last, where neither its length nor wide characters can
 	// move the other columns.
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', tabwriter.AlignRight)
-	fmt.Fprintln(table, "count\tfailed\ttotal\tmean\tp50\tp95\tp99\t  name")
-	for _, s := range r.Stats() {
+	cells := func(count uint64, durations ...time.Duration) {
+		for _, d := range durations {
+			fmt.Fprintf(table, "%s\t", text.Statistic(d, count))
+		}
+	}
+	fmt.Fprintln(table, "count\tfailed\ttotal\tmean\tp50\tp95\tp99\tmax\t"+lastHeadings)
+	for _, s := range stats {
 		fmt.Fprintf(table, "%d\t%d\t", s.Count, s.Failed)
-		for _, d := range []time.Duration{s.Total, s.Mean, s.P50, s.P95, s.P99} {
-			fmt.Fprintf(table, "%s\t", text.Statistic(d, s.Count))
+		if cells(s.Count, s.Total, s.Mean, s.P50, s.P95, s.P99, s.Max); !s.Host {
+			cells(s.Queued, s.QueueMean, s.QueueP99)
+			cells(s.Count, s.HostDelayMean, s.HostDelayP99)
 		}
 		fmt.Fprintf(table, "  %s\n", text.Name(s.Name))
 	}
-	err := table.Flush()
-	for _, line := range r.omissions() {
-		fmt.Fprintln(w, line)
+	return table.Flush()
+}
+
+// describeDevices returns a line for each whole device.
+func describeDevices(usage []Usage) (lines []string) {
+	for _, u := range usage {
+		if u.Stream != "" || u.Window == 0 {
+			continue
+		}
+		line := fmt.Sprintf("GPU %d: in spans for %s of %s (%.0f%%), of which up to %s waiting for the host",
+			u.Device, text.Duration(u.Busy), text.Duration(u.Window), 100*u.Busy.Seconds()/u.Window.Seconds(), text.Duration(u.HostDelay))
+		if len(u.Gaps) > 0 {
+			gap := &u.Gaps[0]
+			line += fmt.Sprintf("; longest gap %s, between %s and %s", text.Duration(gap.Duration), text.Name(gap.Before.Name), text.Name(gap.After.Name))
+		}
+		lines = append(lines, line)
 	}
-	return cmp.Or(err, writeInFlight(w, r.inFlight()))
+	return lines
 }
 
 func writeInFlight(w io.Writer, records []Record) error {

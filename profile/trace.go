@@ -153,7 +153,10 @@ func (t *tracer) addTracks(tracks []*track) {
 func (t *tracer) addBar(b bar, process, thread int) {
 	e := traceEvent{
 		Phase: "X", Category: "host", Name: text.Name(b.Name),
-		Process: process, Thread: thread, Time: traceTime(b.at), Args: map[string]any{},
+		Process: process, Thread: thread, Time: traceTime(b.at), Args: map[string]any{"id": b.ID},
+	}
+	if len(b.Links) > 0 {
+		e.Args["links"] = b.Links
 	}
 	if fields := text.Fields(b.Attrs); len(fields) > 0 {
 		e.Args["attrs"] = traceAttrs(fields)
@@ -190,7 +193,7 @@ func (t *tracer) addBar(b bar, process, thread int) {
 	}
 	e.Duration = &length
 	if b.Device >= 0 {
-		e.Args["uncertainty_us"] = traceTime(b.Uncertainty)
+		e.Args["uncertainty_us"], e.Args["host_delay_us"] = traceTime(b.Uncertainty), traceTime(b.hostDelay)
 	}
 	if b.Device < 0 || b.Queued.IsZero() {
 		t.add(e)

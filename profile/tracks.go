@@ -14,6 +14,7 @@ import (
 type bar struct {
 	*Record
 	at, length time.Duration // at counts from the trace's origin
+	hostDelay  time.Duration
 }
 
 func (b bar) hasLength() bool {
@@ -60,7 +61,7 @@ func layOut(records []Record, origin time.Time) []*track {
 			}
 			tracks = append(tracks, &track{device: rec.Device, name: name})
 		}
-		b := bar{rec, rec.Start.Sub(origin), max(rec.Duration, 0)}
+		b := bar{rec, rec.Start.Sub(origin), max(rec.Duration, 0), rec.HostDelay()}
 		for n := first; !tracks[n].take(b); n++ {
 			if n == len(tracks)-1 {
 				overflow := fmt.Sprintf("%s (overlap %d)", name, len(tracks)-first)
@@ -85,7 +86,9 @@ func nestReplays(records []Record) {
 		if launch.Err != nil || len(replays[launch.ID]) == 0 {
 			continue
 		}
-		spans := slices.DeleteFunc(replays[launch.ID], func(rec *Record) bool { return compareStreams(rec, launch) != 0 })
+		spans := slices.DeleteFunc(replays[launch.ID], func(rec *Record) bool {
+			return compareStreams(rec, launch) != 0 || !rec.Queued.Equal(launch.Queued) // the link is from Span.Link
+		})
 		var early, late time.Duration
 		slack := time.Duration(math.MaxInt64)
 		for _, rec := range spans {

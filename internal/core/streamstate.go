@@ -9,6 +9,7 @@ import (
 	"github.com/cuevent/cuevent/internal/cuda"
 	"github.com/cuevent/cuevent/internal/life"
 	"github.com/cuevent/cuevent/internal/poll"
+	"github.com/cuevent/cuevent/internal/text"
 )
 
 // A StreamState is what all the wrappers of one raw stream have in common: above all,
@@ -52,7 +53,7 @@ func (c *ContextState) addStreamWrapper(raw uintptr, role Role, name string) (o 
 	case s != nil && role != Created:
 		o = &streamOwnership{state: s}
 	default:
-		s = &StreamState{c: c, id: lastStreamID.Add(1), name: name, label: name}
+		s = &StreamState{c: c, id: lastStreamID.Add(1), name: name, label: text.Shorten(name, text.MaxName)}
 		if name == "" {
 			s.label = string(strconv.AppendUint(append(make([]byte, 0, 32), "stream 0x"...), uint64(raw), 16))
 		}

@@ -12,6 +12,9 @@ const (
 	maxDepth  = 8
 )
 
+// maxString is for what a LogValuer returns, since a record cannot hold a longer one.
+const maxString = 16 << 10
+
 // A Field is an attribute that any encoder can take.
 type Field struct {
 	Key   string // printable, with the names of enclosing groups joined by dots
@@ -63,6 +66,8 @@ func scalar(v slog.Value) any {
 		if f := v.Float64(); !math.IsNaN(f) && !math.IsInf(f, 0) {
 			return f
 		}
+	case slog.KindString:
+		return Printable(Shorten(v.String(), maxString))
 	case slog.KindTime:
 		return v.Time().Format(time.RFC3339Nano)
 	}

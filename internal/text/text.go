@@ -5,6 +5,7 @@ package text
 
 import (
 	"fmt"
+	"hash/crc32"
 	"strconv"
 	"strings"
 	"time"
@@ -43,10 +44,27 @@ func Name(s string) string {
 	return Printable(s)
 }
 
-// Value formats v as fmt.Sprint does, and makes the result [Printable]. A panic
+// The most bytes of a name that is kept, and of a value that is formatted.
+const MaxName, maxValue = 1 << 10, 4 << 10
+
+// Shorten returns s, or if that has more than most bytes, as much of it as leaves room for an
+// ellipsis and a checksum. So long names that differ only at the end stay apart.
+func Shorten(s string, most int) string {
+	if len(s) <= most {
+		return s
+	}
+	tail := fmt.Sprintf("…%08x", crc32.ChecksumIEEE([]byte(s)))
+	n := most - len(tail)
+	for back := 1; back < utf8.UTFMax && !utf8.RuneStart(s[n]); back++ {
+		n--
+	}
+	return s[:n] + tail
+}
+
+// Value formats v as fmt.Sprint does, and makes up to 4 KiB of the result [Printable]. A panic
 // in an Error or String method becomes part of the text.
 func Value(v any) string {
-	return Printable(fmt.Sprint(v))
+	return Printable(Shorten(fmt.Sprint(v), maxValue))
 }
 
 // Duration formats d to four significant digits, or to the second if that is finer.

@@ -1,0 +1,59 @@
+package profile
+
+import (
+	"log/slog"
+	"runtime"
+	"slices"
+)
+
+// SetAttrs adds attributes to s, each in place of any that has its key. After End it does nothing.
+func (s *Span) SetAttrs(attrs ...slog.Attr) {
+	s.annotate(func(v *guardedValues) (cut bool) {
+		all := slices.Clone(v.current().attrs)
+		for _, a := range attrs {
+			if i := slices.IndexFunc(all, func(old slog.Attr) bool { return old.Key == a.Key }); i >= 0 && a.Key != "" {
+				all[i] = a
+			} else if all = append(all, a); len(all) > maxAttrBytes/attrOverhead {
+				break
+			}
+		}
+		if cut = !attrsFit(all); cut {
+			all = cutAttrs(all)
+		}
+		v.setAttrs(all)
+		return cut
+	})
+}
+
+// Link adds the ID of other to the Links of s: a request's to its batch, for example. other may have
+// ended, and may belong to another profiler. It does nothing after the End of s, or if other has no record
+// of its own: it was dropped, or is in a graph. For a replay, link to the span of [Profiler.Launch].
+func (s *Span) Link(other *Span) {
+	if other == nil || other == s || other.span == nil || other.span.captured != nil {
+		return
+	}
+	s.annotate(func(v *guardedValues) (cut bool) {
+		if slices.Contains(v.links, other.span.id) {
+			return false
+		}
+		if cut = len(v.links) == maxLinks; !cut {
+			v.links = append(v.links, other.span.id)
+		}
+		return cut
+	})
+}
+
+// annotate calls change with the values locked, unless s has ended, has failed or is not measured.
+func (s *Span) annotate(change func(*guardedValues) (cut bool)) {
+	if s == nil || s.span == nil {
+		return
+	}
+	defer runtime.KeepAlive(s) // and so its guard
+	v := &s.span.values
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if s.span.endedAfter.Load() == 0 && change(v) && !v.cut {
+		v.cut = true
+		s.span.p.lose(truncated, 1)
+	}
+}

@@ -1,0 +1,84 @@
+package profile
+
+import (
+	"math"
+	"math/bits"
+	"time"
+)
+
+// A histogram cuts the range between each two powers of two into rowBuckets
+// equal parts, so a bucket's middle is within 1/128 of any value in it.
+const (
+	rowBits    = 6
+	rowBuckets = 1 << rowBits
+	bucketRows = 64 - rowBits
+)
+
+// A histogram of durations takes 0.5 KiB, and as much again for each row in use: 30 KiB at most.
+// An empty one reads as zero.
+type histogram struct {
+	count           uint64
+	sumHigh, sumLow uint64 // 1000 spans open at all times overflow a Duration in 107 days
+	least, most     time.Duration
+	rows            [bucketRows]*[rowBuckets]uint64
+}
+
+func (h *histogram) add(d time.Duration) {
+	if d = max(d, 0); h.count == 0 {
+		h.least = d
+	}
+	h.count++
+	h.least, h.most = min(h.least, d), max(h.most, d)
+	var carry uint64
+	h.sumLow, carry = bits.Add64(h.sumLow, uint64(d), 0)
+	h.sumHigh += carry
+
+	row, column := bucketOf(d)
+	if h.rows[row] == nil {
+		h.rows[row] = new([rowBuckets]uint64)
+	}
+	h.rows[row][column]++
+}
+
+// bucketOf finds d's bucket. Those of rows 0 and 1 are a nanosecond wide, and
+// each later row's are twice as wide as the last.
+func bucketOf(d time.Duration) (row, column int) {
+	row = bits.Len64(uint64(d) >> rowBits)
+	return row, int(d >> max(row-1, 0) % rowBuckets)
+}
+
+func bucketMiddle(row, column int) time.Duration {
+	if row == 0 {
+		return time.Duration(column)
+	}
+	width := time.Duration(1) << (row - 1)
+	return time.Duration(rowBuckets+column)*width + width/2
+}
+
+func (h *histogram) total() time.Duration {
+	if h.sumHigh == 0 && h.sumLow < math.MaxInt64 {
+		return time.Duration(h.sumLow)
+	}
+	return math.MaxInt64
+}
+
+func (h *histogram) mean() time.Duration {
+	mean, _ := bits.Div64(h.sumHigh, h.sumLow, max(h.count, 1))
+	return time.Duration(mean)
+}
+
+func (h *histogram) atPercent(percent uint64) time.Duration {
+	rank := (h.count*percent + 99) / 100
+	var seen uint64
+	for row, counts := range &h.rows {
+		if counts == nil {
+			continue
+		}
+		for column, n := range counts {
+			if seen += n; seen >= rank {
+				return min(max(bucketMiddle(row, column), h.least), h.most)
+			}
+		}
+	}
+	return h.most
+}

@@ -1,0 +1,119 @@
+package profile
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/cuevent/cuevent/internal/text"
+)
+
+// mostGaps is how many a Usage lists.
+const mostGaps = 5
+
+// Usage says how busy a device or a stream was. It knows only of spans: work outside them, and in
+// those that were not sampled, counts as idle.
+type Usage struct {
+	Device   int
+	Stream   string // "" for the whole device
+	StreamID uint64
+
+	// Busy is the time that its spans covered, counted once where they nest or overlap. Window runs
+	// from the device's first span to the end of its last, and is the same for each of its streams.
+	Busy, Window time.Duration
+	// HostDelay is the most of Busy for which it can have been waiting for the host, as in [Record.HostDelay].
+	HostDelay time.Duration
+	// Gaps has the five longest times between its spans, longest first.
+	Gaps []Gap
+}
+
+// A Gap is a time that no span covered. One within its neighbours' Uncertainty does not count.
+type Gap struct {
+	Start    time.Time
+	Duration time.Duration
+	// Before ended as it began, and After began as it ended. If After was queued during the gap,
+	// it was the host that had nothing to give.
+	Before, After Record
+}
+
+// Usage returns that of each device and then of each stream, in the order of their ordinals and
+// IDs. It covers the measured GPU spans among the records kept.
+func (r *Recorder) Usage() []Usage {
+	records := r.kept(func(rec *Record) bool { return rec.Device >= 0 && rec.Err == nil && !rec.Start.IsZero() })
+	spans := make([]*Record, len(records))
+	for i := range records {
+		spans[i] = &records[i]
+	}
+	slices.SortStableFunc(spans, func(a, b *Record) int {
+		return cmp.Or(cmp.Compare(a.Device, b.Device), a.Start.Compare(b.Start), cmp.Compare(b.Duration, a.Duration))
+	})
+	var devices, streams []Usage
+	eachRun(spans, func(a, b *Record) int { return a.Device - b.Device }, func(spans []*Record) {
+		device := usageOf(spans)
+		devices = append(devices, device)
+		slices.SortStableFunc(spans, compareStreams)
+		eachRun(spans, compareStreams, func(spans []*Record) {
+			u := usageOf(spans)
+			u.Stream, u.StreamID, u.Window = cmp.Or(spans[0].Stream, text.Name("")), spans[0].StreamID, device.Window
+			streams = append(streams, u)
+		})
+	})
+	return append(devices, streams...)
+}
+
+// eachRun calls f for each run of neighbours that compare equal.
+func eachRun(spans []*Record, compare func(a, b *Record) int, f func([]*Record)) {
+	for len(spans) > 0 {
+		n := 1
+		for n < len(spans) && compare(spans[0], spans[n]) == 0 {
+			n++
+		}
+		f(spans[:n])
+		spans = spans[n:]
+	}
+}
+
+// An extent is a part of a device's time, counted from its first span.
+type extent struct{ from, to time.Duration }
+
+// usageOf takes some spans of one device, in order of their start.
+func usageOf(spans []*Record) Usage {
+	u := Usage{Device: spans[0].Device}
+	whole, certain := make([]extent, len(spans)), make([]extent, len(spans))
+	latest := spans[0] // the one that ends last, so far
+	for i, rec := range spans {
+		from := rec.Start.Sub(spans[0].Start)
+		to := from + max(rec.Duration, 0)
+		whole[i], certain[i] = extent{from, to}, extent{from + rec.HostDelay(), to}
+		if idle := from - u.Window; idle > latest.Uncertainty+rec.Uncertainty {
+			u.addGap(idle, latest, rec)
+		}
+		if to > u.Window {
+			u.Window, latest = to, rec
+		}
+	}
+	u.Busy = covered(whole)
+	u.HostDelay = u.Busy - covered(certain)
+	return u
+}
+
+func (u *Usage) addGap(length time.Duration, before, after *Record) {
+	i := len(u.Gaps)
+	for i > 0 && u.Gaps[i-1].Duration < length {
+		i--
+	}
+	if i < mostGaps {
+		u.Gaps = slices.Insert(u.Gaps[:min(len(u.Gaps), mostGaps-1)], i, Gap{after.Start.Add(-length), length, *before, *after})
+	}
+}
+
+// covered returns the length of the union of some extents, which it sorts.
+func covered(extents []extent) (length time.Duration) {
+	slices.SortFunc(extents, func(a, b extent) int { return cmp.Compare(a.from, b.from) })
+	var reached time.Duration
+	for _, e := range extents {
+		length += max(e.to-max(e.from, reached), 0)
+		reached = max(reached, e.to)
+	}
+	return length
+}
