@@ -3,6 +3,8 @@
 package bench
 
 import (
+	"context"
+	"errors"
 	"flag"
 	"math"
 	"os/exec"
@@ -50,6 +52,8 @@ func symbol(b *testing.B, d *driver.Driver, name string) uintptr {
 	return address
 }
 
+func handle(e *event.Event) uintptr { return (*core.Event)(e).State().Handle() }
+
 // A hotCall is a turn of one of our calls, and the same as C makes it.
 type hotCall struct {
 	ours     func()
@@ -59,7 +63,6 @@ type hotCall struct {
 
 // eachHotCall gives each call a stream of its own, since a stream's history affects the cost.
 func eachHotCall(b *testing.B, open func(*testing.B) *fixture.Fixture, run func(*testing.B, *fixture.Fixture, hotCall)) {
-	handle := func(e *event.Event) uintptr { return (*core.Event)(e).State().Handle() }
 	each := func(name string, prepare func(*testing.B, *fixture.Fixture, *driver.Stream) hotCall) {
 		b.Run(name, func(b *testing.B) {
 			r := open(b)
@@ -114,12 +117,45 @@ func eachHotCall(b *testing.B, open func(*testing.B) *fixture.Fixture, run func(
 func BenchmarkAgainstC(b *testing.B) {
 	eachHotCall(b, func(b *testing.B) *fixture.Fixture { return fixture.GPU(b) }, func(b *testing.B, r *fixture.Fixture, call hotCall) {
 		repeat, function := symbol(b, idleDriver(b), "repeat"), symbol(b, r.Driver, call.function.Name)
-		inTurns(b, call.ours, func() {
+		inTurns(b, callsInATurn, nil, call.ours, func() {
 			check(b, r.Context.Do(func() error {
 				return driver.Result(ccall.Direct(repeat, callsInATurn, function, call.args[0], call.args[1], call.args[2])).Err()
 			}))
 		})
 	})
+}
+
+// BenchmarkSpansAgainstC has turns that outlast ten of the profiler's reads, so that those slow our
+// turns as they would a service. What is left of them is over before C's turn begins.
+func BenchmarkSpansAgainstC(b *testing.B) {
+	const records = 16_000
+	for name, recordsEach := range map[string]int{"Span": 2, "Next": 1} {
+		b.Run(name, func(b *testing.B) {
+			r := fixture.GPU(b)
+			s, p, spans := r.Stream(), recording(b, r), records/recordsEach
+			alternate, record := symbol(b, idleDriver(b), "alternate"), symbol(b, r.Driver, cuda.EventRecord.Name)
+			first, second := handle(r.Event(0)), handle(r.Event(0))
+			ours := func() {
+				for range spans {
+					p.Start(context.Background(), s, "k").End()
+				}
+			}
+			if name == "Next" {
+				ours = func() {
+					span := p.Start(context.Background(), s, "k")
+					for range spans - 1 {
+						span = span.Next("k")
+					}
+					span.End()
+				}
+			}
+			inTurns(b, spans, func() { check(b, errors.Join(s.Synchronize(), p.Flush(r.Soon()))) }, ours, func() {
+				check(b, r.Context.Do(func() error {
+					return driver.Result(ccall.Direct(alternate, records, record, uintptr(s.Raw()), first, second)).Err()
+				}))
+			})
+		})
+	}
 }
 
 //go:linkname cgocall runtime.cgocall
@@ -130,7 +166,7 @@ func cgocall(fn uintptr, arg unsafe.Pointer) int32
 func BenchmarkAgainstCrossing(b *testing.B) {
 	eachHotCall(b, func(b *testing.B) *fixture.Fixture { return fixture.Bare(b, idleDriver(b)) }, func(b *testing.B, r *fixture.Fixture, call hotCall) {
 		nothing := symbol(b, r.Driver, "nothing")
-		inTurns(b, call.ours, func() {
+		inTurns(b, callsInATurn, nil, call.ours, func() {
 			for range callsInATurn {
 				cgocall(nothing, nil)
 			}
@@ -138,8 +174,9 @@ func BenchmarkAgainstCrossing(b *testing.B) {
 	})
 }
 
-// inTurns reports the median of the pairs' ratios, with its 95% interval.
-func inTurns(b *testing.B, ours, theirs func()) {
+// inTurns reports the median of the pairs' ratios, with its 95% interval. A turn makes so many calls.
+// Unless settle is nil, it runs after each, untimed.
+func inTurns(b *testing.B, calls int, settle, ours, theirs func()) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	var (
@@ -151,7 +188,10 @@ func inTurns(b *testing.B, ours, theirs func()) {
 			side := (pair + turn) % 2
 			start := time.Now()
 			[2]func(){ours, theirs}[side]()
-			times[side] = append(times[side], float64(time.Since(start))/callsInATurn)
+			times[side] = append(times[side], float64(time.Since(start))/float64(calls))
+			if settle != nil {
+				settle()
+			}
 		}
 		ratios = append(ratios, times[0][pair]/times[1][pair])
 	}

@@ -1,6 +1,6 @@
 // The work of the Go benchmarks as plain C calls, printed in their format.
 //
-// Usage: baseline calls|waits|kernels|load [kernels.ptx]
+// Usage: baseline calls|waits|kernels|requests|load [kernels.ptx]
 //
 // It declares the few functions that it uses, so it needs no CUDA toolkit.
 
@@ -29,6 +29,9 @@ typedef void *handle;
 	F(cuEventQuery, handle) \
 	F(cuEventSynchronize, handle) \
 	F(cuMemHostAlloc, void **, size_t, unsigned) \
+	F(cuMemAlloc_v2, void **, size_t) \
+	F(cuMemcpyHtoDAsync_v2, void *, const void *, size_t, handle) \
+	F(cuMemcpyDtoHAsync_v2, void *, const void *, size_t, handle) \
 	F(cuModuleLoadData, handle *, const void *) \
 	F(cuModuleGetFunction, handle *, handle, const char *) \
 	F(cuLaunchKernel, handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, handle, void **, void **)
@@ -183,6 +186,49 @@ static void kernels(void) {
 	printf("BenchmarkKernelsInSpans/c %d %.1f ns/op\n", N, (now() - start) / N);
 }
 
+// A request is a copy, eight kernels and a copy back, with so many records before each step and after the last.
+enum { STEPS = 10, CASES = 3 };
+static const int records[CASES][STEPS + 1] = {{0}, {1, 2, 0, 0, 0, 0, 0, 0, 0, 2, 1}, {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1}};
+
+static void requests(int kib) {
+	enum { TURNS = 15, TURN = 200 };
+	size_t bytes = (size_t)kib << 10;
+	void *host, *device;
+	CHECK(cuMemHostAlloc(&host, bytes, DEVICE_MAP));
+	CHECK(cuMemAlloc_v2(&device, bytes));
+	handle streams[CASES], events[STEPS + 1], done = new_event(NO_TIMING), spin = kernel("spin");
+	for (int c = 0; c < CASES; c++)
+		streams[c] = new_stream();
+	for (int i = 0; i <= STEPS; i++)
+		events[i] = new_event(0);
+	double means[CASES][TURNS];
+	for (int turn = 0; turn < TURNS * CASES; turn++) {
+		int c = turn % CASES;
+		handle s = streams[c];
+		double start = now();
+		for (int n = 0; n < TURN; n++) {
+			for (int step = 0, next = 0; step <= STEPS; step++) {
+				for (int i = 0; i < records[c][step]; i++)
+					CHECK(cuEventRecord(events[next++], s));
+				if (step == 0)
+					CHECK(cuMemcpyHtoDAsync_v2(device, host, bytes, s));
+				else if (step == STEPS - 1)
+					CHECK(cuMemcpyDtoHAsync_v2(host, device, bytes, s));
+				else if (step < STEPS)
+					launch(spin, s, 20000);
+			}
+			CHECK(cuEventRecord(done, s));
+			CHECK(cuEventSynchronize(done));
+		}
+		means[c][turn / CASES] = (now() - start) / TURN;
+	}
+	for (int c = 0; c < CASES; c++)
+		qsort(means[c], TURNS, sizeof(double), ascending);
+	double none = means[0][TURNS / 2];
+	printf("BenchmarkRequest/%dKiB/c %d %.0f none-ns %.0f three-added-ns %.0f ten-added-ns\n", kib, TURNS, none,
+	       means[1][TURNS / 2] - none, means[2][TURNS / 2] - none);
+}
+
 int main(int argc, char **argv) {
 	double start = now();
 	void *lib = dlopen("libcuda.so.1", RTLD_NOW);
@@ -201,7 +247,7 @@ int main(int argc, char **argv) {
 	static char ptx[1 << 16];
 	FILE *file = argc == 3 ? fopen(argv[2], "r") : NULL;
 	if (!file || fread(ptx, 1, sizeof ptx - 1, file) == 0)
-		die("usage", "baseline load, or baseline calls|waits|kernels kernels.ptx");
+		die("usage", "baseline load, or baseline calls|waits|kernels|requests kernels.ptx");
 	fclose(file);
 	CHECK(cuDevicePrimaryCtxRetain(&context, 0));
 	CHECK(cuCtxSetCurrent(context));
@@ -212,6 +258,8 @@ int main(int argc, char **argv) {
 		waits();
 	else if (strcmp(argv[1], "kernels") == 0)
 		kernels();
+	else if (strcmp(argv[1], "requests") == 0)
+		requests(4), requests(1024);
 	else
 		die("unknown set", argv[1]);
 	return 0;

@@ -13,6 +13,14 @@ int repeat(long n, int (*function)(word, word, word), word a0, word a1, word a2)
 	return result;
 }
 
+// alternate records two events in turn, n times in all.
+int alternate(long n, int (*record)(word, word), word stream, word a, word b) {
+	int result = 0;
+	while (n-- && !result)
+		result = record(n % 2 ? a : b, stream);
+	return result;
+}
+
 int nothing(void) { return 0; }
 
 #define SUCCEEDS(name) \
