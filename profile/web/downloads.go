@@ -11,22 +11,32 @@ import (
 	"github.com/cuevent/cuevent/profile/gpupprof"
 )
 
+type writeFunc func(io.Writer, *profile.Recorder) error
+
 type file struct {
 	contentType string
-	write       func(io.Writer, *profile.Recorder) error
+	write       writeFunc
+	compressed  bool // by its own format
 }
 
 // downloads are the files that the handler serves and that a page carries.
 var downloads = map[string]file{
-	"trace.json": {"application/json", func(w io.Writer, r *profile.Recorder) error {
+	"trace.json": {contentType: "application/json", write: func(w io.Writer, r *profile.Recorder) error {
 		return r.WriteTrace(w)
 	}},
-	"gpu.pprof": {"application/octet-stream", func(w io.Writer, r *profile.Recorder) error {
+	"gpu.pprof": {contentType: "application/octet-stream", compressed: true, write: func(w io.Writer, r *profile.Recorder) error {
 		return gpupprof.Write(w, r.Records(), gpupprof.ByStack())
 	}},
-	"table.txt": {"text/plain; charset=utf-8", func(w io.Writer, r *profile.Recorder) error {
+	"table.txt": {contentType: "text/plain; charset=utf-8", write: func(w io.Writer, r *profile.Recorder) error {
 		return r.WriteTable(w)
 	}},
+}
+
+func gzipped(write writeFunc) writeFunc {
+	return func(w io.Writer, r *profile.Recorder) error {
+		compressor, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // the level is valid
+		return errors.Join(write(compressor, r), compressor.Close())
+	}
 }
 
 // pack returns r's version of f as gzip in base64, which is a fraction of the
@@ -34,7 +44,6 @@ var downloads = map[string]file{
 func (f file) pack(r *profile.Recorder) (string, error) {
 	var packed strings.Builder
 	encoder := base64.NewEncoder(base64.StdEncoding, &packed)
-	compressor, _ := gzip.NewWriterLevel(encoder, gzip.BestSpeed) // the level is valid
-	err := errors.Join(f.write(compressor, r), compressor.Close(), encoder.Close())
+	err := errors.Join(gzipped(f.write)(encoder, r), encoder.Close())
 	return packed.String(), err
 }

@@ -26,14 +26,20 @@ import (
 // the prefix. If r is nil, every answer is an error that says so.
 //
 // A response takes memory in proportion to the records kept, so the handler
-// builds one at a time. A slow client delays neither other clients nor r.
+// builds one at a time, with gzip if the client accepts it. Besides that one it
+// holds at most 64 MiB for clients that are still reading, or a single response
+// if that is larger. When it needs room, it cuts off the client that has been
+// reading longest, once that has had 5 seconds. This takes a write deadline, so
+// middleware must support [http.ResponseController]; if it does not, the new
+// request gets 503. A slow client never delays r.
 func Handler(r *profile.Recorder) http.Handler {
 	return &handler{recorder: r, building: make(chan struct{}, 1)}
 }
 
 type handler struct {
 	recorder *profile.Recorder
-	building chan struct{} // full while a response is being built
+	building chan struct{} // full while a response is being built, or waits for room
+	outbox   outbox
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, req *http.Request) {
@@ -61,30 +67,54 @@ func fileFor(req *http.Request) (f file, found bool) {
 	// name that arrives through such a pattern is below the prefix.
 	subtree := strings.HasSuffix(req.Pattern, "/") || strings.HasSuffix(req.Pattern, "...}")
 	endsPrefix := !subtree && (!strings.Contains(name, ".") || strings.HasSuffix(req.Pattern, "/"+name))
-	return file{"text/html; charset=utf-8", WriteHTML}, name == "" || name == pageName || endsPrefix
+	return file{contentType: "text/html; charset=utf-8", write: WriteHTML}, name == "" || name == pageName || endsPrefix
 }
 
 func (h *handler) serve(w http.ResponseWriter, req *http.Request, f file) {
-	body, err := h.build(req.Context(), f)
+	compress := !f.compressed && acceptsGzip(req)
+	if compress {
+		f.write = gzipped(f.write)
+	}
+	body, sending, err := h.build(req.Context(), w, f)
 	if err != nil {
 		http.Error(w, "web: "+err.Error(), http.StatusServiceUnavailable)
 		return
 	}
+	defer h.outbox.remove(sending)
+	if compress {
+		w.Header().Set("Content-Encoding", "gzip")
+	}
+	w.Header().Add("Vary", "Accept-Encoding")
 	w.Header().Set("Content-Type", f.contentType)
 	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	_, _ = w.Write(body) // fails only if the client has gone
+	_, _ = w.Write(body) // fails only if the client has gone, or was cut off
 }
 
-func (h *handler) build(ctx context.Context, f file) ([]byte, error) {
+// build returns the body of f, and its place in the outbox.
+func (h *handler) build(ctx context.Context, w http.ResponseWriter, f file) ([]byte, *response, error) {
 	select {
 	case h.building <- struct{}{}:
 		defer func() { <-h.building }()
 	case <-ctx.Done():
-		return nil, context.Cause(ctx)
+		return nil, nil, context.Cause(ctx)
 	}
 	var b bytes.Buffer
-	err := f.write(&b, h.recorder)
-	return b.Bytes(), err
+	if err := f.write(&b, h.recorder); err != nil {
+		return nil, nil, err
+	}
+	body := bytes.Clone(b.Bytes()) // without the buffer's spare room
+	sending, err := h.outbox.admit(ctx, w, len(body))
+	return body, sending, err
+}
+
+func acceptsGzip(req *http.Request) bool {
+	for coding := range strings.SplitSeq(req.Header.Get("Accept-Encoding"), ",") {
+		name, weight, weighted := strings.Cut(strings.ReplaceAll(coding, " ", ""), ";q=")
+		if name == "gzip" {
+			return !weighted || strings.Trim(weight, "0.") != ""
+		}
+	}
+	return false
 }

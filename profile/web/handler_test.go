@@ -1,6 +1,7 @@
 package web_test
 
 import (
+	"compress/gzip"
 	"context"
 	"io"
 	"log/slog"
@@ -142,23 +143,22 @@ func TestHandlerBuildsOneResponseAtATime(t *testing.T) {
 	})
 }
 
-// A stuckClient reads nothing until gone is closed.
-type stuckClient struct {
-	http.ResponseWriter
-	gone chan struct{}
-}
+func TestHandlerCompressesForClientsThatAcceptIt(t *testing.T) {
+	r := recorderWith("matmul")
+	get := func(target, accepted string) *httptest.ResponseRecorder {
+		w, req := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, target, nil)
+		req.Header.Set("Accept-Encoding", accepted)
+		web.Handler(r).ServeHTTP(w, req)
+		return w
+	}
+	for accepted, want := range map[string]string{"gzip": "gzip", "br, gzip; q=0.5": "gzip", "gzip;q=0.0": "", "br": "", "": ""} {
+		assert.Equal(t, want, get("/trace.json", accepted).Header().Get("Content-Encoding"), accepted)
+	}
+	assert.Empty(t, get("/gpu.pprof", "gzip").Header().Get("Content-Encoding"), "it is gzip already")
 
-func (c stuckClient) Write([]byte) (int, error) {
-	<-c.gone
-	return 0, io.ErrClosedPipe
-}
-
-func TestStuckClientDelaysNobodyElse(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		h, client := web.Handler(recorderWith("matmul")), stuckClient{httptest.NewRecorder(), make(chan struct{})}
-		defer close(client.gone)
-		go h.ServeHTTP(client, httptest.NewRequest(http.MethodGet, "/", nil))
-		synctest.Wait()
-		assert.Equal(t, http.StatusOK, request(h, http.MethodGet, "/").Code)
-	})
+	unzipped, err := gzip.NewReader(get("/trace.json", "gzip").Body)
+	require.NoError(t, err)
+	trace, err := io.ReadAll(unzipped)
+	require.NoError(t, err)
+	assert.Equal(t, written(t, r.WriteTrace), string(trace))
 }
