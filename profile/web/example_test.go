@@ -25,8 +25,8 @@ func ExampleHandler() {
 	mux.ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/debug/gpu/table.txt", nil))
 	os.Stdout.Write(response.Body.Bytes())
 	// Output:
-	//   count  failed  total   mean    p50    p95    p99  name
-	//       1       0  850µs  850µs  850µs  850µs  850µs  matmul
+	//   count  failed  total   mean    p50    p95    p99    max  queue-mean  queue-p99  host-mean  host-p99  name
+	//       1       0  850µs  850µs  850µs  850µs  850µs  850µs           -          -         0s        0s  matmul
 }
 
 func ExampleWriteHTML() {
