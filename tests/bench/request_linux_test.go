@@ -106,6 +106,7 @@ func requests(b *testing.B, bytes int) {
 	for _, name := range []string{"three", "ten"} {
 		b.ReportMetric(median(means[name])-median(means["none"]), name+"-added-ns")
 	}
+	b.ReportMetric(median(means["graph-ten"])/median(means["graph"]), "graph-times")
 }
 
 // BenchmarkStreams is the time for one 20 ms kernel on each of so many streams, in spans and not.

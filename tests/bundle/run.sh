@@ -86,6 +86,7 @@ run_stage() {
     if [[ -e $here/turns.so ]]; then
       for _ in {1..7}; do
         bench 'Against.*' 200x -turns="$here/turns.so"
+        bench SpansAgainstC 20x -turns="$here/turns.so"
       done
     else
       echo "result: skipped the calls that take turns with C, since turns.so is not in this bundle"
@@ -136,7 +137,10 @@ run_stage() {
       baseline kernels
       bench 'Kernels.*' 5000x
       bench Measure 1x
+      baseline requests
+      bench Request 15x
     done
+    bench Streams 5x
     ;;
   graphs)
     bench Replays 1x
