@@ -52,7 +52,7 @@ func (s *Span) annotate(change func(*guardedValues) (cut bool)) {
 	v := &s.span.values
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if s.span.endedAfter.Load() == 0 && change(v) && !v.cut {
+	if s.span.endedAfter.Load() == notEnded && change(v) && !v.cut {
 		v.cut = true
 		s.span.p.lose(truncated, 1)
 	}

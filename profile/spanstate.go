@@ -23,6 +23,7 @@ type spanState struct {
 	values   guardedValues
 	context  *core.ContextState // of which it is a user, unless its stream was closed or it has none
 	captured *graphSpan         // in place of device, if its stream was capturing
+	task     *tracerTask        // if Go's execution tracer was on
 
 	// These are fixed once it is in flight.
 	name, stream string
@@ -37,7 +38,7 @@ type spanState struct {
 	waited, uncertainty, duration time.Duration
 	err                           error
 
-	endedAfter atomic.Int64 // one more than the nanoseconds from queued to End; -1 if the result came first
+	endedAfter atomic.Int64 // one more than the nanoseconds from queued to Ended, or notEnded, neverEnded or ending
 	begun      atomic.Bool  // it has its first mark
 	ended      atomic.Bool  // End has finished, so the events can be read
 	ran        atomic.Bool  // the work has ended, but its reading was provisional
@@ -48,11 +49,17 @@ type spanState struct {
 	device gputime.Measurement
 }
 
+const (
+	notEnded   = -iota
+	neverEnded // the result came before End
+	ending     // End has been called, and may be stalled in the driver
+)
+
 // begin finishes what Profiler.start began, which has entered sp.life and may have met an error.
 func (sp *spanState) begin(s *core.Stream, before *Span, err error) *Span {
 	defer sp.exit()
 	handle := &Span{span: sp, stream: s}
-	followed := before != nil && before.end(sp.queued.Sub(before.span.queued), sp)
+	followed := before != nil && before.end(sp)
 	if err == nil && !followed && sp.onDevice {
 		err = sp.markStart(s)
 	}
@@ -94,15 +101,23 @@ func (sp *spanState) release() {
 }
 
 // end makes the second mark, and reports whether that is also the first of next, which may be nil.
-func (sp *spanState) end(lasted time.Duration, next *spanState, s *core.Stream) (followed bool) {
+func (sp *spanState) end(next *spanState, s *core.Stream) (followed bool) {
 	const op = "Span.End"
-	if !sp.endedAfter.CompareAndSwap(0, int64(max(lasted, 0))+1) || !sp.life.Enter() {
+	if !sp.endedAfter.CompareAndSwap(notEnded, ending) {
+		return false
+	}
+	if sp.task.end(); !sp.life.Enter() {
 		return false
 	}
 	defer sp.exit()
 	var err error
 	switch {
 	case !sp.onDevice:
+		lasted := time.Since(sp.queued)
+		if next != nil {
+			lasted = next.queued.Sub(sp.queued)
+		}
+		sp.setEnded(lasted)
 		sp.finish(gputime.Reading{Start: sp.queued, Duration: lasted}, StateFinished, nil)
 		return false
 	case sp.captured != nil:
@@ -111,7 +126,9 @@ func (sp *spanState) end(lasted time.Duration, next *spanState, s *core.Stream) 
 		}
 	default:
 		err = sp.device.End(op, sp)
+		sp.setEnded(time.Since(sp.queued))
 		sp.ended.Store(err == nil)
+		defer sp.context.WarnOfSharedQueues()
 	}
 	if err != nil {
 		sp.failOnDevice(err)
@@ -139,10 +156,18 @@ func (sp *spanState) leaveToGraph() {
 	}
 }
 
-// endedAt returns when End was called, or the zero time.
+// setEnded fixes the Ended of a span that is ending.
+func (sp *spanState) setEnded(after time.Duration) {
+	sp.endedAfter.CompareAndSwap(ending, int64(max(after, 0))+1)
+}
+
+// endedAt returns when End made its mark, the present while it is at that, or else the zero time.
 func (sp *spanState) endedAt() time.Time {
-	if after := sp.endedAfter.Load(); after > 0 {
+	switch after := sp.endedAfter.Load(); {
+	case after > 0:
 		return sp.queued.Add(time.Duration(after - 1))
+	case after == ending:
+		return time.Now()
 	}
 	return time.Time{}
 }
@@ -197,7 +222,11 @@ func (sp *spanState) decide(r gputime.Reading, state State, err error) bool {
 		return false
 	}
 	sp.values.reclaim()
-	sp.endedAfter.CompareAndSwap(0, -1)
+	if sp.endedAfter.CompareAndSwap(notEnded, neverEnded) {
+		sp.task.end()
+	} else if sp.endedAfter.Load() == ending {
+		sp.setEnded(time.Since(sp.queued))
+	}
 	sp.waited, sp.uncertainty, sp.duration, sp.state, sp.err = r.Start.Sub(sp.queued), r.Uncertainty, r.Duration, int8(state), err
 	return true
 }
@@ -230,6 +259,10 @@ func (sp *spanState) retire(toSinks bool) {
 	// Flush looks at the spans in flight and then at the queues, so this order
 	// lets it miss none.
 	if toSinks {
+		if sp.task != nil {
+			_, rec := sp.outcome()
+			sp.task.log(rec)
+		}
 		values, links := sp.values.peek()
 		sp.p.send(sp, attrBytes(values.attrs, maxAttrBytes)+8*len(links))
 	}

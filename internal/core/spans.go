@@ -27,6 +27,7 @@ func (s *StreamState) AddSpan(span Span) {
 	s.spans.add(span)
 	if s.spanCount++; s.spanCount == 1 {
 		s.c.Poller.Add(s.spanWatch)
+		s.c.queues.addStream()
 	}
 }
 
@@ -37,6 +38,7 @@ func (s *StreamState) RemoveSpan() {
 	if s.spanCount--; s.spanCount == 0 {
 		s.spans.prune()
 		s.c.Poller.Remove(s.spanWatch)
+		s.c.queues.removeStream()
 	}
 }
 

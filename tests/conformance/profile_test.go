@@ -93,3 +93,31 @@ func TestMeasureDoesNotDeadlockOnWorkThatBlocks(t *testing.T) {
 		}
 	})
 }
+
+func TestHostDelayTellsASlowKernelFromAStalledHost(t *testing.T) {
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
+		const delay = 20 * time.Millisecond
+		p, _ := r.Profiler()
+		s := r.Stream()
+		gate := r.Hold(s) // so that the slow kernel's span is whole before it begins, however slow this machine is
+		slow := p.Start(t.Context(), s, "slow kernel")
+		r.Work(s, delay)
+		slow.End()
+		gate.Open()
+		a, err := slow.Result(r.Soon())
+		require.NoError(t, err)
+
+		stalled := p.Start(t.Context(), s, "stalled host")
+		require.NoError(t, s.Synchronize())
+		time.Sleep(delay)
+		r.Work(s, 0)
+		stalled.End()
+		b, err := stalled.Result(r.Soon())
+		require.NoError(t, err)
+
+		t.Logf("result: host delay %v of %v for a slow kernel, and %v of %v for a stalled host", a.HostDelay(), a.Duration, b.HostDelay(), b.Duration)
+		assert.GreaterOrEqual(t, a.Duration, delay*99/100)
+		assert.LessOrEqual(t, a.HostDelay(), 2*a.Uncertainty)
+		assert.GreaterOrEqual(t, b.HostDelay(), delay*99/100)
+	})
+}
