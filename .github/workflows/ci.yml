@@ -38,7 +38,7 @@ jobs:
           - { name: test with race, tools: cuda, script: .ci/test race }
           - { name: test with purego, tools: cuda, script: .ci/test purego }
           - { name: test with nocuda, tools: cuda, script: .ci/test nocuda }
-          - { name: outputs, tools: linters node, script: .ci/outputs }
+          - { name: outputs, tools: linters node browser perfetto prometheus, script: .ci/outputs }
           - { name: cross-builds, tools: node, script: .ci/cross }
           - { name: arm64 under qemu, tools: arm64, script: .ci/emulate arm64 }
           - { name: windows under wine, tools: windows, script: .ci/emulate windows }
@@ -55,6 +55,9 @@ jobs:
           go-version: "1.26"
       - if: matrix.tools
         uses: mamba-org/setup-micromamba@v2
+      # Ubuntu has no firefox-esr package, and the runner has Firefox already.
+      - if: contains(matrix.tools, 'browser')
+        run: sudo ln -s "$(command -v firefox)" /usr/local/bin/firefox-esr
       - if: matrix.tools
         run: .ci/install ${{ matrix.tools }}
       # The tests that start a program in an empty root need a user namespace.
