@@ -19,8 +19,30 @@
 // table or a Chrome trace. Package gpupprof writes a pprof profile, package web
 // serves a timeline, and the module gpuotel sends spans to OpenTelemetry.
 //
-// Everything that a profiler holds is bounded, and what it leaves out is counted in
-// [Losses]. A span that fails has an error and no duration.
+// Everything that a profiler holds is bounded, in items and in bytes, and what it
+// leaves out is counted in [Losses]. An [Observer] is a sink that can report those
+// too. A span that fails has an error and no duration.
+//
+// Spans on more streams than a context has hardware queues, 8 by default, make those
+// streams run one after another. The profiler logs a warning once for each context.
+// Set CUDA_DEVICE_MAX_CONNECTIONS, to at most 32, before the driver starts, or use
+// fewer streams or [Sample].
+//
+// # Why a request was slow
+//
+// Give each request a span with [Profiler.StartHost], describe it with [Span.SetAttrs],
+// and tie it to its GPU spans with [Span.Link]. [Recorder.Slowest] finds the longest.
+// In a GPU span's record:
+//
+//   - a long time from Queued to Start was spent behind earlier work;
+//   - a long Duration with a small [Record.HostDelay] was spent on the device;
+//   - a large HostDelay means that the host was late to queue the work or to call End.
+//
+// [Stats] has all three by name, and [Recorder.Usage] says how busy each GPU was.
+//
+// While the execution tracer of runtime/trace is on, each span is a task from Start to
+// End, and a child of the task in its context. Its result is logged to that task under
+// the category "gpu".
 //
 // # Graphs, hangs and crashes
 //
