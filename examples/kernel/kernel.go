@@ -13,11 +13,11 @@ import (
 	"github.com/cuevent/cuevent/driver"
 )
 
-//go:embed increment.ptx
+//go:embed add.ptx
 var ptx string
 
-// A Kernel adds one to each word of a buffer. Its methods may run concurrently,
-// except for Close.
+// A Kernel adds one to each word of a buffer, or copies one. Its methods may run
+// concurrently, except for Close.
 type Kernel struct {
 	c                *driver.Context
 	module, function uintptr
@@ -51,7 +51,7 @@ func Load(c *driver.Context) (*Kernel, error) {
 		return nil, err
 	}
 	err = k.call("cuModuleGetFunction", func() driver.Result {
-		return k.moduleGetFunction(&k.function, k.module, "increment")
+		return k.moduleGetFunction(&k.function, k.module, "add_words")
 	})
 	if err != nil {
 		return nil, errors.Join(err, k.Close())
@@ -79,10 +79,25 @@ func (k *Kernel) Free(words []uint32) error {
 // Launch queues the kernel on s, and returns before it has run. The words must
 // come from Alloc. The kernel idles for delay first, to stand for a longer one.
 func (k *Kernel) Launch(s *driver.Stream, words []uint32, delay time.Duration) error {
+	return k.add(s, words, words, 1, delay)
+}
+
+// Copy is like Launch, but has the kernel copy src to dst, which must be as long.
+func (k *Kernel) Copy(s *driver.Stream, dst, src []uint32, delay time.Duration) error {
+	if len(dst) != len(src) {
+		return fmt.Errorf("cannot copy %d words to a buffer of %d", len(src), len(dst))
+	}
+	return k.add(s, dst, src, 0, delay)
+}
+
+// add queues the kernel, to set each word of dst to that of src plus addend.
+func (k *Kernel) add(s *driver.Stream, dst, src []uint32, addend uint32, delay time.Duration) error {
 	const block = 256
 	// The driver takes a pointer to each parameter, of the size that the PTX declares.
-	address, n, ns := unsafe.SliceData(words), uint32(len(words)), uint64(delay)
-	params := []unsafe.Pointer{unsafe.Pointer(&address), unsafe.Pointer(&n), unsafe.Pointer(&ns)}
+	to, from, n, ns := unsafe.SliceData(dst), unsafe.SliceData(src), uint32(len(dst)), uint64(delay)
+	params := []unsafe.Pointer{
+		unsafe.Pointer(&to), unsafe.Pointer(&from), unsafe.Pointer(&n), unsafe.Pointer(&addend), unsafe.Pointer(&ns),
+	}
 
 	// C may only follow Go pointers that are pinned. It copies the values before it returns.
 	var pinner runtime.Pinner

@@ -14,6 +14,7 @@ type device interface {
 	Alloc(n int) ([]uint32, error)
 	Free(words []uint32) error
 	Launch(s *driver.Stream, words []uint32, delay time.Duration) error
+	Copy(s *driver.Stream, dst, src []uint32, delay time.Duration) error
 	Close() error
 }
 
@@ -51,4 +52,8 @@ func (d simulated) Launch(s *driver.Stream, words []uint32, delay time.Duration)
 			words[i]++
 		}
 	})
+}
+
+func (d simulated) Copy(s *driver.Stream, dst, src []uint32, delay time.Duration) error {
+	return d.gpu.RunFunc(s, delay, func() { copy(dst, src) })
 }

@@ -10,10 +10,16 @@ import (
 	"sync"
 )
 
-// load sends n requests from more clients than there are slots, so that a slot
+const (
+	clients = 32
+
+	hurriedEvery = 8   // one request in so many has a deadline that it may miss
+	troubleEvery = 400 // and one in so many asks for each kind of trouble
+)
+
+// load sends n requests from more clients than the slots hold, so that a slot
 // given back too early is taken at once and shows as a wrong answer.
 func load(ctx context.Context, out io.Writer, url string, n int) error {
-	const clients = slots + 2
 	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: clients}}
 	defer client.CloseIdleConnections()
 
@@ -39,11 +45,23 @@ func load(ctx context.Context, out io.Writer, url string, n int) error {
 	return err
 }
 
-// ask sends one request with a random deadline. Anything but the right answer or
-// a timeout is an error.
+// query returns the parameters of request number n.
+func query(n int) string {
+	timeout, t := patience, noTrouble
+	switch {
+	case n%troubleEvery == troubleEvery/4:
+		t = slowKernel
+	case n%troubleEvery == troubleEvery*3/4:
+		t = stalledHost
+	case n%hurriedEvery == hurriedEvery-1:
+		timeout = rand.N(4 * kernelTime)
+	}
+	return fmt.Sprintf("n=%d&timeout=%dns&trouble=%s", n, timeout, t)
+}
+
+// ask sends request number n. Anything but the right answer or a timeout is an error.
 func ask(ctx context.Context, client *http.Client, url string, n int) (status int, err error) {
-	url = fmt.Sprintf("%s/sum?n=%d&timeout=%dns", url, n, rand.N(4*kernelTime))
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url+"/sum?"+query(n), nil)
 	if err != nil {
 		return 0, err
 	}

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
-	"strconv"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/cuevent/cuevent/driver"
@@ -15,119 +15,172 @@ import (
 )
 
 const (
-	slots      = 4
-	words      = 1024
-	kernelTime = 5 * time.Millisecond
+	slots = 3 // few enough for every stream to have a hardware queue of its own
+
+	gatherTime = 500 * time.Microsecond // how long a batch's first request waits for others
+	stallTime  = time.Second            // a span that runs for longer is logged
+	spareSpans = 256                    // whose events are made ahead of time
 )
 
-// A slot serves one request at a time. With a stream of its own, that request
-// neither waits for nor times another's work, and the stream never fills up.
-type slot struct {
-	stream *driver.Stream
-	buffer []uint32
-}
-
+// A server has one goroutine, the batcher, that queues all of its GPU work.
 type server struct {
 	device   device
 	profiler *profile.Profiler
-	all      []slot
-	free     chan slot // the slots that neither a request nor the GPU is using
+	uploads  *driver.Stream
+	slots    []*slot
+
+	requests    chan request // to the batcher, which receives only while it has a slot
+	free        chan *slot   // those that neither the batcher nor the GPU is using
+	stop        chan struct{}
+	lastRequest atomic.Uint64
 }
 
 // newServer returns a server that the caller must close before c and dev.
-func newServer(c *driver.Context, dev device, p *profile.Profiler) (*server, error) {
-	s := &server{device: dev, profiler: p, free: make(chan slot, slots)}
+func newServer(c *driver.Context, dev device, sink profile.Sink) (*server, error) {
+	// Creating an event can stall once the GPU is busy. A batch has two fences, one of them AfterFunc's.
+	if err := c.Prefill(2 * slots); err != nil {
+		return nil, err
+	}
+	uploads, err := c.NewStream(driver.Name("upload"))
+	if err != nil {
+		return nil, err
+	}
+	s := &server{
+		device: dev, uploads: uploads,
+		profiler: profile.New(profile.To(sink), profile.InGraphs(), profile.Prefill(c, spareSpans), profile.OnStall(stallTime, nil)),
+		requests: make(chan request), free: make(chan *slot, slots), stop: make(chan struct{}),
+	}
 	for i := range slots {
-		stream, err := c.NewStream(driver.Name(fmt.Sprint("slot ", i)))
+		sl, err := newSlot(c, dev, s.profiler, fmt.Sprint("slot ", i))
 		if err != nil {
 			return nil, errors.Join(err, s.close())
 		}
-		buffer, err := dev.Alloc(words)
-		if err != nil {
-			return nil, errors.Join(err, stream.Close(), s.close())
-		}
-		s.all = append(s.all, slot{stream, buffer})
-		s.free <- s.all[i]
+		s.slots = append(s.slots, sl)
+		s.free <- sl
 	}
+	go s.runBatches()
 	return s, nil
 }
 
-// ServeHTTP answers ?n=7&timeout=20ms with the result of sum.
-func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	n, errN := strconv.ParseUint(r.FormValue("n"), 10, 32)
-	timeout, errTimeout := time.ParseDuration(r.FormValue("timeout"))
-	if errN != nil || errTimeout != nil {
-		http.Error(w, "want a query such as ?n=7&timeout=20ms", http.StatusBadRequest)
-		return
-	}
-	ctx, cancel := context.WithTimeout(r.Context(), timeout)
-	defer cancel()
-
-	var sl slot
-	select {
-	case sl = <-s.free:
-	case <-ctx.Done():
-		http.Error(w, "no buffer came free in time", http.StatusServiceUnavailable)
-		return
-	}
-	switch sum, err := s.sum(ctx, sl, uint32(n)); {
-	case errors.Is(err, context.DeadlineExceeded):
-		http.Error(w, "the GPU did not finish in time", http.StatusGatewayTimeout)
-	case err != nil:
-		http.Error(w, err.Error(), http.StatusInternalServerError)
-	default:
-		if _, err := fmt.Fprintln(w, sum); err != nil {
-			slog.Warn("cannot reply", "err", err)
+// runBatches is the batcher.
+func (s *server) runBatches() {
+	for number := 1; ; number++ {
+		var sl *slot
+		select {
+		case sl = <-s.free:
+		case <-s.stop:
+			return
 		}
+		batch := s.gather()
+		if batch == nil {
+			s.free <- sl
+			return
+		}
+		err := s.launch(sl, batch, number)
+		// A request's deadline does not stop the GPU. If the slot went back any sooner than
+		// this, its kernels would change the next batch's words.
+		event.AfterFunc(sl.stream, func(waitErr error) { s.finish(sl, batch, err, waitErr) })
 	}
 }
 
-// sum fills the slot's buffer with n, has the GPU add one to each word, and adds
-// them up. It gives the slot back, which may be after it has returned.
-func (s *server) sum(ctx context.Context, sl slot, n uint32) (sum uint64, err error) {
-	for i := range sl.buffer {
-		sl.buffer[i] = n
+// gather returns the next request and those that follow it closely, or nil once s is closing.
+func (s *server) gather() (batch []request) {
+	select {
+	case req := <-s.requests:
+		batch = append(batch, req)
+	case <-s.stop:
+		return nil
 	}
-	span := s.profiler.Start(ctx, sl.stream, "increment")
-	err = s.device.Launch(sl.stream, sl.buffer, kernelTime)
-	span.End() // before the wait, or the span would include the host's delay in waking
-	if err == nil {
-		err = sl.stream.Wait(ctx)
+	for late := time.After(gatherTime); len(batch) < maxBatch; {
+		select {
+		case req := <-s.requests:
+			batch = append(batch, req)
+		case <-late:
+			return batch
+		}
 	}
+	return batch
+}
+
+// launch queues the work of a batch. Even if it fails, part of that may be queued.
+func (s *server) launch(sl *slot, batch []request, number int) error {
+	ctx := context.Background() // a batch outlives any one request
+	for row, req := range batch {
+		sl.fill(row, req.n)
+	}
+	upload := s.profiler.Start(ctx, s.uploads, "upload", slog.Int("batch", number))
+	err := s.device.Copy(s.uploads, sl.uploaded, sl.host, copyTime)
+	upload.End()
 	if err != nil {
-		// A deadline does not stop the GPU. If the slot went back now, this kernel
-		// would change the next request's words.
-		event.AfterFunc(sl.stream, func(err error) {
-			if !finished(err) {
-				slog.Error("retiring a buffer that the GPU may still be using", "err", err)
-				return
-			}
-			s.free <- sl
-		})
-		return 0, err
+		return err
 	}
-	for _, word := range sl.buffer {
-		sum += uint64(word)
+	uploaded, err := event.NewFence(s.uploads)
+	if err != nil {
+		return err
+	}
+	if err := uploaded.WaitAsync(sl.stream); err != nil {
+		return err
+	}
+
+	span := s.profiler.Start(ctx, sl.stream, "batch", slog.Int("batch", number), slog.Int("size", len(batch)))
+	defer span.End() // before any wait, or the span would include the host's delay in waking
+	span.Link(upload)
+	for _, req := range batch {
+		req.span.Link(span)
+	}
+	graph := sl.graph
+	if asksFor(batch, slowKernel) {
+		graph = sl.slowGraph
+	}
+	if asksFor(batch, stalledHost) {
+		time.Sleep(troubleTime)
+	}
+	_, err = s.profiler.Launch(ctx, sl.stream, graph, "graph", slog.Int("batch", number))
+	return err
+}
+
+func asksFor(batch []request, t trouble) bool {
+	return slices.ContainsFunc(batch, func(req request) bool { return req.trouble == t })
+}
+
+// finish answers a batch and gives its slot back, after a wait for the slot's stream.
+func (s *server) finish(sl *slot, batch []request, launchErr, waitErr error) {
+	if launchErr != nil && finished(waitErr) {
+		waitErr = s.uploads.Wait(context.Background()) // the slot's stream may not have waited for it
+	}
+	for row, req := range batch {
+		res := result{err: errors.Join(launchErr, waitErr)}
+		if res.err == nil {
+			res.sum = sl.sum(row)
+		}
+		req.result <- res
+	}
+	if !finished(waitErr) {
+		slog.Error("retiring buffers that the GPU may still be using", "err", waitErr)
+		return
 	}
 	s.free <- sl
-	return sum, nil
 }
 
 // finished reports whether a wait's result means that the GPU has stopped.
 func finished(err error) bool { return err == nil || errors.Is(err, driver.ErrDeviceFault) }
 
-// close releases the slots, once the last handler has returned. The kernels of
-// requests that timed out may still be running, so it waits for those.
+// close releases everything, once the last handler has returned. Batches whose requests
+// timed out may still be running, so it first waits for every slot to come back.
 func (s *server) close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	var errs []error
-	for _, sl := range s.all {
-		err := sl.stream.Wait(ctx)
-		if finished(err) {
-			errs = append(errs, s.device.Free(sl.buffer))
+	close(s.stop)
+	for range s.slots {
+		select {
+		case <-s.free:
+		case <-ctx.Done():
+			return errors.Join(errors.New("not freeing buffers that the GPU may still be using"), s.profiler.Close())
 		}
-		errs = append(errs, err, sl.stream.Close())
+	}
+	errs := []error{s.profiler.Flush(ctx), s.profiler.Close(), s.uploads.Close()}
+	for _, sl := range s.slots {
+		errs = append(errs, sl.close())
 	}
 	return errors.Join(errs...)
 }
