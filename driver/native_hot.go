@@ -7,7 +7,7 @@ import (
 )
 
 func funcsOf(h *core.HotCalls) []*ccall.Func {
-	return []*ccall.Func{&h.Query, &h.Elapsed, &h.Record, &h.IsCapturing, &h.Synchronize}
+	return []*ccall.Func{&h.Query, &h.Elapsed, &h.Record, &h.RecordUncaptured, &h.IsCapturing, &h.Synchronize}
 }
 
 // findHotCalls returns them bound to no context, or nil if the library lacks one.
@@ -23,6 +23,8 @@ func (n *native) findHotCalls() *core.HotCalls {
 		Synchronize: find(relaxed, cuda.EventSynchronize),
 	}
 	h.Record.Then = h.IsCapturing.Address
+	h.RecordUncaptured = h.Record
+	h.RecordUncaptured.First = h.IsCapturing.Address
 	for _, f := range funcsOf(h) {
 		if f.Address == 0 {
 			return nil

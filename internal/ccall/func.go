@@ -21,6 +21,9 @@ type Func struct {
 	// Unless Then is 0, it follows a successful call. It takes that call's second argument and
 	// an out-parameter, and its outcome is the call's.
 	Then uintptr
+	// Unless First is 0, it is called in the same way beforehand. If it fails, or its out-parameter is
+	// not 0, that is the outcome and the call is not made.
+	First uintptr
 
 	more [2]uintptr // the third and fourth arguments, for Caller.Call
 }

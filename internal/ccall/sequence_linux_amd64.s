@@ -69,6 +69,10 @@ pushed:
 	JNZ   notRelaxed
 
 call:
+	CMPQ Func_First(BX), $0
+	JNE  first
+
+allowed:
 	MOVQ  ARG0, DI
 	MOVQ  ARG1, SI
 	MOVQ  (Func_more+0)(BX), DX
@@ -111,6 +115,17 @@ placeOut:
 	MOVQ  ARG1, DX
 	XCHGQ SI, DI
 	JMP   placed
+
+first:
+	MOVQ  ARG1, DI
+	LEAQ  OUT, SI
+	MOVQ  Func_First(BX), AX
+	CALL  AX
+	TESTL AX, AX
+	JNZ   called
+	CMPL  OUT, $0
+	JEQ   allowed
+	JMP   called
 
 then:
 	TESTL AX, AX

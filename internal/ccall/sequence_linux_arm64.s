@@ -79,6 +79,16 @@ relax:
 	CBNZW R0, pop
 
 call:
+	MOVD  Func_First(R19), R9
+	CBZ   R9, allowed
+	MOVD  ARG1(RSP), R0
+	ADD   $OUT, RSP, R1
+	CALL  (R9)
+	CBNZW R0, called
+	MOVWU OUT(RSP), R1
+	CBNZW R1, called
+
+allowed:
 	LDP   ARG0(RSP), (R0, R1)
 	LDP   Func_more(R19), (R2, R3)
 	ADD   $OUT, RSP, R4

@@ -41,6 +41,11 @@ func (f *Frame) inSteps(fn *Func, args []uintptr) (result int32) {
 		}
 		defer undo(c.Exchange, scratch)
 	}
+	if fn.First != 0 {
+		if result = Direct(fn.First, args[1], f.Out(0)); result != cuda.Success || uint32(f.Word(0)) != 0 {
+			return result
+		}
+	}
 	if result = Direct(fn.Address, args...); result == cuda.Success && fn.Then != 0 {
 		result = Direct(fn.Then, args[1], f.Out(0))
 	}

@@ -15,6 +15,7 @@ import (
 type HotCalls struct {
 	Query, Elapsed      ccall.Func
 	Record, IsCapturing ccall.Func // for a created stream; both give its capture status
+	RecordUncaptured    ccall.Func // Record, unless that status is not "none" beforehand
 	Synchronize         ccall.Func // for a bell
 
 	// Fail returns the error for a failure, or nil if the call must be made again through the table,

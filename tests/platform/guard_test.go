@@ -51,3 +51,23 @@ func TestARecordLearnsWhetherItWasCaptured(t *testing.T) {
 		assert.ErrorIs(t, r.start.Record(r.stream), driver.Result(cuda.ErrorUnknown))
 	})
 }
+
+// The driver crashes if a capture ends during a record in it, so a private event is never recorded there.
+func TestAFenceMakesNoRecordUnlessItsStreamIsSeenNotToCapture(t *testing.T) {
+	eachDriver(t, func(t *testing.T, r *fixture) {
+		records := func(want error) int {
+			before := r.Seen("cuEventRecord").Count
+			fence, err := event.NewFence(r.stream)
+			if assert.ErrorIs(t, err, want); err == nil {
+				assert.NoError(t, fence.Close())
+			}
+			return int(r.Seen("cuEventRecord").Count - before)
+		}
+		assert.Equal(t, 1, records(nil))
+		r.Fail("cuStreamIsCapturing", cuda.ErrorUnknown)
+		assert.Zero(t, records(driver.Result(cuda.ErrorUnknown)))
+		r.Fail("cuStreamIsCapturing", cuda.Success)
+		r.Call("fakeCapture", uintptr(r.stream.Raw()))
+		assert.Zero(t, records(driver.ErrCapturing))
+	})
+}
