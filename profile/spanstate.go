@@ -88,15 +88,7 @@ func (sp *spanState) markStart(s *core.Stream) error {
 
 func (sp *spanState) exit() {
 	if sp.life.Exit() {
-		sp.release()
-	}
-}
-
-// release follows Publish, once no call is in flight.
-func (sp *spanState) release() {
-	if sp.context != nil {
-		sp.device.Release()
-		sp.context.RemoveLeavingUser()
+		release(sp)
 	}
 }
 
@@ -152,7 +144,7 @@ func (sp *spanState) follow(before *spanState, s *core.Stream) bool {
 func (sp *spanState) leaveToGraph() {
 	if sp.decide(gputime.Reading{Start: sp.queued}, StateQueued, nil) {
 		sp.captured.activate(sp.asStarted())
-		sp.retire(false)
+		retire(false, sp)
 	}
 }
 
@@ -172,7 +164,7 @@ func (sp *spanState) endedAt() time.Time {
 	return time.Time{}
 }
 
-// Finished, Read and Publish implement core.Span.
+// Finished and Read implement core.Span.
 func (sp *spanState) Finished() bool { return sp.decided.Load() }
 
 func (sp *spanState) Read() bool { return sp.read(true) }
@@ -212,7 +204,7 @@ func (sp *spanState) failAt(state State, err error) {
 
 func (sp *spanState) finish(r gputime.Reading, state State, err error) {
 	if sp.decide(r, state, err) {
-		sp.Publish()
+		retire(true, sp)
 	}
 }
 
@@ -248,28 +240,6 @@ func (sp *spanState) outcome() (context.Context, Record) {
 	rec.Start, rec.Uncertainty, rec.Duration = sp.queued.Add(sp.waited), sp.uncertainty, sp.duration
 	rec.State, rec.Err = State(sp.state), sp.err
 	return values.ctx, rec
-}
-
-func (sp *spanState) Publish() { sp.retire(true) }
-
-func (sp *spanState) retire(toSinks bool) {
-	if sp.context != nil {
-		sp.context.BeginLeaving()
-	}
-	// Flush looks at the spans in flight and then at the queues, so this order
-	// lets it miss none.
-	if toSinks {
-		if sp.task != nil {
-			_, rec := sp.outcome()
-			sp.task.log(rec)
-		}
-		values, links := sp.values.peek()
-		sp.p.send(sp, attrBytes(values.attrs, maxAttrBytes)+8*len(links))
-	}
-	sp.p.remove(sp)
-	if sp.life.Close() {
-		sp.release()
-	}
 }
 
 // await is wait for Span.Result.
@@ -310,7 +280,7 @@ func (sp *spanState) wait(ctx context.Context) error {
 // Poll and Place implement poll.Source.
 func (sp *spanState) Poll() bool {
 	if sp.read(true) {
-		sp.Publish()
+		retire(true, sp)
 	}
 	return sp.life.Closed()
 }

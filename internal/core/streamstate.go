@@ -36,7 +36,7 @@ type StreamState struct {
 	listed    bool // in c.fences.streams
 	spans     backlog[Span]
 	spanCount int32       // added and not yet removed
-	spanWatch *poll.Watch // added while spanCount is not 0
+	reader    *spanReader // watched while spanCount is not 0
 }
 
 var lastStreamID atomic.Uint64
