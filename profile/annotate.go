@@ -13,8 +13,8 @@ func (s *Span) SetAttrs(attrs ...slog.Attr) {
 		for _, a := range attrs {
 			if i := slices.IndexFunc(all, func(old slog.Attr) bool { return old.Key == a.Key }); i >= 0 && a.Key != "" {
 				all[i] = a
-			} else if all = append(all, a); len(all) > maxAttrBytes/attrOverhead {
-				break
+			} else if len(all) <= maxAttrBytes/attrOverhead { // one more than can fit is enough to mark the cut
+				all = append(all, a)
 			}
 		}
 		if cut = !attrsFit(all); cut {
