@@ -2,6 +2,7 @@ package profile
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -83,8 +84,9 @@ func usageOf(spans []*Record) Usage {
 	latest := spans[0] // the one that ends last, so far
 	for i, rec := range spans {
 		from := rec.Start.Sub(spans[0].Start)
-		to := from + max(rec.Duration, 0)
-		whole[i], certain[i] = extent{from, to}, extent{from + rec.HostDelay(), to}
+		length := min(max(rec.Duration, 0), math.MaxInt64-from)
+		to := from + length
+		whole[i], certain[i] = extent{from, to}, extent{from + min(rec.HostDelay(), length), to}
 		if idle := from - u.Window; idle > latest.Uncertainty+rec.Uncertainty {
 			u.addGap(idle, latest, rec)
 		}
