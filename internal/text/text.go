@@ -48,14 +48,14 @@ func Name(s string) string {
 const MaxName, maxValue = 1 << 10, 4 << 10
 
 // Shorten returns s, or if that has more than most bytes, as much of it as leaves room for an
-// ellipsis and a checksum. So long names that differ only at the end stay apart.
+// ellipsis and a checksum, which take 11. So long names that differ only at the end stay apart.
 func Shorten(s string, most int) string {
 	if len(s) <= most {
 		return s
 	}
 	tail := fmt.Sprintf("…%08x", crc32.ChecksumIEEE([]byte(s)))
-	n := most - len(tail)
-	for back := 1; back < utf8.UTFMax && !utf8.RuneStart(s[n]); back++ {
+	n := max(most-len(tail), 0)
+	for back := 1; back < utf8.UTFMax && n > 0 && !utf8.RuneStart(s[n]); back++ {
 		n--
 	}
 	return s[:n] + tail
