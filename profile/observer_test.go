@@ -1,0 +1,99 @@
+package profile_test
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
+	"github.com/cuevent/cuevent/profile"
+)
+
+type observerFuncs struct {
+	sinkFunc
+	observe func(*profile.Profiler) func()
+}
+
+func (o *observerFuncs) Observe(p *profile.Profiler) func() { return o.observe(p) }
+
+// observerOf returns an Observer that calls handle with each record's name, and has flushed.
+func observerOf(handle func(name string), flushed func()) profile.Observer {
+	return &observerFuncs{
+		func(_ context.Context, rec profile.Record) { handle(rec.Name) },
+		func(*profile.Profiler) func() { return flushed },
+	}
+}
+
+func TestAnObserverIsGivenEachProfilerReadyForUse(t *testing.T) {
+	var observed []*profile.Profiler
+	observer := &observerFuncs{func(context.Context, profile.Record) {}, func(p *profile.Profiler) func() {
+		observed = append(observed, p)
+		p.StartHost(t.Context(), "k").End()
+		return nil
+	}}
+	rec := profile.NewRecorder(9)
+	first, second := profile.New(profile.To(observer), profile.To(rec)), profile.New(profile.To(observer))
+	require.NoError(t, errors.Join(first.Close(), second.Close()))
+	require.Len(t, observed, 2)
+	assert.Same(t, first, observed[0])
+	assert.Same(t, second, observed[1])
+	assert.Len(t, rec.Records(), 1)
+	assert.Zero(t, rec.Losses())
+}
+
+func TestAnObserverHearsOfEachFlushAndCloseAfterTheRecordsSoFar(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *fixture.Fixture) {
+		var calls []string
+		note := func(call string) {
+			time.Sleep(time.Millisecond)
+			calls = append(calls, call)
+		}
+		p := profile.New(profile.To(observerOf(note, func() { note("flushed") })))
+		spanOf(r, p, r.Stream(), time.Second)
+		require.NoError(t, errors.Join(p.Flush(r.Soon()), p.Flush(r.Soon())))
+		assert.Equal(t, []string{"k", "flushed", "flushed"}, calls)
+		open := p.StartHost(t.Context(), "open")
+		defer open.End()
+		require.NoError(t, p.Close())
+		assert.Equal(t, []string{"open", "flushed"}, calls[3:])
+	})
+}
+
+func TestAFlushWaitsForRoomInAnObserversQueue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var handled int
+		var handledAtFlush []int
+		r, stuck := fixture.Sim(t), make(chan struct{})
+		p, _ := r.Profiler(profile.To(observerOf(func(string) { <-stuck; handled++ }, func() { handledAtFlush = append(handledAtFlush, handled) })))
+		sent := 0
+		for ; p.Losses().Undelivered == 0; sent++ {
+			p.StartHost(t.Context(), "k").End()
+		}
+		assert.Equal(t, context.DeadlineExceeded, p.Flush(r.After(time.Second)))
+		flushed := fixture.Go(func() error { return p.Flush(t.Context()) })
+		synctest.Wait()
+		close(stuck)
+		require.NoError(t, flushed())
+		assert.Equal(t, []int{sent - 1}, handledAtFlush)
+		assert.Equal(t, profile.Losses{Undelivered: 1}, p.Losses())
+	})
+}
+
+func TestAnObserverThatPanicsAtAFlushLosesNoRecord(t *testing.T) {
+	log, handled := fixture.CaptureLog(t), 0
+	p := profile.New(profile.To(observerOf(func(string) { handled++ }, func() { panic("boom") })))
+	for range 2 {
+		p.StartHost(t.Context(), "k").End()
+		require.NoError(t, p.Flush(t.Context()))
+	}
+	require.NoError(t, p.Close())
+	assert.Equal(t, 2, handled)
+	assert.Zero(t, p.Losses())
+	assert.Equal(t, 1, strings.Count(log.String(), "boom"))
+}
