@@ -44,8 +44,11 @@ func Name(s string) string {
 	return Printable(s)
 }
 
-// The most bytes of a name that is kept, and of a value that is formatted.
-const MaxName, maxValue = 1 << 10, 4 << 10
+// MaxName is the most bytes of a name that are kept.
+const MaxName = 1 << 10
+
+// maxValue is the most bytes of a value that are formatted.
+const maxValue = 4 << 10
 
 // Shorten returns s, or if that has more than most bytes, as much of it as leaves room for an
 // ellipsis and a checksum, which take 11. So long names that differ only at the end stay apart.
