@@ -16,19 +16,32 @@
 //	cuevent.device          the GPU's ordinal
 //	cuevent.stream          the stream's name
 //	cuevent.waited_ns       the time from being queued to starting
+//	cuevent.host_delay_ns   the most of its length that can be the host's doing
 //	cuevent.uncertainty_ns  how far off its place on the host's clock may be
 //
-// A failed span has error status, no length and neither of the last two. If a fault
-// is known to have found it running or queued, cuevent.state says which.
+// A failed span has error status, error.type, no length and none of the last three.
+// If a fault is known to have found it running or queued, cuevent.state says which.
+//
+// A record's Links become links between spans, whichever record comes first. A span
+// waits for those that it links to for at most 10 seconds, or until a profiler is
+// flushed. Then cuevent.missing_links counts the ones that did not come.
 //
 // # Metrics
 //
-//	cuevent.gpu.duration    histogram of GPU spans, in seconds
-//	cuevent.host.duration   histogram of host spans, in seconds
-//	cuevent.span.failures   count of failed spans, which are in no histogram
+//	cuevent.gpu.duration        histogram of GPU spans
+//	cuevent.gpu.queue.duration  histogram of their time from being queued to starting
+//	cuevent.gpu.host_delay      histogram of their [profile.Record.HostDelay]
+//	cuevent.host.duration       histogram of host spans
+//	cuevent.span.failures       count of failed spans, which are in no histogram
+//	cuevent.span.losses         count of [profile.Losses], by cuevent.loss.reason
+//	cuevent.gpu.busy.time       count of the time for which a GPU was in any span
+//	cuevent.gpu.in_flight.age   gauge of the oldest GPU span that has not finished
+//	cuevent.host.in_flight.age  gauge of the oldest host span that has not ended
 //
-// Their attributes are cuevent.span.name and, for a GPU span, cuevent.device, so
-// the profiler's limit on names also limits the number of series. They count a
-// span whether or not its trace is sampled. The buckets go from 1µs to 10s in
-// steps of 1, 2 and 5, unless a view replaces them.
+// Times are in seconds. Metrics of spans have the attributes cuevent.span.name and,
+// for a GPU span, cuevent.device, so the profiler's limit on names also limits the
+// number of series. They count a span whether or not its trace is sampled. The
+// buckets go from 1µs to 10s in steps of 1, 2 and 5, unless a view replaces them.
+//
+// docs/opentelemetry.md has the limits, and a Prometheus recipe with an alert for a hang.
 package gpuotel

@@ -3,6 +3,8 @@ package gpuotel_test
 import (
 	"errors"
 	"log/slog"
+	"maps"
+	"slices"
 	"testing"
 	"time"
 
@@ -28,6 +30,7 @@ func kernel() profile.Record {
 	return profile.Record{
 		Name: "matmul", Device: 1, Stream: "compute",
 		Queued: queued, Start: queued.Add(40 * time.Microsecond), Duration: 7 * time.Microsecond, Uncertainty: 900,
+		Ended: queued.Add(42 * time.Microsecond),
 	}
 }
 
@@ -55,13 +58,22 @@ func (s *sdk) onlySpan(t *testing.T) sdktrace.ReadOnlySpan {
 	return s.spans.Ended()[0]
 }
 
-func (s *sdk) onlyMetric(t *testing.T, name string) metricdata.Aggregation {
+// collect reads the metrics once, and returns them by name.
+func (s *sdk) collect(t *testing.T) map[string]metricdata.Aggregation {
 	var all metricdata.ResourceMetrics
 	require.NoError(t, s.reader.Collect(t.Context(), &all))
 	require.Len(t, all.ScopeMetrics, 1)
-	require.Len(t, all.ScopeMetrics[0].Metrics, 1)
-	require.Equal(t, name, all.ScopeMetrics[0].Metrics[0].Name)
-	return all.ScopeMetrics[0].Metrics[0].Data
+	byName := map[string]metricdata.Aggregation{}
+	for _, m := range all.ScopeMetrics[0].Metrics {
+		byName[m.Name] = m.Data
+	}
+	return byName
+}
+
+func (s *sdk) metric(t *testing.T, name string) metricdata.Aggregation {
+	all := s.collect(t)
+	require.Contains(t, all, name)
+	return all[name]
 }
 
 func TestGPUSpanIsAChildOfTheRequestAtItsDeviceTimes(t *testing.T) {
@@ -76,11 +88,11 @@ func TestGPUSpanIsAChildOfTheRequestAtItsDeviceTimes(t *testing.T) {
 	assert.Equal(t, codes.Unset, span.Status().Code)
 	assert.ElementsMatch(t, []attribute.KeyValue{
 		attribute.Int("cuevent.device", 1), attribute.String("cuevent.stream", "compute"),
-		attribute.Int("cuevent.waited_ns", 40_000), attribute.Int("cuevent.uncertainty_ns", 900),
+		attribute.Int("cuevent.waited_ns", 40_000), attribute.Int("cuevent.host_delay_ns", 2900), attribute.Int("cuevent.uncertainty_ns", 900),
 		attribute.Bool("fused", true), attribute.Int("shape.m", 64), attribute.Float64("alpha", 0.5), attribute.String("type", "fp16"),
 	}, span.Attributes())
 
-	point := s.onlyMetric(t, "cuevent.gpu.duration").(metricdata.Histogram[float64]).DataPoints[0]
+	point := s.metric(t, "cuevent.gpu.duration").(metricdata.Histogram[float64]).DataPoints[0]
 	assert.Equal(t, attribute.NewSet(attribute.String("cuevent.span.name", "matmul"), attribute.Int("cuevent.device", 1)), point.Attributes)
 	assert.Equal(t, []uint64{0, 0, 0, 1, 0}, point.BucketCounts[:5])
 	require.Len(t, point.Exemplars, 1)
@@ -96,8 +108,9 @@ func TestFailedSpanHasErrorStatusAndNoMeasurement(t *testing.T) {
 	span := s.onlySpan(t)
 	assert.Equal(t, sdktrace.Status{Code: codes.Error, Description: "fault"}, span.Status())
 	assert.Equal(t, span.StartTime(), span.EndTime())
-	assert.Len(t, span.Attributes(), 2)
-	assert.EqualValues(t, 1, s.onlyMetric(t, "cuevent.span.failures").(metricdata.Sum[int64]).DataPoints[0].Value)
+	assert.Len(t, span.Attributes(), 3)
+	assert.ElementsMatch(t, []string{"cuevent.span.failures", "cuevent.span.losses"}, slices.Collect(maps.Keys(s.collect(t))))
+	assert.EqualValues(t, 1, s.metric(t, "cuevent.span.failures").(metricdata.Sum[int64]).DataPoints[0].Value)
 }
 
 func TestASpanThatAFaultStoppedSaysHowFarItHadGot(t *testing.T) {
@@ -111,14 +124,15 @@ func TestHostSpanIsNotGPUTime(t *testing.T) {
 	s := newSDK(t, sdktrace.AlwaysSample())
 	s.Handle(t.Context(), profile.Record{Name: "tokenize", Device: -1, Start: queued, Duration: time.Second})
 	assert.Empty(t, s.onlySpan(t).Attributes())
-	assert.Equal(t, 1.0, s.onlyMetric(t, "cuevent.host.duration").(metricdata.Histogram[float64]).DataPoints[0].Sum)
+	assert.NotContains(t, s.collect(t), "cuevent.gpu.busy.time")
+	assert.Equal(t, 1.0, s.metric(t, "cuevent.host.duration").(metricdata.Histogram[float64]).DataPoints[0].Sum)
 }
 
 func TestUnsampledSpanIsStillMeasured(t *testing.T) {
 	s := newSDK(t, sdktrace.NeverSample())
 	s.Handle(t.Context(), kernel())
 	assert.Empty(t, s.spans.Ended())
-	assert.Equal(t, 7e-6, s.onlyMetric(t, "cuevent.gpu.duration").(metricdata.Histogram[float64]).DataPoints[0].Sum)
+	assert.Equal(t, 7e-6, s.metric(t, "cuevent.gpu.duration").(metricdata.Histogram[float64]).DataPoints[0].Sum)
 }
 
 func TestRecordWithOnlyADurationKeepsIt(t *testing.T) {
@@ -138,7 +152,7 @@ func TestNilProvidersAreTheGlobalOnes(t *testing.T) {
 	require.NoError(t, err)
 	sink.Handle(t.Context(), kernel())
 	s.onlySpan(t)
-	s.onlyMetric(t, "cuevent.gpu.duration")
+	s.metric(t, "cuevent.gpu.duration")
 }
 
 var errRefused = errors.New("refused")

@@ -1,0 +1,64 @@
+package gpuotel
+
+import (
+	"sync"
+	"weak"
+
+	"github.com/cuevent/cuevent/profile"
+)
+
+// lossKinds has a value of cuevent.loss.reason for each field of profile.Losses.
+var lossKinds = [...]struct {
+	reason string
+	count  func(profile.Losses) uint64
+}{
+	{"unsampled", func(l profile.Losses) uint64 { return l.Unsampled }},
+	{"over_limit", func(l profile.Losses) uint64 { return l.OverLimit }},
+	{"renamed", func(l profile.Losses) uint64 { return l.Renamed }},
+	{"undelivered", func(l profile.Losses) uint64 { return l.Undelivered }},
+	{"overrun", func(l profile.Losses) uint64 { return l.Overrun }},
+	{"truncated", func(l profile.Losses) uint64 { return l.Truncated }},
+}
+
+// lossTotals has a count for each of lossKinds.
+type lossTotals [len(lossKinds)]uint64
+
+// A profilerSet has the profilers that feed a sink, without keeping them alive, and the losses of all
+// that ever have.
+type profilerSet struct {
+	mu      sync.Mutex
+	counted map[weak.Pointer[profile.Profiler]]profile.Losses // each one's part of totals
+	totals  lossTotals
+}
+
+func (s *profilerSet) add(p *profile.Profiler) {
+	s.update() // so that the set is bounded even if the metrics are never read
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.counted == nil {
+		s.counted = map[weak.Pointer[profile.Profiler]]profile.Losses{}
+	}
+	key := weak.Make(p)
+	if _, known := s.counted[key]; !known {
+		s.counted[key] = profile.Losses{}
+	}
+}
+
+// update counts the new losses, and forgets the profilers that have been collected.
+func (s *profilerSet) update() (alive []*profile.Profiler, totals lossTotals) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for key, before := range s.counted {
+		p := key.Value()
+		if p == nil {
+			delete(s.counted, key)
+			continue
+		}
+		now := p.Losses()
+		for i, kind := range lossKinds {
+			s.totals[i] += kind.count(now) - kind.count(before)
+		}
+		s.counted[key], alive = now, append(alive, p)
+	}
+	return alive, s.totals
+}
