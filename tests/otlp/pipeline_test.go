@@ -46,19 +46,22 @@ func newPipeline(t *testing.T) *pipeline {
 	return p
 }
 
-func (p *pipeline) startReceiver(t *testing.T) (address string) {
-	// The receiver does not tell which port it got, so it is given a free one.
+// freeAddress returns one on loopback, for a server that does not tell which port it got.
+func freeAddress(t *testing.T) string {
 	probe, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	address = probe.Addr().String()
 	require.NoError(t, probe.Close())
+	return probe.Addr().String()
+}
 
+func (p *pipeline) startReceiver(t *testing.T) (address string) {
+	address = freeAddress(t)
 	factory := otlpreceiver.NewFactory()
 	config := factory.CreateDefaultConfig().(*otlpreceiver.Config)
 	config.Protocols.GRPC.GetOrInsertDefault().NetAddr.Endpoint = address
 	settings := receivertest.NewNopSettings(factory.Type())
 	// One configuration makes one receiver, which takes both signals.
-	_, err = factory.CreateMetrics(t.Context(), settings, config, &p.metrics)
+	_, err := factory.CreateMetrics(t.Context(), settings, config, &p.metrics)
 	require.NoError(t, err)
 	receiver, err := factory.CreateTraces(t.Context(), settings, config, &p.spans)
 	require.NoError(t, err)

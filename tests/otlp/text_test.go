@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -31,13 +32,15 @@ func TestTheSinkSpellsTextAsTheOtherOutputsDo(t *testing.T) {
 	for b := range 256 {
 		everyByte = append(everyByte, byte(b))
 	}
-	names := []string{"", "plain", texttest.Awkward, string(everyByte), "\ufffd\xef\xbf\U000e0001"}
+	names := []string{"", "plain", texttest.Awkward, string(everyByte), "\ufffd\xef\xbf\U000e0001", "long"}
+	long := strings.Repeat("é\n", 1<<14)
 	for i, attrs := range [][]slog.Attr{
 		texttest.Attrs(),
 		{{}, slog.String("", "x"), slog.Group("", slog.Int("inline", 1)), slog.Group("empty"), slog.Any("nil", nil)},
 		{slog.Bool("b", true), slog.Uint64("u", math.MaxInt64), slog.Float64("f", -math.MaxFloat64), slog.Duration("d", 5)},
 		{slog.Time("t", time.Unix(1, 2).UTC()), slog.Any("e", errors.New("a\nb")), slog.Group("\n", slog.Any("l", []int{1}))},
 		{slog.Any("endless", endless{})},
+		{slog.String("string", long), slog.Any("error", errors.New(long))},
 	} {
 		spans := tracetest.NewSpanRecorder()
 		limits := sdktrace.SpanLimits{AttributeValueLengthLimit: -1, AttributeCountLimit: -1}
