@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,8 +19,10 @@ import (
 // Perfetto and speedscope open.
 //
 // The host and each GPU are a process, and each stream is a named track. Spans
-// that overlap without nesting go on extra tracks. A flow links the moment when
-// a GPU span was queued to where it ran. A failed span is an instant whose name
+// that overlap without nesting go on extra tracks, as do host spans that overlap one
+// of their own name. A flow leads from the moment when a GPU span was queued to where
+// it ran, and another from the earlier to the later of two spans that [Span.Link]
+// joined. A failed span is an instant whose name
 // ends in " (failed)", and each kind of loss is an instant at time zero. Of the spans in
 // flight, one that is " (running)" lasts until now, and one that is " (queued)" is an instant.
 //
@@ -133,6 +136,7 @@ func (t *tracer) label(kind string, process, thread int, name string) {
 
 func (t *tracer) addTracks(tracks []*track) {
 	process := hostProcess
+	links := t.linkEnds(tracks)
 	t.label("process", process, 0, "Host")
 	for i, tr := range tracks {
 		if tr.device >= 0 && tr.device+2 != process {
@@ -146,8 +150,55 @@ func (t *tracer) addTracks(tracks []*track) {
 		t.label("thread", process, thread, tr.name)
 		for _, b := range tr.bars {
 			t.addBar(b, process, thread)
+			for _, end := range links[b.Record] {
+				t.add(traceEvent{
+					Phase: end.phase, Category: "link", Name: "link", Flow: end.flow, Binding: "e",
+					Process: process, Thread: thread, Time: traceTime(b.at),
+				})
+			}
 		}
 	}
+}
+
+// A linkEnd is where the flow of a link starts ("s") or finishes ("f").
+type linkEnd struct {
+	phase string
+	flow  int
+}
+
+// linkEnds numbers a flow for each link between two bars, so at most maxLinks for each bar,
+// and returns their ends. A replay needs none to the launch that it is drawn in.
+func (t *tracer) linkEnds(tracks []*track) map[*Record][]linkEnd {
+	type written struct {
+		*bar
+		order int
+	}
+	var bars []written
+	byID := map[uint64]written{}
+	for _, tr := range tracks {
+		for i := range tr.bars {
+			w := written{&tr.bars[i], len(bars)}
+			bars, byID[w.ID] = append(bars, w), w
+		}
+	}
+	ends := map[*Record][]linkEnd{}
+	for _, b := range bars {
+		for _, id := range b.Links {
+			other, ok := byID[id]
+			if !ok || other == b || inReplay(b.Record, other.Record) {
+				continue
+			}
+			// Perfetto reads by time and then in the file's order, and drops a flow whose finish comes first.
+			from, to := b, other
+			if cmp.Or(cmp.Compare(from.at, to.at), cmp.Compare(from.order, to.order)) > 0 {
+				from, to = to, from
+			}
+			t.flows++
+			ends[from.Record] = append(ends[from.Record], linkEnd{"s", t.flows})
+			ends[to.Record] = append(ends[to.Record], linkEnd{"f", t.flows})
+		}
+	}
+	return ends
 }
 
 func (t *tracer) addBar(b bar, process, thread int) {
@@ -187,7 +238,7 @@ func (t *tracer) addBar(b bar, process, thread int) {
 
 	// Readers add the duration to the time in floating point. If that rounded
 	// up, a span would cross one that it only touches.
-	length, end := traceTime(b.length), traceTime(b.at+b.length)
+	length, end := traceTime(b.length), traceTime(b.end())
 	if e.Time+length != end {
 		length = end - e.Time
 	}

@@ -21,6 +21,8 @@ func (b bar) hasLength() bool {
 	return b.Err == nil && (b.State == StateFinished || b.State == StateRunning)
 }
 
+func (b bar) end() time.Duration { return b.at + b.length }
+
 // A track is a row of a trace. Viewers drop or misdraw spans that overlap on a
 // row without nesting, so a stream gets as many tracks as it needs to avoid that.
 type track struct {
@@ -29,7 +31,7 @@ type track struct {
 	bars   []bar
 
 	lastStart time.Duration
-	openEnds  []time.Duration // of the spans that hold the last one, outermost first
+	open      []bar // the last span and those that hold it, outermost first
 }
 
 // layOut spreads records over tracks, the host's first and then by device and
@@ -87,7 +89,7 @@ func nestReplays(records []Record) {
 			continue
 		}
 		spans := slices.DeleteFunc(replays[launch.ID], func(rec *Record) bool {
-			return compareStreams(rec, launch) != 0 || !rec.Queued.Equal(launch.Queued) // the link is from Span.Link
+			return !inReplay(rec, launch)
 		})
 		var early, late time.Duration
 		slack := time.Duration(math.MaxInt64)
@@ -105,21 +107,29 @@ func nestReplays(records []Record) {
 	}
 }
 
+// inReplay reports whether rec is a span of the graph that launch replayed, and so
+// did not get its link to it from [Span.Link].
+func inReplay(rec, launch *Record) bool {
+	return len(rec.Links) > 0 && rec.Links[0] == launch.ID && rec.Device >= 0 &&
+		compareStreams(rec, launch) == 0 && rec.Queued.Equal(launch.Queued)
+}
+
 func compareStreams(a, b *Record) int {
 	return cmp.Or(cmp.Compare(a.Device, b.Device), cmp.Compare(a.StreamID, b.StreamID), cmp.Compare(a.Stream, b.Stream))
 }
 
 // take adds b if it follows, or nests in, each span on t. An empty track takes
-// any bar. Bars must come in order of their start.
+// any bar. Bars must come in order of their start. A host span does not nest in one
+// of its own name: those are requests that ran side by side, not a call and its caller.
 //
 // Spans that ran back to back can seem to overlap, because each is placed on the
 // host's clock separately. So b may be moved later, by no more than its
 // uncertainty or half its length.
 func (t *track) take(b bar) bool {
 	if b.hasLength() {
-		at, depth := max(b.at, t.lastStart), len(t.openEnds)
+		at, depth := max(b.at, t.lastStart), len(t.open)
 		for ; depth > 0; depth-- {
-			end := t.openEnds[depth-1]
+			end := t.open[depth-1].end()
 			if at < end && at+b.length <= end {
 				break
 			}
@@ -128,8 +138,11 @@ func (t *track) take(b bar) bool {
 		if at > b.at && at-b.at > min(b.Uncertainty, b.length/2) {
 			return false
 		}
+		if b.Device < 0 && slices.ContainsFunc(t.open[:depth], func(outer bar) bool { return outer.Name == b.Name }) {
+			return false
+		}
 		b.at, t.lastStart = at, at
-		t.openEnds = append(t.openEnds[:depth], at+b.length)
+		t.open = append(t.open[:depth], b)
 	}
 	t.bars = append(t.bars, b)
 	return true
