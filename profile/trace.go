@@ -22,13 +22,14 @@ import (
 // that overlap without nesting go on extra tracks, as do host spans that overlap one
 // of their own name. A flow leads from the moment when a GPU span was queued to where
 // it ran, and another from the earlier to the later of two spans that [Span.Link]
-// joined. A failed span is an instant whose name
-// ends in " (failed)", and each kind of loss is an instant at time zero. Of the spans in
-// flight, one that is " (running)" lasts until now, and one that is " (queued)" is an instant.
+// joined. A failed span is an instant whose name ends in " (failed)", and each kind of
+// loss is an instant at time zero. Of the spans in flight, one that is " (running)" lasts
+// until now, and one that is " (queued)" is an instant.
 //
 // Times count from otherData.origin, just before the earliest record. A span is
 // moved later, within its Uncertainty, where that keeps it from overlapping the
 // one before, and the spans of a replay are moved into that of their launch.
+// Spans that start together on a track are set a nanosecond apart, and keep their ends.
 // Records with no Start are left out and counted.
 func (r *Recorder) WriteTrace(w io.Writer) error {
 	return text.Write(w, "profile: write trace", r.writeTrace)
@@ -246,19 +247,17 @@ func (t *tracer) addBar(b bar, process, thread int) {
 	if b.Device >= 0 {
 		e.Args["uncertainty_us"], e.Args["host_delay_us"] = traceTime(b.Uncertainty), traceTime(b.hostDelay)
 	}
-	if b.Device < 0 || b.Queued.IsZero() {
+	if !b.hasQueueFlow() {
 		t.add(e)
 		return
 	}
 
-	// Within its uncertainty a span can seem to start before it was queued, but
-	// a flow must go forwards. Each end of a flow binds to the event before it.
-	queued := min(b.Queued.Sub(t.origin), b.at-1)
+	// Each end of a flow binds to the event before it.
 	e.Args["waited_us"] = traceTime(max(b.Start.Sub(b.Queued), 0))
 	t.flows++
 	from := traceEvent{
 		Phase: "X", Category: e.Category, Name: "queue " + e.Name,
-		Process: hostProcess, Thread: queueThread, Time: traceTime(queued), Duration: new(float64),
+		Process: hostProcess, Thread: queueThread, Time: traceTime(b.queuedAt), Duration: new(float64),
 	}
 	t.add(from)
 	t.add(flowAt(from, "s", t.flows))

@@ -97,7 +97,7 @@ func TestTraceAddsATrackOnlyForARealOverlap(t *testing.T) {
 }
 
 func TestTraceNestsAReplayInItsLaunchIfTheirClocksAllow(t *testing.T) {
-	for offset, want := range map[time.Duration]float64{-3000: 0, 1000: 1, 5000: 2, -3001: -3.001} {
+	for offset, want := range map[time.Duration]float64{-3000: 0.001, 1000: 1, 5000: 2, -3001: -3.001} {
 		launch := onStream(1, "launch", 10_000, 30_000)
 		launch.ID, launch.Uncertainty = 7, 2*time.Microsecond
 		records := []profile.Record{launch, onStream(1, "first", 10_000, 19_000), onStream(1, "second", 19_000, 28_000)}
@@ -107,7 +107,7 @@ func TestTraceNestsAReplayInItsLaunchIfTheirClocksAllow(t *testing.T) {
 		}
 		spans := traceOf(t, recorderOf(10, records...)).named("gpu")
 		assert.InDelta(t, want, spans["first"].TS-spans["launch"].TS, 1e-6, offset)
-		assert.InDelta(t, 9, spans["second"].TS-spans["first"].TS, 1e-6, offset)
+		assert.InDelta(t, spans["first"].TS+spans["first"].Dur, spans["second"].TS, 1e-6, offset)
 		assert.Equal(t, want >= 0, spans["first"].track == spans["launch"].track, offset)
 	}
 }
@@ -127,11 +127,17 @@ func TestTraceKeepsEverySpanInPlaceAndNoTwoCross(t *testing.T) {
 		for _, rec := range records {
 			a := spans[rec.Name]
 			moved := time.Duration(math.Round(a.TS*1000)) - time.Microsecond - rec.Start.Sub(traceEpoch)
-			require.True(t, 0 <= moved && moved <= rec.Uncertainty, "moved by %v", moved)
-			require.InDelta(t, float64(rec.Duration), a.Dur*1000, 1e-6)
+			cut := rec.Duration - time.Duration(math.Round(a.Dur*1000))
+			crowd := time.Duration(len(records) - 1) // each other span can take a nanosecond
+			require.True(t, 0 <= moved && moved <= rec.Uncertainty+crowd, "moved by %v", moved)
+			require.True(t, 0 <= cut && cut <= min(moved, crowd), "cut by %v", cut)
+			if cut < rec.Duration {
+				require.LessOrEqual(t, moved-cut, rec.Uncertainty, "its end moved")
+			}
 			for _, b := range spans {
 				crosses := a.Tid == b.Tid && a.TS < b.TS && b.TS < a.TS+a.Dur && a.TS+a.Dur < b.TS+b.Dur
-				require.False(t, crosses, "%v and %v", a, b)
+				startTogether := a.Tid == b.Tid && a.TS == b.TS && a.Name != b.Name
+				require.False(t, crosses || startTogether, "%v and %v", a, b)
 			}
 		}
 	})
@@ -150,6 +156,32 @@ func TestTraceLinksTheQueueingForwardsToTheRun(t *testing.T) {
 		assert.Positive(t, from.TS)
 		assert.Equal(t, float64(max(start, 0))/1000, ran.Args["waited_us"])
 	}
+}
+
+func TestTracePacksHostSpansOfOneName(t *testing.T) {
+	onHost := func(name string, start, end time.Duration) profile.Record {
+		return profile.Record{Name: name, Device: -1, Start: traceEpoch.Add(start), Duration: end - start}
+	}
+	var got []string
+	for _, e := range traceOf(t, recorderOf(10,
+		onHost("request", 0, 90), onHost("parse", 5, 50), onHost("request", 10, 30), onHost("request", 90, 99))) {
+		if e.Ph == "X" {
+			got = append(got, e.track+": "+e.Name)
+		}
+	}
+	assert.Equal(t, []string{"Host/spans: request", "Host/spans: parse", "Host/spans: request", "Host/spans (overlap 1): request"}, got)
+}
+
+func TestTraceDrawsALinkFromTheEarlierSpan(t *testing.T) {
+	early, late := onStream(2, "early", 0, 9000), onStream(1, "late", 5000, 6000)
+	early.ID, late.ID, late.Links = 1, 2, []uint64{1, 99} // 99 is not kept
+	var ends []string
+	for _, e := range traceOf(t, recorderOf(2, early, late)) {
+		if e.Cat == "link" {
+			ends = append(ends, fmt.Sprint(e.Ph, " ", e.track, " ", e.TS))
+		}
+	}
+	assert.ElementsMatch(t, []string{"s GPU 0/s2 1", "f GPU 0/s1 6"}, ends)
 }
 
 func TestTraceMarksAFailedSpanAndGivesItNoLength(t *testing.T) {

@@ -14,12 +14,15 @@ import (
 type bar struct {
 	*Record
 	at, length time.Duration // at counts from the trace's origin
+	queuedAt   time.Duration // where its flow starts, if it hasQueueFlow
 	hostDelay  time.Duration
 }
 
 func (b bar) hasLength() bool {
 	return b.Err == nil && (b.State == StateFinished || b.State == StateRunning)
 }
+
+func (b bar) hasQueueFlow() bool { return b.hasLength() && b.Device >= 0 && !b.Queued.IsZero() }
 
 func (b bar) end() time.Duration { return b.at + b.length }
 
@@ -63,7 +66,7 @@ func layOut(records []Record, origin time.Time) []*track {
 			}
 			tracks = append(tracks, &track{device: rec.Device, name: name})
 		}
-		b := bar{rec, rec.Start.Sub(origin), max(rec.Duration, 0), rec.HostDelay()}
+		b := bar{Record: rec, at: rec.Start.Sub(origin), length: max(rec.Duration, 0), hostDelay: rec.HostDelay()}
 		for n := first; !tracks[n].take(b); n++ {
 			if n == len(tracks)-1 {
 				overflow := fmt.Sprintf("%s (overlap %d)", name, len(tracks)-first)
@@ -71,7 +74,49 @@ func layOut(records []Record, origin time.Time) []*track {
 			}
 		}
 	}
+	for _, t := range tracks {
+		t.separateStarts()
+	}
+	placeQueueing(tracks, origin)
 	return tracks
+}
+
+// separateStarts makes each bar start at least a nanosecond after the one before, and keeps its end.
+// A flow names its end by track and time alone, and recent versions of Perfetto give it to the
+// innermost of the bars that start then.
+func (t *track) separateStarts() {
+	slices.SortStableFunc(t.bars, func(a, b bar) int { return cmp.Compare(a.at, b.at) })
+	for i := 1; i < len(t.bars); i++ {
+		b := &t.bars[i]
+		at := max(b.at, t.bars[i-1].at+1)
+		b.at, b.length = at, max(b.end()-at, 0)
+	}
+}
+
+// placeQueueing sets each queuedAt to a nanosecond of its own, for the same reason: the spans of a
+// replay were all queued at once. Within its uncertainty a span can seem to start before it was
+// queued, but a flow must go forwards.
+func placeQueueing(tracks []*track, origin time.Time) {
+	var bars []*bar
+	for _, t := range tracks {
+		for i := range t.bars {
+			if b := &t.bars[i]; b.hasQueueFlow() {
+				b.queuedAt = min(b.Queued.Sub(origin), b.at-1)
+				bars = append(bars, b)
+			}
+		}
+	}
+	slices.SortStableFunc(bars, func(a, b *bar) int {
+		return cmp.Or(cmp.Compare(a.queuedAt, b.queuedAt), cmp.Compare(a.at, b.at))
+	})
+	for i := 1; i < len(bars); i++ {
+		bars[i].queuedAt = max(bars[i].queuedAt, bars[i-1].queuedAt+1)
+	}
+	next := time.Duration(math.MaxInt64)
+	for _, b := range slices.Backward(bars) {
+		b.queuedAt = max(min(b.queuedAt, b.at-1, next-1), 1)
+		next = b.queuedAt
+	}
 }
 
 // nestReplays moves the spans of each replay, all together, into the span of its launch if they are

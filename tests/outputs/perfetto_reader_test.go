@@ -1,10 +1,12 @@
 package outputs
 
 import (
+	"cmp"
 	"encoding/json"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -19,6 +21,8 @@ import (
 type perfetto struct {
 	requests *json.Encoder
 	replies  *json.Decoder
+
+	recentOrder bool // load applies inRecentOrder
 }
 
 // startPerfetto returns one that runs until the test ends.
@@ -38,7 +42,7 @@ func startPerfetto(t *testing.T) perfetto {
 	require.NoError(t, err)
 	require.NoError(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() }) // the end of the test's context has killed it
-	return perfetto{json.NewEncoder(stdin), json.NewDecoder(stdout)}
+	return perfetto{requests: json.NewEncoder(stdin), replies: json.NewDecoder(stdout)}
 }
 
 func (p perfetto) ask(t require.TestingT, kind, text string) []string {
@@ -64,8 +68,31 @@ func (p perfetto) problems(t require.TestingT) []string {
 func (p perfetto) load(t require.TestingT, r *profile.Recorder) {
 	var trace strings.Builder
 	require.NoError(t, r.WriteTrace(&trace))
-	p.ask(t, "trace", trace.String())
+	text := trace.String()
+	if p.recentOrder {
+		text = inRecentOrder(t, text)
+	}
+	p.ask(t, "trace", text)
 	assert.Empty(t, p.problems(t))
+}
+
+// inRecentOrder sorts a trace as later versions of Perfetto do while they import it: of the events
+// at one time the slices come first, longest first. The version here keeps the order of the file,
+// which would hide a flow that depends on it.
+func inRecentOrder(t require.TestingT, trace string) string {
+	var file struct{ TraceEvents []map[string]any }
+	require.NoError(t, json.Unmarshal([]byte(trace), &file))
+	events := file.TraceEvents
+	length := func(e map[string]any) float64 {
+		if dur, ok := e["dur"].(float64); ok {
+			return dur
+		}
+		return -1
+	}
+	slices.SortStableFunc(events, func(a, b map[string]any) int { return cmp.Compare(length(b), length(a)) })
+	sorted, err := json.Marshal(map[string]any{"traceEvents": events})
+	require.NoError(t, err)
+	return string(sorted)
 }
 
 // arrows returns each flow as "from -> to".

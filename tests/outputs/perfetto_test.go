@@ -27,6 +27,12 @@ func queueArrows(names ...string) (arrows []string) {
 
 func TestPerfettoImportsTheTrace(t *testing.T) {
 	p := startPerfetto(t)
+	t.Run("as written", func(t *testing.T) { checkImports(t, p) })
+	p.recentOrder = true
+	t.Run("in the order of later versions", func(t *testing.T) { checkImports(t, p) })
+}
+
+func checkImports(t *testing.T, p perfetto) {
 	onHost := func(name string, start, end time.Duration) profile.Record {
 		return profile.Record{Name: name, Device: -1, Queued: epoch.Add(start), Start: epoch.Add(start), Duration: end - start}
 	}
