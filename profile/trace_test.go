@@ -158,6 +158,14 @@ func TestTraceLinksTheQueueingForwardsToTheRun(t *testing.T) {
 	}
 }
 
+func TestTraceNestsCoincidingSpansInTheOrderOfTheirStartCalls(t *testing.T) {
+	outer, inner := onStream(1, "outer", 0, 5000), onStream(1, "inner", 0, 5000)
+	outer.ID, inner.ID = 1, 2
+	spans := traceOf(t, recorderOf(2, inner, outer)).named("gpu")
+	assert.Equal(t, spans["outer"].track, spans["inner"].track)
+	assert.Less(t, spans["outer"].TS, spans["inner"].TS)
+}
+
 func TestTracePacksHostSpansOfOneName(t *testing.T) {
 	onHost := func(name string, start, end time.Duration) profile.Record {
 		return profile.Record{Name: name, Device: -1, Start: traceEpoch.Add(start), Duration: end - start}

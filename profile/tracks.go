@@ -42,7 +42,8 @@ type track struct {
 func layOut(records []Record, origin time.Time) []*track {
 	nestReplays(records)
 	slices.SortStableFunc(records, func(a, b Record) int {
-		return cmp.Or(compareStreams(&a, &b), a.Start.Compare(b.Start), cmp.Compare(b.Duration, a.Duration))
+		return cmp.Or(compareStreams(&a, &b), a.Start.Compare(b.Start), cmp.Compare(b.Duration, a.Duration),
+			cmp.Compare(a.ID, b.ID)) // of two that coincide, the one that was started first holds the other
 	})
 	var tracks []*track
 	first := 0 // the first track of the current stream
