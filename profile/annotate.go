@@ -33,10 +33,14 @@ func (s *Span) Link(other *Span) {
 		return
 	}
 	s.annotate(func(v *guardedValues) (cut bool) {
+		room := maxLinks
+		if s.span.captured != nil {
+			room-- // for a replay's link to its launch
+		}
 		if slices.Contains(v.links, other.span.id) {
 			return false
 		}
-		if cut = len(v.links) == maxLinks; !cut {
+		if cut = len(v.links) == room; !cut {
 			v.links = append(v.links, other.span.id)
 		}
 		return cut

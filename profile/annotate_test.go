@@ -214,3 +214,26 @@ func TestADroppedSpanIsFoundEvenIfSetAttrsPointsToIt(t *testing.T) {
 	require.Len(t, attrs, 2)
 	assert.Same(t, held, attrs[1].Value.Any())
 }
+
+func TestASpanInAGraphKeepsRoomForTheLinkToItsLaunch(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *fixture.Fixture) {
+		p, _ := r.Profiler(profile.InGraphs())
+		s := r.Stream()
+		var layer *profile.Span
+		graph := r.Graph(s, func() {
+			layer = p.Start(t.Context(), s, "layer")
+			for range 1024 {
+				other := p.StartHost(t.Context(), "other")
+				other.End()
+				layer.Link(other)
+			}
+			layer.End()
+		})
+		_, err := p.Launch(t.Context(), s, graph, "launch")
+		require.NoError(t, err)
+		rec, err := layer.Result(r.Soon())
+		require.NoError(t, err)
+		assert.Len(t, rec.Links, 1024)
+		assert.EqualValues(t, 1, p.Losses().Truncated)
+	})
+}
