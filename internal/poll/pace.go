@@ -96,10 +96,11 @@ func (r *ringer) backstop(h *history, age time.Duration) time.Duration {
 	return min(max(pause, shortestBackstop), longestBackstop)
 }
 
-// onlyBackstopsDue reports whether the first visit, and any soon after it, may be late.
-func (p *Poller) onlyBackstopsDue() bool {
+// mayBeLate reports whether nobody is waiting on the first visit, or on any soon after it. The poller then
+// parks, which leaves its thread to a waiter that it has just woken.
+func (p *Poller) mayBeLate() bool {
 	for _, e := range p.schedule {
-		if !e.item.backstop && e.key < p.schedule[0].key+sleep.TimerSlack {
+		if !e.item.backstop && !e.item.lazy && e.key < p.schedule[0].key+sleep.TimerSlack {
 			return false
 		}
 	}

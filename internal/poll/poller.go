@@ -117,7 +117,7 @@ func (p *Poller) run(sleeper *sleep.Sleeper) {
 			woke = p.visit(l) || woke
 			continue
 		}
-		rough := p.onlyBackstopsDue()
+		rough := p.mayBeLate()
 		p.wakesAt = due
 		p.mu.Unlock()
 		if rough {
