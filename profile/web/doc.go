@@ -14,12 +14,20 @@
 // holds the paths of source files. The handler has no access control, so keep it
 // where you would keep net/http/pprof.
 //
-// # The timeline
+// # The page
 //
-// Each stream is a row, with nested spans below those that hold them and failed
-// spans marked with a red cross. A thin line leads from the moment when a span
-// was queued to where it ran. Point at a span for its details. Scroll, or press
-// + and -, to zoom; drag, or press the arrow keys, to pan; double-click, or
-// press 0, to see everything. A fragment such as #1500-2500 in the address
-// chooses the range to show, in microseconds.
+// It begins with the spans in flight, how busy each GPU was, and the slowest
+// spans of each name, with whether the device or the host was slow. Each leads
+// to its place on the timeline. A search, or a click on a name in the tables,
+// lists other spans instead.
+//
+// On the timeline each stream is a row, with nested spans below those that hold
+// them. Host spans come last, in a row for each name. An orange band is a span's
+// [profile.Record.HostDelay], a triangle marks an unusually slow span, and a red
+// cross a failed one. Click a span for its details and links. The page lists
+// its keys.
+//
+// The address holds what is on show, by clock time, so it can be sent to someone
+// else, and the page says so if its records have since left. A plain fragment such as
+// #1500-2500 chooses a range in microseconds from the oldest record kept.
 package web

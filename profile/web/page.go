@@ -25,7 +25,14 @@ func WriteHTML(w io.Writer, r *profile.Recorder) error {
 			return errors.New("nil recorder")
 		}
 		p := blankPage()
-		p.Stats, p.Files = r.Stats(), map[string]string{}
+		for _, s := range r.Stats() {
+			if s.Host {
+				p.HostStats = append(p.HostStats, s)
+			} else {
+				p.GPUStats = append(p.GPUStats, s)
+			}
+		}
+		p.Files = map[string]string{}
 		for name, f := range downloads {
 			if p.Files[name], err = f.pack(r); err != nil {
 				return err
@@ -42,8 +49,8 @@ type page struct {
 	Style  template.CSS
 	Policy string // lets nothing but Script and Style run or load
 
-	Stats []profile.Stats
-	Files map[string]string // packed downloads
+	GPUStats, HostStats []profile.Stats
+	Files               map[string]string // packed downloads
 }
 
 //go:embed page
@@ -51,7 +58,9 @@ var assets embed.FS
 
 // blankPage returns the parts that are the same in every page.
 var blankPage = sync.OnceValue(func() page {
-	script, style := asset("trace.js", "view.js", "paint.js", "tooltip.js", "controls.js", "inflight.js", "main.js"), asset("style.css")
+	script := asset("format.js", "dom.js", "trace.js", "lanes.js", "usage.js", "outliers.js", "search.js", "view.js", "paint.js",
+		"details.js", "findings.js", "address.js", "explorer.js", "controls.js", "filter.js", "main.js")
+	style := asset("style.css")
 	funcs := template.FuncMap{"name": text.Name, "statistic": text.Statistic}
 	return page{
 		layout: template.Must(template.New(pageName).Funcs(funcs).Parse(asset("layout.html"))),

@@ -24,7 +24,7 @@ func TestPageKeepsAwkwardInputAsText(t *testing.T) {
 	assert.True(t, utf8.ValidString(page))
 	assert.Equal(t, 1, strings.Count(page, "</script>"))
 
-	row := regexp.MustCompile(`<th>([^<]*)</th><td>1</td><td>0</td><td>1ms</td>`).FindStringSubmatch(page)
+	row := regexp.MustCompile(`>([^<]*)</button></th><td>1</td><td>0</td><td>1ms</td>`).FindStringSubmatch(page)
 	require.NotNil(t, row)
 	assert.Equal(t, texttest.Shown, html.UnescapeString(row[1]))
 }

@@ -1,42 +1,84 @@
-// Starts the Chromium on PATH, or the browser that CHROMIUM names.
-import { existsSync } from "node:fs";
+// Starts the chromium or firefox-esr on PATH, or the browser that CHROMIUM or FIREFOX names.
+import { existsSync, mkdtempSync, readFileSync, readdirSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
 import path from "node:path";
-import { chromium } from "playwright-core";
+import { setTimeout } from "node:timers/promises";
+import puppeteer from "puppeteer-core";
 
-/** @typedef {import("playwright-core").Page} Page */
+/** @typedef {import("puppeteer-core").Page} Page */
 
-function findChromium() {
-  const found = process.env.CHROMIUM
-    ?? process.env.PATH?.split(path.delimiter).map((dir) => path.join(dir, "chromium")).find((file) => existsSync(file));
-  if (!found) throw new Error("chromium is not on PATH; install it, or set CHROMIUM to a browser's path");
+const patience = 120_000;
+
+/** @param {string} program @param {string} variable */
+function find(program, variable) {
+  const found = process.env[variable]
+    || process.env.PATH?.split(path.delimiter).map((dir) => path.join(dir, program)).find((file) => existsSync(file));
+  if (!found) throw new Error(`${program} is not on PATH; install it, or set ${variable} to a browser's path`);
   return found;
 }
 
 /**
  * Runs use on a new page, and closes the browser afterwards.
  * @template T
- * @param {import("playwright-core").BrowserContextOptions} options
- * @param {(page: Page) => Promise<T>} use
+ * @param {{firefox?: boolean, dark?: boolean}} options
+ * @param {(page: Page, downloaded: (name?: string) => Promise<Buffer>) => Promise<T>} use
  */
-export async function withPage(options, use) {
-  const browser = await chromium.launch({ executablePath: findChromium(), args: ["--disable-quic"] });
+export async function withPage({ firefox, dark }, use) {
+  const folder = mkdtempSync(path.join(tmpdir(), "downloads"));
+  const browser = await puppeteer.launch(firefox ? {
+    browser: "firefox",
+    executablePath: find("firefox-esr", "FIREFOX"),
+    extraPrefsFirefox: {
+      "browser.download.dir": folder,
+      "browser.download.folderList": 2,
+      "browser.download.alwaysOpenPanel": false,
+      "layout.css.prefers-color-scheme.content-override": dark ? 0 : 1,
+    },
+    timeout: patience,
+  } : {
+    executablePath: find("chromium", "CHROMIUM"),
+    // Chromium has no sandbox for root or in most containers, and the pages are our own.
+    args: ["--disable-quic", "--no-sandbox", "--enable-unsafe-swiftshader", `--blink-settings=preferredColorScheme=${dark ? 0 : 1}`],
+    downloadBehavior: { policy: "allow", downloadPath: folder },
+    timeout: patience,
+  });
   try {
-    const page = await browser.newPage(options);
-    page.setDefaultTimeout(120_000);
-    return await use(page);
+    const page = await browser.newPage();
+    page.setDefaultTimeout(patience);
+    return await use(page, (name) => takeDownload(folder, name));
   } finally {
     await browser.close();
+    rmSync(folder, { recursive: true });
   }
 }
 
-/** Opens a page of package web and waits for its picture. @param {Page} page @param {string} url */
+/** Waits for a download, of any name by default, and removes it. @param {string} folder @param {string} [name] */
+async function takeDownload(folder, name) {
+  for (const deadline = Date.now() + patience; Date.now() < deadline; await setTimeout(50)) {
+    const files = readdirSync(folder), file = path.join(folder, name ?? files[0] ?? "none");
+    if (files.some((f) => /^\.|\.(part|crdownload)$/.test(f)) || !existsSync(file)) continue;
+    const content = readFileSync(file);
+    if (content.length === 0) continue; // Firefox reserves the name first
+    rmSync(file);
+    return content;
+  }
+  throw new Error(`${name ?? "the file"} was not downloaded`);
+}
+
+/** Opens a page of package web afresh, and waits for its picture. @param {Page} page @param {string} url */
 export async function openTimeline(page, url) {
+  await page.goto("about:blank");
   await page.goto(url);
+  await ready(page);
+}
+
+/** @param {Page} page */
+export async function ready(page) {
   await page.waitForSelector('body[aria-busy="false"]');
   await painted(page);
 }
 
 /** Waits until the last input has been drawn. @param {Page} page */
-export function painted(page) {
-  return page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));
+export async function painted(page) {
+  await page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));
 }

@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -28,97 +27,119 @@ import (
 	"github.com/cuevent/cuevent/profile/web"
 )
 
-// A sight is what visit.js saw.
-type sight struct {
-	Summary                string
-	Losses, Problems       []string
-	InFlight               []string
-	Table                  [][]string
-	Tooltips, LastTooltips []string // the latter after scrolling to the last rows
-	Ranges                 map[string]string
-	Pixels                 struct{ Failed, FirstName, SingledOut int }
+// TestPage has all the cases in one, because a browser takes seconds to start.
+func TestPage(t *testing.T) {
+	inEachBrowser(t, []pageCase{
+		{"shows every kind of record, served and then offline", showsEveryKind},
+		{"zooms and pans", zoomsAndPans},
+		{"leads to what is in flight", leadsToWhatIsInFlight},
+		{"says what to do before any span", saysWhatToDo},
+		{"keeps GPU rows in view beside many requests", keepsGPURowsInView},
+		{"leads to outliers and gives their cause", leadsToOutliers},
+		{"says how busy each GPU is", saysHowBusy},
+		{"follows links both ways", followsLinks},
+		{"keeps a span chosen", keepsASpanChosen},
+		{"searches", searches},
+		{"draws a name that shares pixels", drawsANameThatSharesPixels},
+		{"keeps the view in the address", keepsTheViewInTheAddress},
+		{"keeps an address as records leave", keepsAnAddressAsRecordsLeave},
+		{"explains bad addresses", explainsBadAddresses},
+		{"works by keyboard", worksByKeyboard},
+		{"fits a narrow window", fitsANarrowWindow},
+		{"tells long names and sparse spans apart", tellsApart},
+		{"explains a run on a real GPU", explainsARealRun},
+		{"shows 100,000 spans", showsAHundredThousandSpans},
+	})
 }
 
-func visit(t *testing.T, address string) (seen sight, downloads string) {
-	t.Helper()
-	downloads = t.TempDir()
-	seen = report[sight](t, "visit.js", address, downloads)
-	assert.Empty(t, seen.Problems)
-	return seen, downloads
+func TestPageHasADarkTheme(t *testing.T) {
+	inEachBrowser(t, []pageCase{{"draws in it", func(t *testing.T, b *browser) {
+		b.show(everyKind())
+		assert.Equal(t, "#ff6b6b", ask[string](b, "variable", "--failed"))
+		assert.Greater(t, b.columns("body", "--failed"), 10)
+	}}}, "dark")
 }
 
-func savedPage(t *testing.T, r *profile.Recorder) string {
-	t.Helper()
-	return saved(t, "timeline.html", func(w io.Writer) error { return web.WriteHTML(w, r) })
-}
-
-func fileURL(path string) string {
-	return (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}).String()
-}
-
-func TestServedPageWorksInChromium(t *testing.T) {
-	needBrowser(t)
+func showsEveryKind(t *testing.T, b *browser) {
 	r, mux := everyKind(), http.NewServeMux()
 	mux.Handle("/debug/gpu", web.Handler(r))
 	server := httptest.NewServer(mux)
 	defer server.Close()
-	seen, downloads := visit(t, server.URL+"/debug/gpu")
+	check := func(address string) (page []byte) {
+		b.do("open", address)
+		assert.Equal(t, "8 spans, 1 failed · 1ms from 2026-01-02 03:04:05 UTC", b.text("#summary"))
+		assert.Empty(t, b.text("#in-flight, #empty, #notices li"))
+		assert.Equal(t, "older records, now only in the statistics: 1", b.text("#losses li"))
+		table := b.text("#gpu-stats tr > *")
+		assert.Contains(t, table, "|p99|Max|Queue mean|Queue p99|Host delay mean|Host delay p99|")
+		assert.Contains(t, table, "|"+texttest.Shown+"|1|0|100µs|100µs|100µs|100µs|100µs|100µs|20µs|20µs|0s|0s|")
+		assert.Contains(t, table, "|download|0|1|-|-|-|-|-|-|-|-|-|-")
+		assert.NotContains(t, table, "request")
+		assert.Equal(t, "request|1|0|999µs|999µs|999µs|999µs|999µs|999µs", b.text("#host-stats tbody tr > *"))
 
-	t.Run("text", func(t *testing.T) {
-		assert.Equal(t, "8 spans, 1 failed · 1ms from 2026-01-02 03:04:05 UTC", seen.Summary)
-		assert.Empty(t, seen.InFlight)
-		assert.Equal(t, []string{"older records, now only in the statistics: 1"}, seen.Losses)
-		assert.Contains(t, seen.Table, []string{texttest.Shown, "1", "0", "100µs", "100µs", "100µs", "100µs", "100µs"})
-		assert.Contains(t, seen.Table, []string{"download", "0", "1", "-", "-", "-", "-", "-"})
-	})
-	t.Run("picture", func(t *testing.T) {
-		assert.InDelta(t, 980*23, seen.Pixels.FirstName, 3000, "the request fills its lane")
-		assert.Zero(t, seen.Pixels.SingledOut, "it fades when another name is pointed at")
-		assert.Greater(t, seen.Pixels.Failed, 80)
-	})
-	t.Run("hover", func(t *testing.T) {
-		require.Len(t, seen.Tooltips, 5)
-		assert.Equal(t, []string{
-			"request|duration|999µs|start|1µs|on|Host, spans",
-			"step|duration|600µs|start|101µs ± 2µs|waited|20µs|on|GPU 0, compute",
-			"matmul|duration|200µs|start|400µs ± 2µs|waited|20µs|on|GPU 0, compute|batch|8",
-			"download (failed)|error|" + texttest.Shown + "|queued|500µs|on|GPU 0, copy",
-		}, seen.Tooltips[:4])
-		assert.True(t, strings.HasPrefix(seen.Tooltips[4], texttest.Shown+"|duration|100µs|"), seen.Tooltips[4])
+		assert.Greater(t, b.columns("#host-stats tbody tr", "--colour"), 700, "the request fills its lane")
+		assert.Greater(t, b.columns("body", "--failed"), 10)
+		tooltip := func(row string, lane int) string {
+			x, y := b.point(row, lane, 0.5)
+			b.do("move", x, y)
+			return b.text("#tooltip :is(strong, dt, dd)")
+		}
+		assert.Equal(t, "request|duration|999µs|start|1µs|on|Host", tooltip("request", 0))
+		assert.Equal(t, "step|duration|600µs|in the queue|20µs|start|101µs ± 2µs|on|GPU 0, compute", tooltip("compute", 0))
+		assert.Equal(t, "matmul|duration|200µs|in the queue|20µs|start|400µs ± 2µs|on|GPU 0, compute|batch|8", tooltip("compute", 1))
+		assert.Equal(t, "download (failed)|error|"+texttest.Shown+"|queued|500µs|on|GPU 0, copy", tooltip("copy", 1))
+		awkward := tooltip(texttest.Shown, 0)
+		assert.True(t, strings.HasPrefix(awkward, texttest.Shown+"|duration|100µs|"), awkward)
 		for key, value := range texttest.ShownAttrs() {
-			assert.Contains(t, seen.Tooltips[4], "|"+key+"|"+value)
+			assert.Contains(t, awkward, "|"+key+"|"+value)
 		}
-	})
-	t.Run("zoom and pan", func(t *testing.T) {
-		assert.Equal(t, map[string]string{
-			"load": "0 to 1ms", "wheel": "372.5µs to 627.5µs", "drag": "436.3µs to 691.3µs", "double-click": "0 to 1ms",
-			"button": "245µs to 755µs", "key": "0 to 1ms", "address": "100µs to 300µs",
-		}, seen.Ranges)
-	})
-	t.Run("downloads", func(t *testing.T) {
-		read := func(name string) []byte {
-			content, err := os.ReadFile(filepath.Join(downloads, name))
-			require.NoError(t, err)
-			return content
-		}
+		b.do("hover", "#gpu-stats tbody tr")
+		assert.Zero(t, b.columns("#host-stats tbody tr", "--colour"), "it fades when another name is pointed at")
+
 		for name, write := range map[string]func(io.Writer) error{"trace.json": r.WriteTrace, "table.txt": r.WriteTable} {
 			var want strings.Builder
 			require.NoError(t, write(&want))
-			assert.Equal(t, want.String(), string(read(name)))
+			assert.Equal(t, want.String(), string(ask[[]byte](b, "download", name)))
 		}
-		p, err := pprof.ParseData(read("gpu.pprof"))
+		p, err := pprof.ParseData(ask[[]byte](b, "download", "gpu.pprof"))
 		require.NoError(t, err)
 		assert.Len(t, p.Sample, 8)
-	})
-	t.Run("downloaded page needs no server", func(t *testing.T) {
-		server.Close()
-		again, _ := visit(t, fileURL(filepath.Join(downloads, "timeline.html")))
-		assert.Equal(t, seen, again)
-	})
+		return ask[[]byte](b, "download", "timeline.html")
+	}
+	page := check(server.URL + "/debug/gpu")
+	server.Close()
+	check(fileURL(saved(t, "timeline.html", copyOf(page))))
 }
 
-func TestPageAndReadersShowWhatIsInFlight(t *testing.T) {
-	needBrowser(t)
+func copyOf(content []byte) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := w.Write(content)
+		return err
+	}
+}
+
+func zoomsAndPans(t *testing.T, b *browser) {
+	address := b.show(everyKind())
+	x, y := b.point("GPU 0", 0, 0.5)
+	b.do("move", x, y)
+	b.do("wheel", -500)
+	assert.InDeltaSlice(t, []float64{372.5, 627.5}, b.rangeShown(), 2)
+	b.do("drag", x, y, x-100)
+	assert.InDeltaSlice(t, []float64{406, 661}, b.rangeShown(), 3)
+	b.do("clickAt", x, y, 2)
+	assert.Equal(t, "0 to 1ms", b.text("#range"))
+	b.do("click", `[aria-label="Zoom in"]`)
+	assert.Equal(t, "245µs to 755µs", b.text("#range"))
+	b.do("press", "-")
+	assert.Equal(t, "0 to 1ms", b.text("#range"))
+	b.do("edit", "#100-300")
+	assert.Equal(t, "100µs to 300µs", b.text("#range"))
+	b.do("open", address+"#200-400")
+	assert.Equal(t, "200µs to 400µs", b.text("#range"))
+	assert.Contains(t, b.text("#notices"), "counts from the oldest record kept")
+}
+
+func leadsToWhatIsInFlight(t *testing.T, b *browser) {
 	var page, trace bytes.Buffer
 	synctest.Test(t, func(t *testing.T) {
 		r := fixture.Sim(t)
@@ -136,48 +157,118 @@ func TestPageAndReadersShowWhatIsInFlight(t *testing.T) {
 		time.Sleep(4 * time.Second)
 		require.NoError(t, errors.Join(web.WriteHTML(&page, rec), rec.WriteTrace(&trace)))
 	})
-	save := func(name string, b *bytes.Buffer) string {
-		return saved(t, name, func(w io.Writer) error {
-			_, err := b.WriteTo(w)
-			return err
-		})
-	}
 
-	seen, _ := visit(t, fileURL(save("timeline.html", &page)))
-	assert.Contains(t, seen.Summary, "4 spans, 3 in flight · 6s")
+	b.do("open", fileURL(saved(t, "timeline.html", copyOf(page.Bytes()))))
+	assert.Contains(t, b.text("#summary"), "4 spans, 3 in flight · 6s")
 	assert.Equal(t, []string{
 		"batch (running) for 4s · age 4s · GPU 0, hung · size=64 · End has not been called",
-		"request (running) for 6s · age 6s · Host, spans",
+		"request (running) for 6s · age 6s · Host",
 		texttest.Shown + " (queued) age 5s · GPU 0, compute",
-	}, seen.InFlight)
-	assert.Contains(t, strings.Join(seen.Tooltips, "\n"), "batch (running)|state|running|so far|4s|")
+	}, b.texts("#in-flight li"))
+	b.assertInView("#in-flight li, #slowest li, #rows .row")
+	b.do("click", "#in-flight .lead")
+	assert.Contains(t, b.details(), "batch (running)|state|running|so far|4s|")
+	b.do("click", "#in-flight li:last-child .lead")
+	assert.Contains(t, b.details(), texttest.Shown+" (queued)|state|queued|")
 
-	tracks := report[reading](t, "read-devtools.js", save("trace.json", &trace)).Tracks
+	tracks := report[reading](t, "read-devtools.js", saved(t, "trace.json", copyOf(trace.Bytes()))).Tracks
 	assert.Equal(t, []string{"batch (running) 4000000", texttest.Shown + " (queued) 0"}, append(tracks["GPU 0/hung"], tracks["GPU 0/compute"]...))
 }
 
-func TestEmptyPageSaysSo(t *testing.T) {
-	needBrowser(t)
-	seen, _ := visit(t, fileURL(savedPage(t, profile.NewRecorder(10))))
-	assert.Equal(t, "No spans to show.", seen.Summary)
-	assert.Empty(t, seen.Table)
-	assert.Empty(t, seen.Ranges)
+func saysWhatToDo(t *testing.T, b *browser) {
+	r := profile.NewRecorder(10)
+	b.serve(r)
+	assert.Contains(t, b.text("#empty"), "profile.New(profile.To(rec))")
+	assert.Empty(t, b.text("main, table"))
+
+	r.Handle(t.Context(), span("compute", "matmul", 0, ms))
+	b.do("refresh")
+	assert.Empty(t, b.text("#empty"))
+	assert.Contains(t, b.text("#summary"), "1 span ·")
 }
 
-func TestPageShowsAHundredThousandSpansOnManyStreams(t *testing.T) {
-	needBrowser(t)
+func worksByKeyboard(t *testing.T, b *browser) {
+	b.show(service())
+	tabTo := func(selector string) {
+		t.Helper()
+		for range 40 {
+			if b.do("press", "Tab"); len(b.texts(selector+":focus")) > 0 {
+				return
+			}
+		}
+		require.Fail(t, "Tab does not reach "+selector)
+	}
+	tabTo("#slowest .lead")
+	b.do("press", "Enter")
+	assert.Contains(t, b.details(), "|batch|100")
+	tabTo("canvas")
+	for _, step := range [][2]string{{"n", "|batch|101"}, {"p", "|batch|100"}, {"ArrowDown", "upload|"}, {"ArrowUp", "|batch|100"}} {
+		b.do("press", step[0])
+		assert.Contains(t, b.details(), step[1], step[0])
+	}
+	tabTo(".linked-from .lead")
+	b.do("press", "Enter")
+	assert.Contains(t, b.details(), "|request|800")
+	b.do("press", "Escape")
+	assert.Empty(t, b.details())
+	tabTo("#gpu-stats button")
+	b.do("press", "Enter")
+	assert.Equal(t, "300 spans of batch, longest first", b.text("#slowest h2"))
+}
+
+func fitsANarrowWindow(t *testing.T, b *browser) {
+	b.do("resize", 480, 800)
+	b.show(everyKind())
+	b.do("click", "#slowest .lead")
+	for _, box := range b.boxes("td, tbody th, #details dd, canvas, #search, nav button") {
+		assert.True(t, box.Left >= 0 && box.Right <= 480 && box.Width > 0, "%+v", box)
+	}
+	heights := b.boxes("#gpu-stats button")
+	for i, name := range b.texts("#gpu-stats button") {
+		assert.Equal(t, name == texttest.Shown, heights[i].Height > 25, "whether %s takes more than a line", name)
+	}
+}
+
+func tellsApart(t *testing.T, b *browser) {
+	var records []profile.Record
+	for i := range time.Duration(3) {
+		stream := fmt.Sprintf("inference-worker-pool/model-resnet50/replica-%d/compute-stream-high-priority", i)
+		records = append(records, span(stream, "tick", i*3*time.Second, i*3*time.Second+10*µs))
+	}
+	b.show(recorderOf(3, records...))
+	labels := b.texts("#rows .row")
+	require.Len(t, labels, 3)
+	for i, label := range labels {
+		assert.Contains(t, label, fmt.Sprintf("replica-%d", i))
+		assert.Less(t, len([]rune(label)), 32)
+	}
+	assert.GreaterOrEqual(t, b.columns("tbody tr", "--colour"), 3*3, "each is wider than a line of the grid")
+}
+
+func showsAHundredThousandSpans(t *testing.T, b *browser) {
 	const streams = 50
 	records := make([]profile.Record, 100_000)
 	for i := range records {
 		start := 20*µs + time.Duration(i/streams)*100*µs
-		records[i] = span(fmt.Sprintf("s%02d", i%streams), "kernel", start, start+90*µs)
+		records[i] = span(fmt.Sprintf("s%02d", i%streams), fmt.Sprint("kernel ", i/streams%3), start, start+90*µs)
+		records[i].ID, records[i].Attrs = uint64(i+1), []slog.Attr{slog.Int("n", i)}
 	}
-	seen, _ := visit(t, fileURL(savedPage(t, recorderOf(len(records), records...))))
+	address, began := fileURL(savedPage(t, recorderOf(len(records), records...))), time.Now()
+	b.do("open", address)
+	opened, frames := time.Since(began), ask[[]float64](b, "frames")
+	t.Logf("opened in %v; frames while zooming: median %.0f ms, p95 %.0f ms", opened, frames[len(frames)/2], frames[len(frames)*95/100])
 
-	assert.Equal(t, "100,000 spans · 200ms from 2026-01-02 03:04:05 UTC", seen.Summary)
-	require.NotEmpty(t, seen.LastTooltips)
-	assert.Regexp(t, `^kernel\|duration\|90µs\|start\|(99\.9|100)[.\d]*ms .*GPU 0, s49$`, seen.LastTooltips[len(seen.LastTooltips)-1])
-	assert.Equal(t, "100µs to 300µs", seen.Ranges["address"])
+	assert.Equal(t, "100,000 spans · 200ms from 2026-01-02 03:04:05 UTC", b.text("#summary"))
+	b.do("press", "0")
+	b.do("scrollRows")
+	x, y := b.point("s49", 0, 0.5)
+	b.do("clickAt", x, y, 1)
+	assert.Regexp(t, `^kernel \d\|duration\|90µs\|.*\|start\|(99|100)[.\d]*ms .*GPU 0, s49\|`, b.details())
+
+	b.do("open", address+"#q=n%3D77777")
+	b.do("click", "#slowest .lead")
+	assert.Contains(t, b.details(), "GPU 0, s27|")
+	b.assertInView(`#rows [title="s27"]`)
 }
 
 func TestScreenshotScriptWritesAPicture(t *testing.T) {

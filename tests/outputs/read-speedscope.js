@@ -1,6 +1,5 @@
 // Opens the trace file given in speedscope, and prints as JSON what speedscope
 // then exports, with any warnings that it gave.
-import { readFileSync } from "node:fs";
 import { withPage } from "./browser.js";
 
 /**
@@ -12,16 +11,16 @@ import { withPage } from "./browser.js";
 const warnings = [];
 
 /** @type {Export} */
-const exported = await withPage({}, async (page) => {
+const exported = await withPage({}, async (page, downloaded) => {
   await page.goto(new URL("node_modules/speedscope/dist/release/index.html", import.meta.url).href);
-  await page.waitForSelector("#file", { state: "attached" });
+  const input = await page.waitForSelector("input#file");
   page.on("console", (message) => {
-    const fromImport = ["warning", "error"].includes(message.type()) && !/WebGL|GL Driver/.test(message.text());
+    const fromImport = ["warn", "error"].includes(message.type()) && !/WebGL|GL Driver/.test(message.text());
     if (fromImport) warnings.push(message.text());
   });
-  await page.setInputFiles("#file", process.argv[2]);
-  const [download] = await Promise.all([page.waitForEvent("download"), page.getByText("Export").click()]);
-  return JSON.parse(readFileSync(await download.path(), "utf8"));
+  await input?.uploadFile(process.argv[2]);
+  await page.locator("::-p-text(Export)").click();
+  return JSON.parse(String(await downloaded()));
 });
 
 /** @type {Record<string, string[]>} */

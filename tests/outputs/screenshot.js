@@ -4,7 +4,7 @@ import { parseArgs } from "node:util";
 import { openTimeline, painted, withPage } from "./browser.js";
 
 const usage = `usage: node screenshot.js [options] timeline.html out.png
-  --range FROM-TO  show only these microseconds
+  --range FROM-TO  show only these microseconds; or anything else that follows the # of an address
   --hover X,Y      point there, in pixels of the page (half those of the picture)
   --width N        of the page; 1200 by default
   --dark           use the dark theme`;
@@ -23,14 +23,15 @@ if (positionals.length !== 2) {
   process.exit(2);
 }
 const [input, output] = positionals;
-const viewport = { width: Number(values.width), height: 1200 };
+const viewport = { width: Number(values.width), height: 900, deviceScaleFactor: 2 };
 
-await withPage({ viewport, deviceScaleFactor: 2, colorScheme: values.dark ? "dark" : "light" }, async (page) => {
+await withPage({ dark: values.dark }, async (page) => {
+  await page.setViewport(viewport);
   await openTimeline(page, `${pathToFileURL(input)}#${values.range ?? ""}`);
   if (values.hover) {
     const [x, y] = values.hover.split(",").map(Number);
     await page.mouse.move(x, y);
     await painted(page);
   }
-  await page.locator("body").screenshot({ path: output });
+  await (await page.$("body"))?.screenshot({ path: output });
 });

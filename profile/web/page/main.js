@@ -21,30 +21,38 @@ function offerDownloads() {
 }
 
 /** @param {Trace} trace */
-function summarize({ counts, inFlight, end, origin }) {
-  const spans = counts.span + counts.waiting + counts.failed;
-  if (spans === 0) return "No spans to show.";
-  const failed = counts.failed > 0 ? `, ${counts.failed.toLocaleString("en")} failed` : "";
-  const pending = inFlight.length > 0 ? `, ${inFlight.length.toLocaleString("en")} in flight` : "";
-  const when = origin.slice(0, 19).replace("T", " ");
-  return `${spans.toLocaleString("en")} ${spans === 1 ? "span" : "spans"}${failed}${pending} · ${formatTime(end)} from ${when} UTC`;
+function summarize({ spans, end, origin }) {
+  if (spans.length === 0) return "";
+  const some = (/** @type {Span[]} */ { length }, /** @type {string} */ what) => (length > 0 ? `, ${length.toLocaleString("en")} ${what}` : "");
+  const failed = some(spans.filter((span) => span.kind === "failed"), "failed"), pending = some(spans.filter(isInFlight), "in flight");
+  return `${formatCount(spans.length, "span")}${failed}${pending} · ${formatTime(end)} from ${origin.slice(0, 19).replace("T", " ")} UTC`;
+}
+
+/** @param {Trace} trace */
+function show(trace) {
+  element("#summary", HTMLElement).textContent = summarize(trace);
+  element("#losses", HTMLElement).append(...trace.losses.map((line) => make("li", "", line)));
+  element("#empty", HTMLElement).hidden = trace.spans.length > 0;
+  element("main", HTMLElement).hidden = trace.spans.length === 0;
+  const explorer = new Explorer(trace);
+  followFilter(explorer); // first, so that the colours go by the table's order
+  followPointer(explorer);
+  followKeys(explorer);
+  listInFlight(explorer);
+  listUsage(explorer);
+  explorer.followAddress();
+  explorer.paint();
 }
 
 async function main() {
   offerDownloads();
-  const summary = element("#summary", HTMLElement), section = element("#timeline", HTMLElement);
+  element("#refresh", HTMLElement).addEventListener("click", () => location.reload());
   try {
     const file = await unpack(element('[name="trace.json"]', HTMLButtonElement));
-    const trace = readTrace(await file.text());
-    summary.textContent = summarize(trace);
-    element("#losses", HTMLElement).append(...trace.losses.map((line) => textElement("li", line)));
-    listInFlight(element("#in-flight", HTMLElement), trace.inFlight);
-    section.hidden = trace.lanes.length === 0;
-    new Timeline(trace).paint();
+    show(readTrace(await file.text()));
   } catch (error) {
-    summary.textContent = `The timeline cannot be shown: ${error}`;
-    summary.className = "failed";
-    section.hidden = true;
+    element("#summary", HTMLElement).replaceChildren(make("span", "failed", `The timeline cannot be shown: ${error}`));
+    element("main", HTMLElement).hidden = true;
   }
   document.body.ariaBusy = "false";
 }

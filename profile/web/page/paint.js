@@ -1,15 +1,28 @@
-// Draws a View. The work is in proportion to its pixels, not to its marks.
+// Draws a View. The work is in proportion to its pixels, not to its spans.
 
-// Red is kept for failures. Each colour takes dark text.
-const palette = ["#7fb0f7", "#5fd0b5", "#f7bd5c", "#b7a0f5", "#a3d46d", "#f3a0cb", "#6fd0ee", "#f7a374", "#d9cf6a", "#aab6cc"];
+// Red is kept for failures, and orange for host delay. Each colour takes dark text.
+const palette = ["#7fb0f7", "#5fd0b5", "#b7a0f5", "#a3d46d", "#f3a0cb", "#6fd0ee", "#d9cf6a", "#aab6cc", "#d8a7e8", "#8fd9a0"];
 const barInk = "#141a26";
-// With more links in sight than this, only the one under the pointer is drawn.
-const mostLinks = 120;
+// A span with room around it is drawn at least this wide, so that it is not taken for a line of the grid.
+const leastWidth = 5;
+const mostLinksDrawn = 200;
+
+/** @type {Map<string, string>} an entry for each name in the table or the trace */
+const colours = new Map();
+
+/** Names get colours in the order in which they are first asked for. @param {string} name */
+function colourOf(name) {
+  if (!colours.has(name)) colours.set(name, palette[colours.size % palette.length]);
+  return colours.get(name) ?? "";
+}
+
+/** The space above and below a bar. @param {Lane} lane */
+function marginOf({ height }) {
+  return height === tallLane ? 2 : 0.5;
+}
 
 class Painter {
-  /** @type {Map<string, string>} an entry for each name in the table or the trace */
-  #colours = new Map();
-  #theme = getComputedStyle(document.body);
+  #theme = { card: "", band: "", rule: "", ink: "", faint: "", failed: "", host: "", busy: "" };
 
   /** @param {CanvasRenderingContext2D} context @param {View} view */
   constructor(context, view) {
@@ -17,39 +30,30 @@ class Painter {
     this.view = view;
   }
 
-  /** Names get colours in the order in which they are first asked for. @param {string} name */
-  colourOf(name) {
-    const colour = this.#colours.get(name) ?? palette[this.#colours.size % palette.length];
-    this.#colours.set(name, colour);
-    return colour;
-  }
-
-  /** @param {string} role */
-  #themed(role) {
-    return this.#theme.getPropertyValue("--" + role);
-  }
-
   paint() {
-    const { context: c, view } = this;
+    const { context: c, view } = this, style = getComputedStyle(document.body);
+    Object.assign(this.#theme, Object.fromEntries(Object.keys(this.#theme).map((role) => [role, style.getPropertyValue("--" + role)])));
     c.canvas.width = Math.round(view.width * devicePixelRatio);
     c.canvas.height = Math.round(view.height * devicePixelRatio);
     c.scale(devicePixelRatio, devicePixelRatio);
     c.textBaseline = "middle";
-    c.font = `12px ${this.#theme.fontFamily}`;
+    c.font = `12px ${style.fontFamily}`;
     this.#axis();
 
     this.#clip(0, axisHeight);
     c.translate(0, -view.scrollTop);
     this.#rows();
 
-    this.#clip(gutter, view.scrollTop);
-    const lanes = view.trace.lanes.filter((lane) => view.shows(lane.y, laneHeight)).map((lane) => this.#inSight(lane));
-    const linked = lanes.flat().filter((mark) => mark.queued);
-    if (linked.length <= mostLinks) {
-      for (const mark of linked) this.#link(mark, this.colourOf(mark.name), 0.55);
+    this.#clip(view.gutter, view.scrollTop);
+    for (const lane of view.layout.lanes.filter((l) => view.shows(l.y, l.height))) {
+      c.globalAlpha = view.picking ? 0.15 : 1;
+      this.#spans(lane, lane.spans);
+      c.globalAlpha = 1;
+      if (view.picking) this.#spans(lane, lane.picked);
+      else for (const span of this.#inSight(lane.outliers, 2)) this.#flag(lane, span);
     }
-    for (const marks of lanes) marks.forEach((mark, i) => this.#mark(mark, marks[i + 1]));
-    if (view.hovered) this.#highlight(view.hovered.span ?? view.hovered);
+    if (view.hovered) this.#highlight(view.hovered, 1.5);
+    if (view.chosen) this.#highlight(view.chosen, 2.5);
   }
 
   /** Confines drawing to the right of x and below y. @param {number} x @param {number} y */
@@ -59,10 +63,17 @@ class Painter {
     this.context.clip();
   }
 
-  /** @param {string} role @param {number} x @param {number} y @param {number} width @param {number} height */
-  #fill(role, x, y, width, height) {
-    this.context.fillStyle = this.#themed(role);
+  /** @param {string} colour @param {number} x @param {number} y @param {number} width @param {number} height */
+  #fill(colour, x, y, width, height) {
+    this.context.fillStyle = colour;
     this.context.fillRect(x, y, width, height);
+  }
+
+  /** @param {string} colour @param {number} width */
+  #stroke(colour, width) {
+    this.context.strokeStyle = colour;
+    this.context.lineWidth = width;
+    this.context.stroke();
   }
 
   /**
@@ -83,112 +94,151 @@ class Painter {
 
   #axis() {
     const { view } = this;
-    const least = 110 * view.timePerPixel, power = 10 ** Math.floor(Math.log10(least));
+    const least = 90 * view.timePerPixel, power = 10 ** Math.floor(Math.log10(least));
     const step = power * ([1, 2, 5].find((n) => n * power >= least) ?? 10);
     for (let tick = Math.ceil(Math.max(view.from, 0) / step); tick * step <= view.to; tick++) {
-      const x = Math.round(view.xOf(tick * step));
-      this.#fill("rule", x, 9, 1, view.height);
-      const text = formatTime(tick * step, step);
-      if (x + 5 + this.context.measureText(text).width < view.width) {
-        this.#label(text, this.#themed("faint"), x + 5, 17, view.width);
-      }
+      const x = Math.round(view.xOf(tick * step)), text = formatTime(tick * step, step);
+      this.#fill(this.#theme.rule, x, 7, 1, view.height);
+      if (x + 5 + this.context.measureText(text).width < view.width) this.#label(text, this.#theme.faint, x + 5, 15, view.width);
     }
   }
 
   #rows() {
-    const { context: c, view } = this, plain = c.font;
-    for (const process of view.trace.processes) {
-      this.#fill("band", 0, process.y, view.width, headingHeight);
-      this.#fill("rule", 0, process.y, view.width, 1);
-      c.font = "bold " + plain;
-      this.#label(process.name, this.#themed("ink"), 14, process.y + headingHeight / 2 + 1, gutter);
-      c.font = plain;
-      for (const track of process.tracks.filter((t) => view.shows(t.y, t.height))) {
-        this.#fill("rule", 0, track.y, view.width, 1);
-        this.#label(track.name, this.#themed("faint"), 14, track.y + trackPadding + laneHeight / 2 + 1, gutter - 20);
-      }
+    const { view } = this;
+    for (const { y, rows, usage } of view.trace.processes) {
+      this.#fill(this.#theme.band, 0, y, view.width, headingHeight);
+      this.#fill(this.#theme.rule, 0, y, view.width, 1);
+      if (usage && view.shows(y, headingHeight)) this.#busy(usage, y + headingHeight);
+      for (const row of rows) if (view.shows(row.y, 1)) this.#fill(this.#theme.rule, 0, row.y, view.width, 1);
     }
   }
 
-  /** The marks of lane that are in range, less those hidden by another in the same pixel. @param {Lane} lane */
-  #inSight(lane) {
-    const { view } = this, marks = [], last = view.timeAt(view.width);
-    for (let i = firstReaching(lane, view.from); i < lane.marks.length && lane.marks[i].start <= last;) {
-      const mark = lane.marks[i];
-      marks.push(mark);
-      i = Math.max(i + 1, firstReaching(lane, mark.start + view.timePerPixel));
+  /** Charts the share of the time that spans cover. @param {Usage} usage @param {number} bottom */
+  #busy({ stretches }, bottom) {
+    const { view } = this, step = 3;
+    for (let x = view.gutter; x < view.width; x += step) {
+      const covered = coveredUntil(stretches, view.timeAt(x + step)) - coveredUntil(stretches, view.timeAt(x));
+      const height = (headingHeight - 6) * covered / (step * view.timePerPixel);
+      this.#fill(this.#theme.busy, x, bottom - height, step, height);
     }
-    return marks;
   }
 
-  /** Traces the outline of mark, cut off just outside the canvas. @param {Mark} mark */
-  #outline(mark) {
-    const { context: c, view } = this;
-    const left = Math.max(view.xOf(mark.start), gutter - 4), length = Math.min(view.xOf(mark.end), view.width + 4) - left;
-    const width = length > 4 ? length - 1 : Math.max(length, 1); // neighbours stay apart
+  /** The spans that are in range, less those that end within some pixels of another's start. @param {Span[]} spans of one lane @param {number} pixels */
+  #inSight(spans, pixels) {
+    const { view } = this, seen = [], last = view.timeAt(view.width), step = pixels * view.timePerPixel;
+    for (let i = firstReaching(spans, view.from); i < spans.length && spans[i].start <= last;) {
+      const span = spans[i++];
+      seen.push(span);
+      if (spans[i]?.end < span.start + step) i = firstReaching(spans, span.start + step);
+    }
+    return seen;
+  }
+
+  /** @param {Lane} lane @param {Span[]} spans */
+  #spans(lane, spans) {
+    const { context: c, view } = this, seen = this.#inSight(spans, hasLength(lane.spans[0]) ? 1 : 4), scale = view.timePerPixel;
+    /** @type {Map<string, [number, number][]>} the pixels that spans too thin for a bar cover, by name */
+    const slivers = new Map();
+    let crowdStart = seen[0]?.start;
+    seen.forEach((span, i) => {
+      const next = seen[i + 1]?.start ?? Infinity, endsCrowd = (next - span.end) / scale > 2 * leastWidth;
+      const alone = endsCrowd && (span.end - crowdStart) / scale < leastWidth;
+      if (endsCrowd) crowdStart = next;
+      if (!hasLength(span)) return this.#instant(lane, span, (next - span.start) / scale);
+      if (alone || lengthOf(span) / scale > leastWidth || span.kind === "running") return this.#bar(lane, span, alone);
+      const left = Math.round((span.start - view.from) / scale), right = Math.max(Math.round((span.end - view.from) / scale), left + 1);
+      const last = slivers.get(span.name)?.at(-1);
+      if (last && left <= last[1]) last[1] = right;
+      else addTo(slivers, span.name, [left, right]);
+    });
+    const margin = marginOf(lane);
+    for (const [name, runs] of slivers) {
+      c.fillStyle = colourOf(name); // slow, so not done for each
+      for (const [left, right] of runs) c.fillRect(view.gutter + left, lane.y + margin, right - left, lane.height - 2 * margin);
+    }
+  }
+
+  /** Traces the outline of span, cut off just outside the canvas. @param {Lane} lane @param {Span} span */
+  #outline(lane, span) {
+    const { context: c, view } = this, margin = marginOf(lane);
+    const left = Math.max(view.xOf(span.start), view.gutter - 2 * leastWidth), length = Math.min(view.xOf(span.end), view.width + 4) - left;
+    const width = Math.max(length - 1, leastWidth); // neighbours stay apart
     c.beginPath();
-    if (mark.kind === "failed" || mark.kind === "waiting") c.arc(left, mark.y + laneHeight / 2, 8, 0, 2 * Math.PI);
-    else if (mark.kind === "queued") c.rect(left - 1, mark.y + 6, 2, laneHeight - 12);
-    else c.roundRect(left, mark.y + 1.5, width, laneHeight - 3, width > 6 ? 3 : 0);
+    if (hasLength(span)) c.rect(left, lane.y + margin, width, lane.height - 2 * margin);
+    else c.arc(left, lane.y + lane.height / 2, 8, 0, 2 * Math.PI);
     return { left, width };
   }
 
-  /** @param {Mark} mark @param {Mark | undefined} next */
-  #mark(mark, next) {
-    const { context: c, view } = this, middle = mark.y + laneHeight / 2;
-    const failed = mark.kind === "failed", inFlight = (mark.span ?? mark).args.age_us !== undefined;
-    const name = failed || inFlight ? mark.name.replace(/ \(\w+\)$/, "") : mark.name;
-    const colour = failed ? this.#themed("failed") : this.colourOf(name);
-    const dimmed = view.singledOut !== undefined && name !== view.singledOut;
-    c.globalAlpha = dimmed ? 0.15 : 1;
-    c.fillStyle = colour;
-    const { left, width } = this.#outline(mark);
-    if (mark.kind !== "waiting") c.fill();
-    if (inFlight && mark.kind !== "queued") {
-      c.strokeStyle = this.#themed("ink");
-      c.lineWidth = 1.2;
-      c.setLineDash([4, 3]);
-      c.stroke();
-      c.setLineDash([]);
-    }
-    if (failed) {
-      c.strokeStyle = this.#themed("card");
+  /** @param {Lane} lane @param {Span} span @param {boolean} alone a thin one with room around it */
+  #bar(lane, span, alone) {
+    const { context: c, view } = this, { left, width } = this.#outline(lane, span);
+    c.fillStyle = colourOf(span.name);
+    c.fill();
+    if (span.kind === "running") this.#dashes();
+    if (lane.height !== tallLane) return;
+    if (alone) this.#stroke(this.#theme.faint, 1);
+    const delayed = Math.min(view.xOf(span.start + span.hostDelay) - left, width);
+    if (delayed >= 1) this.#fill(this.#theme.host, left, lane.y + lane.height - 7, delayed, 5);
+    const x = Math.max(left, view.gutter) + 5, room = left + width - x - 3;
+    const timed = room > 60 && `${span.title}  ${formatTime(lengthOf(span))}`;
+    this.#label(timed && c.measureText(timed).width <= room ? timed : span.title, barInk, x, lane.y + lane.height / 2 - 1, room);
+  }
+
+  /** Marks the outline as that of a span in flight. */
+  #dashes() {
+    this.context.setLineDash([4, 3]);
+    this.#stroke(this.#theme.ink, 1.2);
+    this.context.setLineDash([]);
+  }
+
+  /** @param {Lane} lane @param {Span} span @param {number} room before the next */
+  #instant(lane, span, room) {
+    const { context: c } = this, { left } = this.#outline(lane, span), middle = lane.y + lane.height / 2;
+    const colour = span.kind === "failed" ? this.#theme.failed : this.#theme.faint;
+    if (span.kind === "failed") {
+      c.fillStyle = colour;
+      c.fill();
+      c.strokeStyle = this.#theme.card;
       c.lineWidth = 1.8;
       c.stroke(new Path2D(`M${left - 3} ${middle - 3} l6 6 m0 -6 l-6 6`));
+    } else {
+      this.#dashes();
     }
-    if (failed || mark.kind === "waiting") {
-      this.#label(mark.name, failed ? colour : this.#themed("faint"), left + 13, middle + 1, (next ? view.xOf(next.start) : view.width) - left - 24);
-    } else if (mark.kind === "span") {
-      const x = Math.max(left, gutter) + 5, room = left + width - x - 3;
-      const timed = `${mark.name}  ${formatTime(mark.end - mark.start)}`;
-      this.#label(room > 60 && c.measureText(timed).width <= room ? timed : mark.name, barInk, x, middle + 1, room);
-    }
-    c.globalAlpha = 1;
+    this.#label(span.title, colour, left + 13, middle + 1, Math.min(room - 24, this.view.width - left - 16));
   }
 
-  /** Joins the moment when span was queued to its start. @param {Mark} span @param {string} colour @param {number} opacity */
-  #link(span, colour, opacity) {
-    if (!span.queued) return;
-    const { context: c, view } = this;
-    const fromX = Math.max(view.xOf(span.queued.start), -10 * view.width), fromY = span.queued.y + laneHeight - 6;
-    const toX = view.xOf(span.start), toY = span.y + 2, bend = (fromY + toY) / 2;
+  /** Points at an outlier, in the colour of its cause. @param {Lane} lane @param {Span} span */
+  #flag(lane, span) {
+    const { context: c, view } = this, x = view.xOf(span.start), size = lane.height === tallLane ? 5 : 2.5;
     c.beginPath();
-    c.moveTo(fromX, fromY);
-    c.bezierCurveTo(fromX, bend, toX, bend, toX, toY);
-    c.strokeStyle = colour;
-    c.lineWidth = 1;
-    c.globalAlpha = opacity;
-    c.stroke();
-    c.globalAlpha = 1;
+    c.moveTo(x - size, lane.y);
+    c.lineTo(x + size, lane.y);
+    c.lineTo(x, lane.y + 1.8 * size);
+    c.fillStyle = delayedByHost(span) ? this.#theme.host : this.#theme.ink;
+    c.fill();
   }
 
-  /** @param {Mark} mark */
-  #highlight(mark) {
-    const { context: c } = this, ink = this.#themed("ink");
-    this.#link(mark, ink, 1);
-    this.#outline(mark);
-    c.strokeStyle = ink;
-    c.lineWidth = 1.5;
-    c.stroke();
+  /** Outlines span, with its time in the queue before it, and joins it to the spans that it is linked with. @param {Span} span @param {number} weight */
+  #highlight(span, weight) {
+    const { context: c, view } = this, { ink } = this.#theme, { lane } = span;
+    if (!lane) return;
+    const xOf = (/** @type {number} */ time) => Math.min(Math.max(view.xOf(time), -10 * view.width), 10 * view.width);
+    const x = xOf(span.start), y = lane.y + lane.height / 2;
+    for (const other of linkedWith(view.trace, span).slice(0, mostLinksDrawn)) {
+      if (!other.lane) continue;
+      // A line joins the two where they are nearest in time.
+      const fromX = xOf(Math.min(Math.max(other.start, span.start), span.end)), toX = xOf(Math.min(Math.max(span.start, other.start), other.end));
+      const toY = other.lane.y + other.lane.height / 2, bend = (y + toY) / 2;
+      this.#outline(other.lane, other);
+      c.moveTo(fromX, y);
+      c.bezierCurveTo(fromX, bend, toX, bend, toX, toY);
+      this.#stroke(ink, 0.7);
+    }
+    if (span.queued < span.start) {
+      this.#fill(ink, xOf(span.queued), y - 5, 1.5, 10);
+      this.#fill(ink, xOf(span.queued), y - 0.75, x - xOf(span.queued), 1.5);
+    }
+    this.#outline(lane, span);
+    this.#stroke(ink, weight);
   }
 }

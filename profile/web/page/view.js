@@ -1,7 +1,6 @@
 // The part of a trace that is on show, and where its times fall on the canvas.
 
-const gutter = 150, rightMargin = 14;
-const narrowestRange = 0.05, pointerReach = 5;
+const rightMargin = 14, narrowestRange = 0.05, pointerReach = 5;
 
 class View {
   from = 0;
@@ -9,15 +8,20 @@ class View {
   width = 0;
   height = 0;
   scrollTop = 0;
-  /** @type {Mark | undefined} the mark under the pointer */
+  /** the width of the rows' labels */
+  gutter = 0;
+  /** whether anything but the lanes' picked spans is dimmed */
+  picking = false;
+  /** @type {Span | undefined} the span under the pointer */
   hovered;
-  /** @type {string | undefined} the name whose row of the table is under the pointer */
-  singledOut;
+  /** @type {Span | undefined} the span whose details are on show */
+  chosen;
 
-  /** @param {Trace} trace */
-  constructor(trace) {
+  /** @param {Trace} trace @param {Layout} layout */
+  constructor(trace, layout) {
     this.trace = trace;
-    // The margin keeps a mark at either end in sight.
+    this.layout = layout;
+    // The margin keeps a span at either end in sight.
     const margin = Math.max(trace.end * 0.01, narrowestRange);
     this.earliest = -margin;
     this.latest = trace.end + margin;
@@ -25,17 +29,17 @@ class View {
   }
 
   get timePerPixel() {
-    return (this.to - this.from) / Math.max(this.width - gutter - rightMargin, 1);
+    return (this.to - this.from) / Math.max(this.width - this.gutter - rightMargin, 1);
   }
 
   /** @param {number} time */
   xOf(time) {
-    return gutter + (time - this.from) / this.timePerPixel;
+    return this.gutter + (time - this.from) / this.timePerPixel;
   }
 
   /** @param {number} x */
   timeAt(x) {
-    return this.from + (x - gutter) * this.timePerPixel;
+    return this.from + (x - this.gutter) * this.timePerPixel;
   }
 
   /** Shows as nearly this range as the trace allows. @param {number} from @param {number} length */
@@ -54,6 +58,10 @@ class View {
     this.show(this.earliest, Infinity);
   }
 
+  get showsAll() {
+    return Math.abs(this.from - this.earliest) + Math.abs(this.to - this.latest) < (this.to - this.from) * 1e-9;
+  }
+
   /** @param {number} pixels */
   pan(pixels) {
     this.show(this.from + pixels * this.timePerPixel, this.to - this.from);
@@ -70,29 +78,28 @@ class View {
     return y + height > this.scrollTop && y < this.scrollTop + this.height;
   }
 
-  /** The mark at, or nearly at, a point of the canvas. @param {number} x @param {number} y */
-  markAt(x, y) {
-    if (x < gutter || y < axisHeight) return undefined;
+  /** @param {((span: Span) => boolean) | undefined} matches */
+  pickOut(matches) {
+    this.picking = matches !== undefined;
+    for (const lane of this.layout.lanes) lane.picked = matches ? lane.spans.filter(matches) : [];
+  }
+
+  /** The span at, or nearly at, a point of the canvas. Those that are drawn on top come first. @param {number} x @param {number} y */
+  spanAt(x, y) {
+    if (x < this.gutter || y < axisHeight) return undefined;
     y += this.scrollTop;
-    const lane = this.trace.lanes.find((l) => l.y <= y && y < l.y + laneHeight);
+    const lane = this.layout.lanes.find((l) => l.y <= y && y < l.y + l.height);
     if (!lane) return undefined;
-    const time = this.timeAt(x), next = firstReaching(lane, time);
-    const distance = (/** @type {Mark} */ m) => Math.max(m.start - time, time - m.end, 0) / this.timePerPixel;
-    return lane.marks.slice(Math.max(next - 1, 0), next + 1)
-      .filter((m) => distance(m) <= pointerReach)
-      .sort((a, b) => distance(a) - distance(b))[0];
+    const time = this.timeAt(x), reach = pointerReach * this.timePerPixel;
+    const under = nearest(lane.spans, time, 0);
+    if (under && lengthOf(under) > reach) return under;
+    return nearest(this.picking ? lane.picked : lane.outliers, time, reach) ?? nearest(lane.spans, time, reach);
   }
 }
 
-/**
- * Formats a time with the digits that tell it from one a step away: four
- * significant ones by default, as in the table.
- * @param {number} time
- */
-function formatTime(time, step = 10 ** Math.floor(Math.log10(Math.abs(time)) - 3)) {
-  if (time === 0) return "0";
-  const size = Math.abs(time);
-  const [scale, unit] = size >= 1e6 ? [1e6, "s"] : size >= 1e3 ? [1e3, "ms"] : size >= 1 ? [1, "µs"] : [1e-3, "ns"];
-  const decimals = Math.max(Math.ceil(-Math.log10(Math.max(step, 1e-3) / scale) - 1e-9), 0);
-  return Number((time / scale).toFixed(decimals)) + unit;
+/** @param {Span[]} spans of one lane @param {number} time @param {number} reach @returns {Span | undefined} */
+function nearest(spans, time, reach = Infinity) {
+  const next = firstReaching(spans, time);
+  const distance = (/** @type {Span} */ span) => Math.max(span.start - time, time - span.end, 0);
+  return spans.slice(Math.max(next - 1, 0), next + 1).filter((span) => distance(span) <= reach).sort((a, b) => distance(a) - distance(b))[0];
 }

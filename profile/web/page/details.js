@@ -1,0 +1,92 @@
+// Describes a span: in a line, in the tooltip, and in full beside the timeline.
+
+const mostTooltipAttrs = 8, mostLinksListed = 256;
+
+/** @param {Span} span */
+function placeOf({ row }) {
+  return row.process.host ? row.process.name : `${row.process.name}, ${row.name}`;
+}
+
+/** Where a GPU span's time went, if there is anything to say. @param {Span} span @returns {HTMLElement[]} */
+function causeOf(span) {
+  if (span.kind !== "finished" || span.row.process.host) return [];
+  if (delayedByHost(span)) return [make("span", "cause host", `host delay ≤ ${formatTime(span.hostDelay)}`)];
+  return span.outlier ? [make("span", "cause", "slow on the device")] : [];
+}
+
+/** @param {Span} span */
+function titleOf(span) {
+  const title = make("strong", span.kind === "failed" ? "swatch failed" : "swatch", span.title);
+  title.style.setProperty("--colour", colourOf(span.name));
+  return title;
+}
+
+/** @param {Span} span @param {(span: Span) => void} reveal */
+function spanItem(span, reveal) {
+  const median = span.usual?.length ?? 0;
+  const notes = [span.outlier && median > 0 ? `${(lengthOf(span) / median).toFixed(1)}× median` : "", span.row.process.host ? "host span" : "", attrsOf(span).slice(0, 200)];
+  return leadingItem(() => reveal(span), titleOf(span), hasLength(span) ? ` ${formatTime(lengthOf(span))} ` : " ",
+    ...causeOf(span), " ", make("span", "faint", notes.filter(Boolean).join(" · ")));
+}
+
+/** @param {Span} span @returns {[string, string][]} */
+function factsOf(span) {
+  const { args } = span, uncertainty = args.uncertainty_us ? ` ± ${formatTime(args.uncertainty_us)}` : "";
+  /** @type {[string, string | false | undefined][]} */
+  const facts = [
+    ["error", args.error],
+    ["state", args.state],
+    [span.kind === "running" ? "so far" : "duration", hasLength(span) && formatTime(lengthOf(span))],
+    ["median", span.outlier && formatTime(span.usual?.length ?? 0)],
+    ["host delay", span.hostDelay > 0 && `up to ${formatTime(span.hostDelay)}`],
+    ["in the queue", args.waited_us !== undefined && formatTime(args.waited_us)],
+    [hasLength(span) ? "start" : "queued", formatTime(span.start, 0.1) + uncertainty],
+    ["from", args.from],
+    ["on", placeOf(span)],
+  ];
+  return facts.flatMap(([key, value]) => (value ? [[key, value]] : []));
+}
+
+/** @param {[string, unknown][]} pairs */
+function pairList(pairs) {
+  return make("dl", "", ...pairs.flatMap(([key, value]) => [make("dt", "", key), make("dd", "", String(value))]));
+}
+
+/** @param {HTMLElement} tooltip @param {Span} span @param {MouseEvent} pointer */
+function showTooltip(tooltip, span, { clientX: x, clientY: y }) {
+  const attrs = Object.entries(span.args.attrs ?? {}), more = attrs.length - mostTooltipAttrs;
+  tooltip.replaceChildren(titleOf(span), " ", ...causeOf(span), pairList([...factsOf(span), ...attrs.slice(0, mostTooltipAttrs)]));
+  if (more > 0) tooltip.append(make("p", "faint", `Click for ${formatCount(more, "more attribute")}.`));
+  tooltip.hidden = false;
+
+  tooltip.style.left = "0"; // where nothing squeezes it while it is measured
+  const { width, height } = tooltip.getBoundingClientRect(), gap = 14;
+  tooltip.style.left = `${x + width + 2 * gap < innerWidth ? x + gap : Math.max(x - gap - width, 0)}px`;
+  tooltip.style.top = `${Math.max(Math.min(y + gap, innerHeight - height - gap), 0)}px`;
+}
+
+/** @param {Trace} trace @param {Span | undefined} span @param {(span: Span) => void} reveal */
+function showDetails(trace, span, reveal) {
+  const panel = element("#details", HTMLElement), hadFocus = panel.contains(document.activeElement);
+  element("#key", HTMLElement).hidden = span !== undefined;
+  element("#chosen", HTMLElement).hidden = span === undefined;
+  panel.replaceChildren();
+  if (!span) return;
+
+  /** @param {string} heading @param {string} className @param {HTMLElement[]} items */
+  const list = (heading, className, items) => (items.length > 0 ? [make("h3", "", heading), make("ul", className, ...items)] : []);
+  const linkItem = (/** @type {number} */ id) => {
+    const other = trace.byID.get(id);
+    return other ? spanItem(other, reveal) : make("li", "faint", `span ${id}, which is not among the records kept`);
+  };
+  const attrs = Object.entries(span.args.attrs ?? {});
+  panel.append(
+    make("h2", "", titleOf(span), " ", ...causeOf(span)),
+    pairList([...factsOf(span), ["clock", formatClock(trace.origin, span.start)], ["id", span.id]]),
+    ...list("Links to", "links-to", firstItems(span.args.links ?? [], mostLinksListed, linkItem)),
+    ...list("Linked from", "linked-from", firstItems(trace.linksTo.get(span.id) ?? [], mostLinksListed, (other) => spanItem(other, reveal))),
+    ...attrs.length > 0 ? [make("h3", "", "Attributes"), pairList(attrs)] : [],
+  );
+  element("aside", HTMLElement).scrollTop = 0;
+  if (hadFocus) panel.focus({ preventScroll: true }); // the link that was followed has gone
+}

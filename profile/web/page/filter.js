@@ -1,0 +1,52 @@
+// Connects the search box and the tables, which are also the legend, to the filter.
+
+/** The rows of the tables, each with the spans that it stands for. */
+function tableRows() {
+  return [...document.querySelectorAll("table")].flatMap((table) => [...table.tBodies[0].rows].map((row) => (
+    { table, row, series: { name: row.cells[0].textContent, host: table.id === "host-stats" } })));
+}
+
+/** @param {Filter["series"]} a @param {Filter["series"]} b */
+function sameSeries(a, b) {
+  return a?.name === b?.name && a?.host === b?.host;
+}
+
+/** @param {Explorer} explorer */
+function followFilter(explorer) {
+  /** @param {Partial<Filter>} change */
+  const refine = (change, gesture = "") => explorer.step(() => { explorer.filter = { ...explorer.filter, ...change }; }, gesture);
+  const search = element("#search", HTMLInputElement);
+  search.addEventListener("input", () => refine({ query: search.value }, "typing"));
+  search.addEventListener("keydown", (e) => {
+    const first = document.querySelector("#slowest .lead");
+    if (e.key !== "Enter" || !(first instanceof HTMLElement)) return;
+    e.preventDefault();
+    first.focus();
+    first.click();
+  });
+  element("#clear", HTMLElement).addEventListener("click", () => {
+    refine({ query: "", series: undefined });
+    search.focus();
+  });
+
+  for (const { table, row, series } of tableRows()) {
+    const largest = Number(table.tBodies[0].rows[0].dataset.total) || 1;
+    row.style.setProperty("--colour", colourOf(series.name));
+    row.style.setProperty("--share", `${100 * Number(row.dataset.total) / largest}%`);
+    for (const cell of row.cells) cell.dataset.heading = table.rows[0].cells[cell.cellIndex].textContent;
+    row.addEventListener("mouseenter", () => explorer.preview(series));
+    row.addEventListener("mouseleave", () => explorer.preview(undefined));
+    row.cells[0].addEventListener("click", () => {
+      refine({ series: sameSeries(series, explorer.filter.series) ? undefined : series });
+      element("#slowest", HTMLElement).scrollIntoView({ block: "nearest" });
+    });
+  }
+}
+
+/** @param {Filter} filter */
+function showFilter({ query, series }) {
+  const search = element("#search", HTMLInputElement);
+  if (search.value !== query) search.value = query;
+  element("#clear", HTMLElement).hidden = !query && !series;
+  for (const each of tableRows()) each.row.querySelector("button")?.setAttribute("aria-pressed", String(sameSeries(each.series, series)));
+}

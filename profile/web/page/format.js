@@ -1,0 +1,58 @@
+// Puts times, counts and names into words. The scripts of this folder are joined
+// into one. All times are in microseconds.
+
+/**
+ * Formats a time with the digits that tell it from one a step away: four
+ * significant ones by default, as in the table.
+ * @param {number} time
+ */
+function formatTime(time, step = 10 ** Math.floor(Math.log10(Math.abs(time)) - 3)) {
+  if (time === 0) return "0";
+  const size = Math.abs(time);
+  const [scale, unit] = size >= 1e6 ? [1e6, "s"] : size >= 1e3 ? [1e3, "ms"] : size >= 1 ? [1, "µs"] : [1e-3, "ns"];
+  const decimals = Math.max(Math.ceil(-Math.log10(Math.max(step, 1e-3) / scale) - 1e-9), 0);
+  return Number((time / scale).toFixed(decimals)) + unit;
+}
+
+/** @param {number} count @param {string} noun */
+function formatCount(count, noun) {
+  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** @typedef {{seconds: number, fraction: number}} Instant one number has too few digits for a date's nanoseconds */
+
+/** Reads an RFC 3339 time in UTC. Anything else gives NaN. @param {string} text @returns {Instant} */
+function parseInstant(text) {
+  const [, whole, fraction] = /^([-\dT:]+)(\.\d+)?Z$/.exec(text) ?? [];
+  return { seconds: Date.parse(whole + "Z") / 1000, fraction: Number(fraction ?? 0) * 1e6 };
+}
+
+/** The date and the clock time, to the microsecond. @param {string} origin @param {number} time since origin */
+function formatClock(origin, time) {
+  const { seconds, fraction } = parseInstant(origin), total = Math.floor(fraction + time + 1e-4), carried = Math.floor(total / 1e6);
+  const whole = new Date((seconds + carried) * 1000).toISOString().slice(0, 19).replace("T", " ");
+  return `${whole}.${String(total - carried * 1e6).padStart(6, "0")} UTC`;
+}
+
+/** Cuts names to about most letters, keeping the part in which each differs from those most like it. @param {string[]} names @param {number} most */
+function shortenApart(names, most) {
+  const sorted = [...new Set(names)].sort().map((name) => ({ name, letters: [...name] }));
+  /** @type {Map<string, string>} */
+  const short = new Map();
+  /** @type {Map<string, number>} */
+  const uses = new Map();
+  sorted.forEach(({ name, letters }, i) => {
+    const shared = (other = { letters: [""] }) => {
+      const differs = letters.findIndex((letter, n) => letter !== other.letters[n]);
+      return differs < 0 ? letters.length : differs;
+    };
+    const head = Math.floor(most / 3), tail = most - head - 1;
+    const differs = Math.max(shared(sorted[i - 1]), shared(sorted[i + 1]));
+    const from = Math.min(differs < head ? Infinity : Math.max(differs - (tail >> 1), head), letters.length - tail);
+    const cut = [...letters.slice(0, head), from > head ? "…" : "", ...letters.slice(from, from + tail), from + tail < letters.length ? "…" : ""];
+    const text = letters.length <= most ? name : cut.join(""), use = (uses.get(text) ?? 0) + 1;
+    uses.set(text, use);
+    short.set(name, use > 1 ? `${text} (${use})` : text);
+  });
+  return names.map((name) => short.get(name) ?? name);
+}
