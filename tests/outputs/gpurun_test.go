@@ -80,7 +80,7 @@ func explainsARealRun(t *testing.T, b *browser) {
 	assert.Contains(t, slowest, "increment 6.504ms slow on the device")
 
 	b.do("click", "#slowest .lead")
-	b.do("click", ".linked-from .lead")
+	b.do("click", ".linked-from li:last-child .lead")
 	assert.Regexp(t, `^request\|.*\|status\|200$`, b.details())
 	assert.Contains(t, b.text(".links-to li"), "host delay ≤ 5.57ms")
 }

@@ -202,13 +202,13 @@ func worksByKeyboard(t *testing.T, b *browser) {
 	b.do("press", "Enter")
 	assert.Contains(t, b.details(), "|batch|100")
 	tabTo("canvas")
-	for _, step := range [][2]string{{"n", "|batch|101"}, {"p", "|batch|100"}, {"ArrowDown", "upload|"}, {"ArrowUp", "|batch|100"}} {
+	for _, step := range [][2]string{{"ArrowDown", "upload|"}, {"ArrowUp", "|batch|99"}, {"p", "|batch|98"}, {"n", "|batch|99"}} {
 		b.do("press", step[0])
 		assert.Contains(t, b.details(), step[1], step[0])
 	}
 	tabTo(".linked-from .lead")
 	b.do("press", "Enter")
-	assert.Contains(t, b.details(), "|request|800")
+	assert.Contains(t, b.details(), "|request|792")
 	b.do("press", "Escape")
 	assert.Empty(t, b.details())
 	tabTo("#gpu-stats button")

@@ -24,7 +24,7 @@ function titleOf(span) {
 /** @param {Span} span @param {(span: Span) => void} reveal */
 function spanItem(span, reveal) {
   const median = span.usual?.length ?? 0;
-  const notes = [span.outlier && median > 0 ? `${(lengthOf(span) / median).toFixed(1)}× median` : "", span.row.process.host ? "host span" : "", attrsOf(span).slice(0, 200)];
+  const notes = [span.outlier && median > 0 ? `${(lengthOf(span) / median).toFixed(1)}× median` : "", attrsOf(span).slice(0, 200), span.row.process.host ? "host span" : ""];
   return leadingItem(() => reveal(span), titleOf(span), hasLength(span) ? ` ${formatTime(lengthOf(span))} ` : " ",
     ...causeOf(span), " ", make("span", "faint", notes.filter(Boolean).join(" · ")));
 }

@@ -51,9 +51,11 @@ function pack(spans) {
   /** @type {number[]} the first lane last */
   const free = [];
   for (const span of spans) {
-    const freed = taken.splice(0, firstReaching(taken, span.start + rounding));
-    for (const { lane } of freed) free.push(lane);
-    if (freed.length > 0) free.sort((a, b) => b - a);
+    for (const { lane } of taken.splice(0, firstReaching(taken, span.start + rounding))) {
+      let i = free.length;
+      while (free[i - 1] < lane) i--;
+      free.splice(i, 0, lane);
+    }
     const lane = free.pop() ?? lanes.push([]) - 1;
     lanes[lane].push(span);
     taken.splice(firstReaching(taken, span.end), 0, { end: span.end, lane });

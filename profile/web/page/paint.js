@@ -145,7 +145,7 @@ class Painter {
       const alone = endsCrowd && (span.end - crowdStart) / scale < leastWidth;
       if (endsCrowd) crowdStart = next;
       if (!hasLength(span)) return this.#instant(lane, span, (next - span.start) / scale);
-      if (alone || lengthOf(span) / scale > leastWidth || span.kind === "running") return this.#bar(lane, span, alone);
+      if (alone || lengthOf(span) / scale > leastWidth || span.kind === "running") return this.#bar(lane, span);
       const left = Math.round((span.start - view.from) / scale), right = Math.max(Math.round((span.end - view.from) / scale), left + 1);
       const last = slivers.get(span.name)?.at(-1);
       if (last && left <= last[1]) last[1] = right;
@@ -169,14 +169,13 @@ class Painter {
     return { left, width };
   }
 
-  /** @param {Lane} lane @param {Span} span @param {boolean} alone a thin one with room around it */
-  #bar(lane, span, alone) {
+  /** @param {Lane} lane @param {Span} span */
+  #bar(lane, span) {
     const { context: c, view } = this, { left, width } = this.#outline(lane, span);
     c.fillStyle = colourOf(span.name);
     c.fill();
     if (span.kind === "running") this.#dashes();
     if (lane.height !== tallLane) return;
-    if (alone) this.#stroke(this.#theme.faint, 1);
     const delayed = Math.min(view.xOf(span.start + span.hostDelay) - left, width);
     if (delayed >= 1) this.#fill(this.#theme.host, left, lane.y + lane.height - 7, delayed, 5);
     const x = Math.max(left, view.gutter) + 5, room = left + width - x - 3;
