@@ -18,7 +18,7 @@ import (
 )
 
 // gpuRun returns the records behind the trace that "examples/server -requests 2000 -out DIR" wrote on
-// an NVIDIA H200 with driver 580.178.04. Five batches have a slow kernel, and four a stalled host.
+// an NVIDIA H200 with driver 580.178.04. Some batches have a slow kernel, and some a stalled host.
 func gpuRun(t *testing.T) *profile.Recorder {
 	f, err := os.Open("testdata/server-h200.json.gz")
 	require.NoError(t, err)

@@ -23,7 +23,7 @@ if (positionals.length !== 2) {
   process.exit(2);
 }
 const [input, output] = positionals;
-const viewport = { width: Number(values.width), height: 900, deviceScaleFactor: 2 };
+const viewport = { width: Number(values.width), height: 1200, deviceScaleFactor: 2 };
 
 await withPage({ dark: values.dark }, async (page) => {
   await page.setViewport(viewport);
@@ -33,5 +33,7 @@ await withPage({ dark: values.dark }, async (page) => {
     await page.mouse.move(x, y);
     await painted(page);
   }
-  await (await page.$("body"))?.screenshot({ path: output });
+  const height = await page.evaluate(() => document.body.offsetHeight);
+  // Capturing beyond the viewport takes the pointer off the page.
+  await page.screenshot({ path: output, clip: { x: 0, y: 0, width: viewport.width, height }, captureBeyondViewport: height > viewport.height });
 });

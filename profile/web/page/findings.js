@@ -37,7 +37,7 @@ function listUsage(explorer) {
     meter.style.setProperty("--certain", percent(busy - hostDelay));
     meter.style.setProperty("--share", percent(busy));
     list.append(leadingItem(() => explorer.goTo(usage, y), make("strong", "", name), ` in spans ${percent(busy)} of ${formatTime(lengthOf(usage))} `,
-      meter, make("span", "faint", `host delay ≤ ${percent(hostDelay, Math.ceil)} of the time`)));
+      meter, make("span", "faint", hostDelay > 0 ? `host delay ≤ ${percent(hostDelay, Math.ceil)} of the time` : "no host delay")));
     if (gap) list.append(leadingItem(() => explorer.goTo(gap, y), `longest gap ${formatTime(lengthOf(gap))}`));
   }
   element("#usage", HTMLElement).hidden = list.childElementCount === 0;

@@ -221,10 +221,12 @@ class Painter {
   #highlight(span, weight) {
     const { context: c, view } = this, { ink } = this.#theme, { lane } = span;
     if (!lane) return;
+    if (view.picking) this.#spans(lane, [span]);
     const xOf = (/** @type {number} */ time) => Math.min(Math.max(view.xOf(time), -10 * view.width), 10 * view.width);
     const x = xOf(span.start), y = lane.y + lane.height / 2;
     for (const other of linkedWith(view.trace, span).slice(0, mostLinksDrawn)) {
       if (!other.lane) continue;
+      if (view.picking) this.#spans(other.lane, [other]); // not dimmed
       // A line joins the two where they are nearest in time.
       const fromX = xOf(Math.min(Math.max(other.start, span.start), span.end)), toX = xOf(Math.min(Math.max(span.start, other.start), other.end));
       const toY = other.lane.y + other.lane.height / 2, bend = (y + toY) / 2;
