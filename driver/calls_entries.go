@@ -121,20 +121,6 @@ func (c *calls) EventRecord(e, s uintptr) (bool, error) {
 	return c.isCapturing(s)
 }
 
-func (c *calls) EventRecordUncaptured(e, s uintptr) (bool, error) {
-	if c.hot != nil && !cuda.IsDefaultStream(s) {
-		if o := c.hot.RecordUncaptured.Call(e, s); o.Succeeded() {
-			return o != cuda.StreamCaptureStatusNone, nil
-		} else if err := c.failHot(cuda.EventRecord, o); err != nil {
-			return false, err
-		}
-	}
-	if capturing, err := c.StreamIsCapturing(s); capturing || err != nil {
-		return capturing, err
-	}
-	return c.EventRecord(e, s)
-}
-
 func (c *calls) EventRecordWithFlags(e, s uintptr, flags uint32) error {
 	if err := c.CheckReset(); err != nil {
 		return err

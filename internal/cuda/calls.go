@@ -41,8 +41,6 @@ type Calls interface {
 	EventDestroy(e uintptr) error
 	// EventRecord also reports whether s was capturing just afterwards.
 	EventRecord(e, s uintptr) (captured bool, err error)
-	// EventRecordUncaptured is EventRecord, but makes no record if s is capturing just before.
-	EventRecordUncaptured(e, s uintptr) (captured bool, err error)
 	EventRecordWithFlags(e, s uintptr, flags uint32) error
 	EventQuery(e uintptr) (complete bool, err error)
 	EventSynchronize(e uintptr) error
