@@ -10,6 +10,7 @@ import (
 	"github.com/ebitengine/purego"
 
 	"github.com/cuevent/cuevent/internal/cuda"
+	"github.com/cuevent/cuevent/internal/dynlib"
 	"github.com/cuevent/cuevent/internal/loadcause"
 )
 
@@ -18,35 +19,35 @@ import (
 // across cuInit, so that a library is initialised once.
 var adopted struct {
 	sync.Mutex
-	byModule map[module]*Library
+	byModule map[dynlib.Module]*Library
 }
 
 // adopt takes over a reference to m. It returns m as an initialised Library, or
 // closes it: a rejected library that stays loaded answers every later
 // request for its SONAME, ours and those of other CUDA code in the process.
-func adopt(m module, path string) (*Library, *rejection) {
+func adopt(m dynlib.Module, path string) (*Library, *rejection) {
 	adopted.Lock()
 	defer adopted.Unlock()
 	if lib := adopted.byModule[m]; lib != nil {
-		m.close()
+		m.Close()
 		return lib, nil
 	}
 	version, why := initialise(m, path)
 	if why != nil {
-		m.close()
+		m.Close()
 		return nil, why
 	}
 	if adopted.byModule == nil {
-		adopted.byModule = map[module]*Library{}
+		adopted.byModule = map[dynlib.Module]*Library{}
 	}
-	lib := &Library{path: path, version: version, symbol: m.symbol}
+	lib := &Library{path: path, version: version, symbol: m.Symbol}
 	adopted.byModule[m] = lib
 	return lib, nil
 }
 
 // initialise checks that m is a recent enough driver and calls its cuInit.
-func initialise(m module, path string) (version int, why *rejection) {
-	getVersion, cuInit := m.symbol("cuDriverGetVersion"), m.symbol("cuInit")
+func initialise(m dynlib.Module, path string) (version int, why *rejection) {
+	getVersion, cuInit := m.Symbol("cuDriverGetVersion"), m.Symbol("cuInit")
 	if getVersion == 0 || cuInit == 0 {
 		return 0, &rejection{loadcause.NotADriver, "a library, but not the CUDA driver: it lacks cuInit or cuDriverGetVersion"}
 	}

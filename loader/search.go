@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/cuevent/cuevent/internal/dynlib"
 	"github.com/cuevent/cuevent/internal/loadcause"
 	"github.com/cuevent/cuevent/internal/startup"
 )
@@ -85,7 +86,7 @@ func (s *search) tryFile(source, path string) {
 		s.note(source, path, nil, why)
 		return
 	}
-	m, err := openModule(path)
+	m, err := dynlib.Open(path)
 	if err != nil {
 		s.note(source, path, nil, &rejection{loadcause.Unloadable, err.Error()})
 		return
@@ -94,9 +95,9 @@ func (s *search) tryFile(source, path string) {
 }
 
 // tryModule takes over a reference to m, which was loaded from path.
-func (s *search) tryModule(source, path string, m module) {
+func (s *search) tryModule(source, path string, m dynlib.Module) {
 	lib, why := adopt(m, path)
-	if why != nil && isLoaded(path) {
+	if why != nil && dynlib.IsLoaded(path) {
 		why.reason += "; it stays loaded, so other libraries in this process may get it, and a new file at this path needs a restart"
 		s.stuck = cmp.Or(s.stuck, path)
 	}
@@ -126,4 +127,14 @@ func sameFile(earlier, next string) bool {
 	a, errA := os.Stat(earlier)
 	b, errB := os.Stat(next)
 	return filepath.IsAbs(earlier) && errA == nil && errB == nil && os.SameFile(a, b)
+}
+
+func (s *search) tryKnownFolders() {
+	folders, err := dynlib.DriverFolders()
+	if err != nil {
+		s.note(sourceKnownFolder, "", nil, &rejection{loadcause.Unloadable, err.Error()})
+	}
+	for _, dir := range folders {
+		s.tryFile(sourceKnownFolder, filepath.Join(dir, libraryNames[0]))
+	}
 }

@@ -6,9 +6,9 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 
+	"github.com/cuevent/cuevent/internal/dynlib"
 	"github.com/cuevent/cuevent/internal/loadcause"
 )
 
@@ -39,9 +39,7 @@ func (s *search) trySystem() {
 			s.tryFile(envLibraryPath, file)
 		}
 	}
-	for _, dir := range knownFolders() {
-		s.tryFile(sourceKnownFolder, filepath.Join(dir, soname))
-	}
+	s.tryKnownFolders()
 }
 
 // splitFolders takes a semicolon for a colon, as glibc does.
@@ -107,7 +105,7 @@ func processorFolders(dir string) (folders []string) {
 }
 
 func (s *search) trySystemLoader() {
-	m, err := openModule(soname)
+	m, err := dynlib.Open(soname)
 	if err != nil {
 		why := &rejection{loadcause.Unloadable, err.Error()}
 		switch {
@@ -119,25 +117,5 @@ func (s *search) trySystemLoader() {
 		s.note(sourceSystemLoader, soname, nil, why)
 		return
 	}
-	s.tryModule(sourceSystemLoader, cmp.Or(m.file(), soname), m)
-}
-
-// knownFolders are the places where systems install the driver, some of them
-// without telling the system loader.
-func knownFolders() []string {
-	multiarch := "/usr/lib/x86_64-linux-gnu"
-	var jetson []string
-	if runtime.GOARCH == "arm64" {
-		multiarch = "/usr/lib/aarch64-linux-gnu"
-		jetson = []string{multiarch + "/nvidia", multiarch + "/tegra"}
-	}
-	return append([]string{
-		multiarch,                     // Ubuntu, and NVIDIA's container toolkit
-		multiarch + "/nvidia/current", // Debian
-		"/usr/lib64",                  // RHEL, Fedora, SUSE
-		"/usr/lib",                    // Arch
-		"/usr/lib/wsl/lib",            // WSL2
-		"/usr/local/nvidia/lib64",     // GKE
-		"/run/opengl-driver/lib",      // NixOS
-	}, jetson...)
+	s.tryModule(sourceSystemLoader, cmp.Or(m.File(), soname), m)
 }

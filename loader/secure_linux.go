@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/ebitengine/purego"
+
+	"github.com/cuevent/cuevent/internal/dynlib"
 )
 
 // startEnvironment is what whoever started the program chose.
@@ -19,7 +21,7 @@ var startEnvironment = os.Environ()
 // its own copy of the answer if that library has removed a variable from the environment.
 func privileged() bool {
 	const atSecure = 23
-	getauxval := module(purego.RTLD_DEFAULT).symbol("getauxval")
+	getauxval := dynlib.Process.Symbol("getauxval")
 	if getauxval == 0 { // a C library that is linked in exports nothing
 		return os.Getuid() != os.Geteuid() || os.Getgid() != os.Getegid()
 	}

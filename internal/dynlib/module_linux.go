@@ -1,0 +1,97 @@
+//go:build !nocuda && !android && (amd64 || arm64)
+
+package dynlib
+
+import (
+	"errors"
+	"runtime"
+	"strings"
+	"structs"
+	"unsafe"
+
+	"github.com/ebitengine/purego"
+)
+
+// A Module is a handle from dlopen.
+type Module uintptr
+
+// Process stands for the program and the libraries that it has loaded globally.
+const Process = Module(purego.RTLD_DEFAULT)
+
+// Open loads a library by its path, or by a name that the system loader looks for.
+func Open(name string) (Module, error) { return dlopen(name, 0) }
+
+// IsLoaded reports whether the library at path is in the process.
+func IsLoaded(path string) bool {
+	const rtldNoload = 4
+	m, err := dlopen(path, rtldNoload)
+	if err == nil {
+		m.Close()
+	}
+	return err == nil
+}
+
+func dlopen(name string, flags int) (Module, error) {
+	// dlerror is per thread, and purego reads it in a second call.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	h, err := purego.Dlopen(name, purego.RTLD_NOW|purego.RTLD_LOCAL|flags)
+	if err != nil {
+		return 0, errors.New(strings.TrimPrefix(err.Error(), name+": "))
+	}
+	return Module(h), nil
+}
+
+// Symbol returns the address of name, or 0.
+func (m Module) Symbol(name string) uintptr {
+	// Off this thread, purego's dlerror could take another caller's message.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	addr, _ := purego.Dlsym(uintptr(m), name)
+	return addr
+}
+
+// Close drops one reference. It cannot fail on a handle from Open.
+func (m Module) Close() { _ = purego.Dlclose(uintptr(m)) }
+
+// File returns the path that the system loader chose for m, or "".
+func (m Module) File() string {
+	const rtldDILinkmap = 2
+	var link *struct { // the start of struct link_map
+		_    structs.HostLayout
+		_    uintptr
+		name *byte
+	}
+	dlinfo := Process.Symbol("dlinfo")
+	if dlinfo == 0 {
+		return ""
+	}
+	if r, _, _ := purego.SyscallN(dlinfo, uintptr(m), rtldDILinkmap, uintptr(unsafe.Pointer(&link))); int32(r) != 0 {
+		return ""
+	}
+	n := 0
+	for *(*byte)(unsafe.Add(unsafe.Pointer(link.name), n)) != 0 {
+		n++
+	}
+	return string(unsafe.Slice(link.name, n))
+}
+
+// DriverFolders are the places where systems install the driver, some of them
+// without telling the system loader.
+func DriverFolders() ([]string, error) {
+	multiarch := "/usr/lib/x86_64-linux-gnu"
+	var jetson []string
+	if runtime.GOARCH == "arm64" {
+		multiarch = "/usr/lib/aarch64-linux-gnu"
+		jetson = []string{multiarch + "/nvidia", multiarch + "/tegra"}
+	}
+	return append([]string{
+		multiarch,                     // Ubuntu, and NVIDIA's container toolkit
+		multiarch + "/nvidia/current", // Debian
+		"/usr/lib64",                  // RHEL, Fedora, SUSE
+		"/usr/lib",                    // Arch
+		"/usr/lib/wsl/lib",            // WSL2
+		"/usr/local/nvidia/lib64",     // GKE
+		"/run/opengl-driver/lib",      // NixOS
+	}, jetson...), nil
+}
