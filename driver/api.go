@@ -32,6 +32,9 @@ type API struct {
 	// DeviceGet describes a device.
 	DeviceGet          func(ordinal int) (Device, Result)
 	DeviceGetAttribute func(ordinal, attribute int) (int, Result)
+	// DeviceGetClock asks NVML for the present speed of a device's multiprocessors, and for the bits of
+	// nvmlClocksEventReasons that say what is holding that down. Without NVML it gives 801, as the simulator does.
+	DeviceGetClock func(ordinal int) (mhz int, reasons uint64, r Result)
 
 	DevicePrimaryCtxRetain  func(ordinal int) (RawContext, Result)
 	DevicePrimaryCtxRelease func(ordinal int) Result

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/cuevent/cuevent/internal/cuda"
+	"github.com/cuevent/cuevent/internal/nvml"
 )
 
 // These methods implement cuda.Calls.
@@ -12,6 +13,11 @@ import (
 func (c *calls) DeviceGetAttribute(ordinal, attribute int) (int, error) {
 	value, r := c.api.DeviceGetAttribute(ordinal, attribute)
 	return value, c.check(cuda.DeviceGetAttribute, r)
+}
+
+func (c *calls) DeviceGetClock(ordinal int) (int, uint64, error) {
+	mhz, reasons, r := c.api.DeviceGetClock(ordinal)
+	return mhz, reasons, c.check(&cuda.Symbol{Name: nvml.GetClock}, r)
 }
 
 func (c *calls) CtxDo(f func()) error {

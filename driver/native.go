@@ -49,6 +49,7 @@ func (n *native) bind() (API, error) {
 		},
 	}
 	n.bindDevices(&api)
+	n.bindClock(&api)
 	n.bindContexts(&api)
 	n.bindStreams(&api)
 	n.bindEvents(&api)

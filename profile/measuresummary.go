@@ -4,13 +4,14 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/cuevent/cuevent/internal/text"
 )
 
-// steadySamples is the fewest samples whose noise is judged.
-const steadySamples = 50
+// leastWork is less than any kernel or copy takes.
+const leastWork = 100 * time.Nanosecond
 
 // A Summary describes the samples that [Measure] took.
 type Summary struct {
@@ -18,55 +19,121 @@ type Summary struct {
 	Min, P5, P95, Max time.Duration
 	Samples           int
 
+	// Runs is how many runs each sample averages, with [AsGraph]. Without it, it is 0.
+	Runs int
+
 	// Empty is the median of a window with no work in it. The other times include
-	// about this much; it is not subtracted, because work can hide part of it.
+	// about this much; it is not subtracted, because work can hide part of it. With AsGraph it is 0.
 	Empty time.Duration
 
 	// Held reports whether each sample was queued in full before it began. If not,
 	// the times include any delay on the host.
 	Held bool
+
+	// BytesPerSecond and FlopsPerSecond are [Bytes] and [Flops] over Median, or 0.
+	BytesPerSecond, FlopsPerSecond float64
+
+	// ClockMHz is the median speed of the GPU's multiprocessors during the samples, and MinClockMHz the
+	// lowest. MaxClockMHz is the highest, then or before the warm-up. They are 0 without NVML.
+	ClockMHz, MinClockMHz, MaxClockMHz int
+
+	// Slowed reports whether the clock fell by more than 2%, or power or heat held it down. SlowedBy
+	// names the cause if the driver gave one, such as "the power cap".
+	Slowed   bool
+	SlowedBy string
+
+	times *[]time.Duration // a pointer keeps a Summary comparable
 }
 
 // Spread returns P95 minus P5.
 func (s Summary) Spread() time.Duration { return s.P95 - s.P5 }
 
-// String gives the main figures on one line.
-func (s Summary) String() string {
-	line := fmt.Sprintf("median %s (p5 %s, p95 %s) of %d samples; an empty window reads %s",
-		text.Duration(s.Median), text.Duration(s.P5), text.Duration(s.P95), s.Samples, text.Duration(s.Empty))
-	if !s.Held {
-		line += "; not held, so host delays are included"
+// Times returns a copy of the samples, in the order in which they were taken. It is nil without [KeepSamples].
+func (s Summary) Times() []time.Duration {
+	if s.times == nil {
+		return nil
 	}
-	if s.Median <= s.Empty {
-		line += "; the work took no time, so it may be on another stream"
-	}
-	return line
+	return slices.Clone(*s.times)
 }
 
-// summarize sorts times, which must not be empty.
-func summarize(times []time.Duration) Summary {
-	slices.Sort(times)
-	var total time.Duration
+// Warnings gives each reason to distrust the times, as String does.
+func (s Summary) Warnings() (warnings []string) {
+	if !s.Held {
+		warnings = append(warnings, "not held, so host delays are included")
+	}
+	if s.Median <= max(s.Empty, leastWork) {
+		warnings = append(warnings, "the work took no time, so it may be on another stream")
+	}
+	if s.Slowed {
+		slowed, how := "slowed", fmt.Sprintf("fell from %d to", s.MaxClockMHz)
+		if s.SlowedBy != "" {
+			slowed += " by " + s.SlowedBy
+		}
+		if s.MinClockMHz == s.MaxClockMHz {
+			how = "was held at"
+		}
+		warnings = append(warnings, fmt.Sprintf("%s: the clock %s %d MHz", slowed, how, s.MinClockMHz))
+	}
+	return warnings
+}
+
+// String gives the main figures on one line.
+func (s Summary) String() string { return strings.Join(append(s.figures(), s.Warnings()...), "; ") }
+
+func (s Summary) figures() []string {
+	parts := []string{fmt.Sprintf("median %s (p5 %s, p95 %s) of %d samples", text.Duration(s.Median), text.Duration(s.P5), text.Duration(s.P95), s.Samples)}
+	switch s.Runs {
+	case 0:
+		parts = append(parts, "an empty window reads "+text.Duration(s.Empty))
+	case 1:
+		parts[0] += " in a graph"
+	default:
+		parts[0] += fmt.Sprintf(", each of %d runs in a graph", s.Runs)
+	}
+	if s.BytesPerSecond > 0 {
+		parts = append(parts, perSecond(s.BytesPerSecond, "B"))
+	}
+	if s.FlopsPerSecond > 0 {
+		parts = append(parts, perSecond(s.FlopsPerSecond, "FLOP"))
+	}
+	if s.ClockMHz > 0 {
+		parts = append(parts, fmt.Sprintf("clock %d MHz", s.ClockMHz))
+	}
+	return parts
+}
+
+func perSecond(rate float64, unit string) string {
+	prefixes := []string{"", "k", "M", "G", "T", "P"}
+	for ; rate >= 999.95 && len(prefixes) > 1; prefixes = prefixes[1:] {
+		rate /= 1000
+	}
+	return fmt.Sprintf("%.4g %s%s/s", rate, prefixes[0], unit)
+}
+
+// with fills in what follows from the samples, of which there must be some.
+func (s Summary) with(samples []time.Duration, p plan) Summary {
+	if p.keep {
+		s.times = &samples
+	}
+	times := sorted(samples)
+	s.Samples, s.Median, s.Mean = len(times), quantile(times, 0.5), mean(times)
+	s.Min, s.P5, s.P95, s.Max = times[0], quantile(times, 0.05), quantile(times, 0.95), times[len(times)-1]
+	if seconds := s.Median.Seconds(); seconds > 0 {
+		s.BytesPerSecond, s.FlopsPerSecond = float64(p.bytes)/seconds, float64(p.flops)/seconds
+	}
+	return s
+}
+
+func sorted(times []time.Duration) []time.Duration { return slices.Sorted(slices.Values(times)) }
+
+func mean(times []time.Duration) (total time.Duration) {
 	for _, d := range times {
 		total += d
 	}
-	return Summary{
-		Median: quantile(times, 0.5), Mean: total / time.Duration(len(times)),
-		Min: times[0], P5: quantile(times, 0.05), P95: quantile(times, 0.95), Max: times[len(times)-1],
-		Samples: len(times),
-	}
+	return total / time.Duration(len(times))
 }
 
 // quantile is the sample of the nearest rank.
 func quantile(sorted []time.Duration, q float64) time.Duration {
 	return sorted[max(int(math.Ceil(q*float64(len(sorted))))-1, 0)]
-}
-
-// steady sorts times, and reports whether the median's 95% confidence interval is
-// within noise of it. The interval is by rank, so it assumes no distribution.
-func steady(times []time.Duration, noise float64) bool {
-	slices.Sort(times)
-	reach := 0.98 / math.Sqrt(float64(len(times)))
-	width := quantile(times, 0.5+reach) - quantile(times, 0.5-reach)
-	return float64(width)/2 <= noise*float64(quantile(times, 0.5))
 }

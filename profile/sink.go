@@ -85,6 +85,9 @@ func (d delivery) Run() {
 		o.flushed()
 	} else {
 		ctx, rec := d.span.outcome()
+		if _, onlyKeeps := o.sink.(*Recorder); !onlyKeeps && rec.Device >= 0 {
+			o.p.revealSpans()
+		}
 		o.sink.Handle(valuesOf(ctx), rec)
 	}
 	returned = true

@@ -248,7 +248,14 @@ func (sp *spanState) await(ctx context.Context) (Record, error) {
 		return Record{}, err
 	}
 	if sp.captured != nil && sp.err == nil {
-		return sp.captured.awaitFirst(ctx)
+		rec, err := sp.captured.awaitFirst(ctx)
+		if err == nil {
+			sp.p.revealSpans()
+		}
+		return rec, err
+	}
+	if sp.err == nil {
+		sp.device.Reveal()
 	}
 	_, rec := sp.outcome()
 	return rec, nil

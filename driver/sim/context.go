@@ -5,6 +5,8 @@ import (
 	"runtime"
 
 	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/driver/sim/internal/race"
+	"github.com/cuevent/cuevent/internal/core"
 	"github.com/cuevent/cuevent/internal/cuda"
 )
 
@@ -18,6 +20,8 @@ type context struct {
 	blocking map[*stream]struct{} // the streams that take turns with legacy
 	queues   [hardwareQueues]hardwareQueue
 	wasReset bool // or released; retaining it puts a new context at its handle
+
+	blockingOrder *race.Moment // of all the work that blocking streams have had
 }
 
 // failure is the result of a call in c that would otherwise succeed.
@@ -35,6 +39,7 @@ func (g *GPU) bindContexts(api *driver.API) {
 	api.DeviceGetCount = func() (int, driver.Result) { return g.devices, cuda.Success }
 	api.DeviceGet = g.deviceGet
 	api.DeviceGetAttribute = g.deviceGetAttribute
+	api.DeviceGetClock = func(int) (int, uint64, driver.Result) { return 0, 0, cuda.ErrorNotSupported }
 	api.DevicePrimaryCtxRetain = g.devicePrimaryCtxRetain
 	api.DevicePrimaryCtxRelease = g.devicePrimaryCtxRelease
 	api.CtxCreate = g.ctxCreate
@@ -78,7 +83,7 @@ func (g *GPU) newContext(ordinal int) (*context, driver.Result) {
 	}
 	lastContextID++
 	c := &context{gpu: g, id: lastContextID, device: ordinal, blocking: map[*stream]struct{}{}}
-	c.legacy = &stream{context: c}
+	c.legacy = &stream{context: c, label: "the default stream", line: new(race.Line)}
 	return c, cuda.Success
 }
 
@@ -97,6 +102,7 @@ func (g *GPU) devicePrimaryCtxRetain(ordinal int) (driver.RawContext, driver.Res
 		}
 	}
 	c.retains++
+	core.Witnesses.Store(c.handle, (*witness)(g))
 	return driver.RawContext(c.handle), cuda.Success
 }
 
@@ -122,6 +128,7 @@ func (g *GPU) ctxCreate(ordinal int) (driver.RawContext, driver.Result) {
 		return 0, r
 	}
 	c.handle = g.contexts.add(c)
+	core.Witnesses.Store(c.handle, (*witness)(g))
 	return driver.RawContext(c.handle), r
 }
 
@@ -142,6 +149,7 @@ func (g *GPU) ctxDestroy(raw driver.RawContext) driver.Result {
 // emptyContext drops everything in c, which is ending. That still counts as leaked, as it
 // would be had another library kept the context alive.
 func (g *GPU) emptyContext(c *context) {
+	core.Witnesses.Delete(c.handle)
 	g.dropChildren(c, func(kind string, handle uintptr) {
 		g.problems.add("leak: %s %#x was not released before its context", kind, handle)
 	})

@@ -4,6 +4,7 @@ import (
 	"container/heap"
 	"time"
 
+	"github.com/cuevent/cuevent/driver/sim/internal/race"
 	"github.com/cuevent/cuevent/internal/cuda"
 	"github.com/cuevent/cuevent/internal/sleep"
 )
@@ -16,6 +17,7 @@ type point struct {
 	reached bool
 	at      time.Time
 	blocked []*stream
+	order   *race.Moment
 }
 
 func (p *point) reach(at time.Time) {
@@ -37,6 +39,7 @@ type operation struct {
 	after  []*point
 	length time.Duration
 	effect func()
+	work   *race.Work // nil unless it has uses
 	cost   cost
 	next   *operation
 }
@@ -105,10 +108,11 @@ func (g *GPU) play(now time.Time) (progress bool) {
 		s := heap.Pop(&g.running).(*stream)
 		op := s.first
 		if op.effect != nil && !s.context.wasReset {
-			g.playing = s.until
+			g.playing = point{at: s.until, order: op.end.order}
 			op.effect()
 		}
-		s.first, op.next, op.after, op.effect = op.next, nil, nil, nil
+		op.work.End()
+		s.first, op.next, op.after, op.effect, op.work = op.next, nil, nil, nil, nil
 		op.end.reach(s.until)
 		s.lastQueue.operations[op.cost]--
 		if s.pending--; s.pending > 0 {

@@ -12,6 +12,7 @@ import (
 type event struct {
 	context *context
 	flags   uint32
+	private bool // one of cuevent's own
 	*recording
 	exportedAs ipcHandle
 }
@@ -98,7 +99,11 @@ func (g *GPU) eventRecordWithFlags(c driver.RawContext, raw driver.RawEvent, raw
 	case flags == 0 && s.capture != nil:
 		return s.recordInCapture(e.recording)
 	}
-	return g.submit(s, step{record: e.recording, cost: recordCost(e.flags)})
+	st := step{record: e.recording, cost: recordCost(e.flags)}
+	if e.private && e.flags&cuda.EventDisableTiming == 0 {
+		st.effect = g.noteSpan
+	}
+	return g.submit(s, st)
 }
 
 // readable finds an event whose state the host is asking about.
@@ -129,7 +134,10 @@ func (g *GPU) awaitEvent(op string, raw driver.RawEvent, wait bool) driver.Resul
 	} else if r != cuda.Success {
 		return r
 	}
-	r = g.await(e.context, wait, e.point)
+	p := e.point
+	if r = g.await(e.context, wait, p); r == cuda.Success {
+		e.observe(p)
+	}
 	if wait && !e.context.wasReset && g.events.live[uintptr(raw)] != e {
 		g.problems.add("misuse: event %#x was destroyed during a synchronize", uintptr(raw))
 	}
@@ -152,6 +160,8 @@ func (g *GPU) eventElapsedTime(_ driver.RawContext, rawStart, rawEnd driver.RawE
 	case !start.point.reached, !end.point.reached:
 		return 0, cuda.ErrorNotReady
 	}
+	start.observe(start.point)
+	end.observe(end.point)
 	return float32(g.rate * float64(end.point.at.Sub(start.point.at)) / float64(time.Millisecond)), r
 }
 

@@ -95,6 +95,7 @@ func (m *module) checkLive(memory *allocation) {
 
 func (m *module) stamp(memory *allocation, mark, generation uint64) {
 	g := m.context.gpu
+	g.noteSpan()
 	n, count := m.counts[0], max(m.counts[mark], generation)+1
 	m.counts[0], m.counts[mark] = n+1, count
 	i := stamp.Index(n)
@@ -104,5 +105,5 @@ func (m *module) stamp(memory *allocation, mark, generation uint64) {
 
 // timer reads the device's clock, for an effect. Its zero has nothing to do with the host's.
 func (g *GPU) timer() stamp.Time {
-	return stamp.At(1<<60 + int64(g.rate*float64(g.playing.Sub(g.epoch))))
+	return stamp.At(1<<60 + int64(g.rate*float64(g.playing.at.Sub(g.epoch))))
 }

@@ -2,9 +2,9 @@ package sim
 
 import (
 	"slices"
-	"time"
 
 	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/driver/sim/internal/race"
 	"github.com/cuevent/cuevent/internal/cuda"
 )
 
@@ -12,8 +12,9 @@ import (
 type allocation struct {
 	context *context
 	words   []uint64
-	waits   map[int][]wordWait // by index, until satisfied
-	inUse   bool               // by gates, breadcrumbs or stamps
+	waits   map[int][]wordWait   // by index, until satisfied
+	written map[int]*race.Moment // by index, the work before a stream's last write
+	inUse   bool                 // by gates, breadcrumbs or stamps
 	freed   bool
 }
 
@@ -45,7 +46,7 @@ func (g *GPU) memHostAlloc(c driver.RawContext, n int) (driver.HostWords, driver
 	case n <= 0 || n > 1<<addressShift/8:
 		return driver.HostWords{}, cuda.ErrorInvalidValue
 	}
-	a := &allocation{context: ctx, words: make([]uint64, n), waits: map[int][]wordWait{}}
+	a := &allocation{context: ctx, words: make([]uint64, n), waits: map[int][]wordWait{}, written: map[int]*race.Moment{}}
 	handle := g.allocations.add(a)
 	has := func(op string, index, count int) bool {
 		ok := g.allocations.live[handle] == a && index >= 0 && index+count <= n
@@ -57,24 +58,32 @@ func (g *GPU) memHostAlloc(c driver.RawContext, n int) (driver.HostWords, driver
 	store := func(index int, value uint64) {
 		defer g.lock()()
 		if has("store to", index, 1) {
-			a.set(index, value, g.now)
+			a.set(index, value, point{at: g.now})
 		}
 	}
 	load := func(index int, into []uint64) {
 		defer g.lock()()
 		if has("load of", index, len(into)) {
 			copy(into, a.words[index:])
+			for i, m := range a.written {
+				if i >= index && i < index+len(into) {
+					m.Observe()
+				}
+			}
 		}
 	}
 	return driver.HostWords{Host: handle, Device: uint64(handle) << addressShift, Store: store, Load: load}, r
 }
 
-func (a *allocation) set(index int, value uint64, at time.Time) {
-	a.words[index] = value
+func (a *allocation) set(index int, value uint64, when point) {
+	if a.words[index] = value; when.order != nil {
+		a.written[index] = when.order
+	}
 	if waits := a.waits[index]; len(waits) > 0 {
 		a.waits[index] = slices.DeleteFunc(waits, func(w wordWait) bool {
 			if w.value <= value {
-				w.point.reach(at)
+				w.point.order.Open(when.order)
+				w.point.reach(when.at)
 			}
 			return w.point.reached
 		})
@@ -117,9 +126,9 @@ func (g *GPU) streamWaitValue64(c driver.RawContext, raw driver.RawStream, addre
 	if a == nil {
 		return cuda.ErrorInvalidValue
 	}
-	var st step
+	st := step{after: &point{reached: true, order: a.written[index]}}
 	if a.words[index] < value {
-		st.after = new(point)
+		st.after = &point{order: race.Gate()}
 		a.waits[index] = append(a.waits[index], wordWait{value, st.after})
 	}
 	return g.submit(s, st)

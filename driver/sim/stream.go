@@ -2,9 +2,11 @@ package sim
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/driver/sim/internal/race"
 	"github.com/cuevent/cuevent/internal/cuda"
 )
 
@@ -17,6 +19,10 @@ type stream struct {
 	lastQueue   *hardwareQueue
 	until       time.Time // the end of the running, or else the last, operation
 	stalled     int       // goroutines blocked because it is full
+
+	label string // for a report of a race
+	line  *race.Line
+	order *race.Moment // of its work so far
 }
 
 // A step is work as it is submitted, before it is an operation or part of a graph.
@@ -28,6 +34,8 @@ type step struct {
 	after  *point
 	await  *recording // as it is when the step is queued
 	record *recording
+	uses   []race.Use
+	access race.Access
 }
 
 func (g *GPU) bindStreams(api *driver.API) {
@@ -56,6 +64,7 @@ func (g *GPU) stream(op string, c driver.RawContext, raw driver.RawStream) (*str
 // submit adds a step to s, or to its capture.
 func (g *GPU) submit(s *stream, st step) driver.Result {
 	if s.capture != nil {
+		st.access.CapturedOn = s.label
 		return s.addNode(st)
 	}
 	if r := s.ruinCaptures(); r != cuda.Success {
@@ -84,6 +93,7 @@ func (g *GPU) enqueue(s *stream, st step, after ...*point) *point {
 	if st.record != nil {
 		st.record.point, st.record.capturedBy = &op.end, nil
 	}
+	s.placeInOrder(op, st)
 	s.push(op)
 	return &op.end
 }
@@ -114,11 +124,13 @@ func (g *GPU) streamCreate(c driver.RawContext, flags uint32, _ int) (driver.Raw
 	case flags&^cuda.StreamNonBlocking != 0:
 		return 0, cuda.ErrorInvalidValue
 	}
-	s := &stream{context: ctx}
+	s := &stream{context: ctx, line: new(race.Line)}
 	if flags == 0 {
 		ctx.blocking[s] = struct{}{}
 	}
-	return driver.RawStream(g.streams.add(s)), r
+	handle := g.streams.add(s)
+	s.label = fmt.Sprintf("stream %#x", handle)
+	return driver.RawStream(handle), r
 }
 
 func (g *GPU) streamDestroy(c driver.RawContext, raw driver.RawStream) driver.Result {
@@ -128,6 +140,7 @@ func (g *GPU) streamDestroy(c driver.RawContext, raw driver.RawStream) driver.Re
 	if r == cuda.Success {
 		g.streams.remove(uintptr(raw))
 		delete(s.context.blocking, s)
+		g.races.Close(s.line)
 		if s.capture != nil && s.lane == 0 {
 			s.capture.ruined = true
 			_, _ = s.endCapture()
@@ -166,11 +179,14 @@ func (g *GPU) awaitStream(op string, c driver.RawContext, raw driver.RawStream, 
 		return r
 	}
 	g.block(s.context, func() bool { return s.stalled == 0 })
-	points := []*point{s.tail()}
+	points, order := []*point{s.tail()}, s.order
 	if s == s.context.legacy {
-		points = append(points, s.implicitWaits()...)
+		points, order = append(points, s.implicitWaits()...), race.Join(order, s.implicitOrder())
 	}
-	return g.await(s.context, wait, points...)
+	if r = g.await(s.context, wait, points...); r == cuda.Success {
+		order.Observe()
+	}
+	return r
 }
 
 // await is a query of some points in c, or a wait for them.

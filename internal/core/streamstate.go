@@ -56,6 +56,8 @@ func (c *ContextState) addStreamWrapper(raw uintptr, role Role, name string) (o 
 		s = &StreamState{c: c, id: lastStreamID.Add(1), name: name, label: text.Shorten(name, text.MaxName)}
 		if name == "" {
 			s.label = string(strconv.AppendUint(append(make([]byte, 0, 32), "stream 0x"...), uint64(raw), 16))
+		} else if c.Witness != nil {
+			c.Witness.NameStream(raw, s.label)
 		}
 		c.streams[raw], s.firstOwner.state, o = s, s, &s.firstOwner
 	}

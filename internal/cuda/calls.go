@@ -11,6 +11,7 @@ import (
 // handle, which succeed.
 type Calls interface {
 	DeviceGetAttribute(ordinal, attribute int) (int, error)
+	DeviceGetClock(ordinal int) (mhz int, reasons uint64, err error)
 	CtxDo(f func()) error
 
 	StreamCreate(flags uint32, priority int) (uintptr, error)

@@ -31,6 +31,9 @@ const (
 
 	MemHostAllocDeviceMap = 2
 
+	DeviceAttributePCIBusID                = 33
+	DeviceAttributePCIDeviceID             = 34
+	DeviceAttributePCIDomainID             = 50
 	DeviceAttributeL2CacheSize             = 38
 	DeviceAttributeComputeCapabilityMajor  = 75
 	DeviceAttributeComputeCapabilityMinor  = 76

@@ -17,13 +17,15 @@ import (
 //go:embed kernels.ptx
 var ptx string
 
+const threads = 256 // in a block
+
 type device struct {
 	context   *driver.Context // our own wrapper
 	raw       uintptr
 	caller    ccall.Caller
 	addresses map[*cuda.Symbol]uintptr
 
-	empty, spin, mix, crash uintptr
+	empty, spin, mix, copy, crash uintptr
 
 	mu   sync.Mutex // guards undo
 	undo []func() error
@@ -53,7 +55,7 @@ func (k *device) load() error {
 		return err
 	}
 	k.later(cuda.ModuleUnload, module)
-	for name, fn := range map[string]*uintptr{"empty": &k.empty, "spin": &k.spin, "mix": &k.mix, "crash": &k.crash} {
+	for name, fn := range map[string]*uintptr{"empty": &k.empty, "spin": &k.spin, "mix": &k.mix, "copy": &k.copy, "crash": &k.crash} {
 		if *fn, err = k.createFromText(cuda.ModuleGetFunction, name, module); err != nil {
 			return err
 		}
@@ -62,7 +64,7 @@ func (k *device) load() error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(k.Spin(s, 0), k.Spin(s, 1), k.Mix(s, Buffer{}, 0), s.Synchronize(), s.Close())
+	return errors.Join(k.Spin(s, 0), k.Spin(s, 1), k.Mix(s, Buffer{}, 0), k.CopyByKernel(s, Buffer{}, Buffer{}), s.Synchronize(), s.Close())
 }
 
 func (k *device) callIn(f *ccall.Frame, sym *cuda.Symbol, args ...uintptr) error {
@@ -137,9 +139,16 @@ func (k *device) Spin(s *driver.Stream, d time.Duration) error {
 }
 
 func (k *device) Mix(s *driver.Stream, b Buffer, rounds int) error {
-	const threads = 256
 	return k.launch(s, k.mix, b.length/threads+1, threads, uint64(b.address), uint64(b.length), uint64(rounds))
 }
+
+func (k *device) CopyByKernel(s *driver.Stream, to, from Buffer) error {
+	pieces := to.length / 4
+	return k.launch(s, k.copy, pieces/threads+1, threads, uint64(to.address), uint64(from.address), uint64(pieces))
+}
+
+func (*device) Read(b Buffer) []uint32  { return b.Words }
+func (*device) Write(b Buffer) []uint32 { return b.Words }
 
 func (k *device) Crash(s *driver.Stream) error { return k.launch(s, k.crash, 1, 1) }
 

@@ -23,6 +23,11 @@ type Backend interface {
 	DeviceBuffer(words int) (Buffer, error)
 	// Copy copies between a host buffer and a device buffer of the same length.
 	Copy(s *driver.Stream, to, from Buffer) error
+	// CopyByKernel copies between any two buffers of the same length, which is a multiple of 4.
+	CopyByKernel(s *driver.Stream, to, from Buffer) error
+	// Read and Write return a host buffer's words, for the caller to read or to write now.
+	Read(b Buffer) []uint32
+	Write(b Buffer) []uint32
 
 	Close() error
 }

@@ -1,6 +1,7 @@
 package kernels
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/cuevent/cuevent/driver"
@@ -22,11 +23,12 @@ func (k simulated) Spin(s *driver.Stream, d time.Duration) error { return k.gpu.
 
 func (k simulated) Mix(s *driver.Stream, b Buffer, rounds int) error {
 	mixed := Mixed(rounds)
-	return k.gpu.RunFunc(s, time.Duration(b.length)*time.Duration(rounds)/roundsInNanosecond, func() {
+	err := k.gpu.Work(s, time.Duration(b.length)*time.Duration(rounds)/roundsInNanosecond, sim.Writes(b.Words))
+	return cmp.Or(err, k.gpu.RunFunc(s, 0, func() {
 		for i, x := range b.Words {
 			b.Words[i] = mixed(x)
 		}
-	})
+	}))
 }
 
 func (k simulated) Crash(s *driver.Stream) error { return k.gpu.Crash(s) }
@@ -38,7 +40,20 @@ func (simulated) HostBuffer(words int) (Buffer, error) {
 func (k simulated) DeviceBuffer(words int) (Buffer, error) { return k.HostBuffer(words) }
 
 func (k simulated) Copy(s *driver.Stream, to, from Buffer) error {
-	return k.gpu.RunFunc(s, time.Duration(to.length)*copyTimePerWord, func() { copy(to.Words, from.Words) })
+	err := k.gpu.Work(s, time.Duration(to.length)*copyTimePerWord, sim.Reads(from.Words), sim.Writes(to.Words))
+	return cmp.Or(err, k.gpu.RunFunc(s, 0, func() { copy(to.Words, from.Words) }))
+}
+
+func (k simulated) CopyByKernel(s *driver.Stream, to, from Buffer) error { return k.Copy(s, to, from) }
+
+func (k simulated) Read(b Buffer) []uint32 {
+	k.gpu.Host(sim.Reads(b.Words))
+	return b.Words
+}
+
+func (k simulated) Write(b Buffer) []uint32 {
+	k.gpu.Host(sim.Writes(b.Words))
+	return b.Words
 }
 
 func (simulated) Close() error { return nil }

@@ -80,22 +80,6 @@ func kernelStream(b *testing.B, r *fixture.Fixture, p *profile.Profiler) {
 	b.StopTimer()
 }
 
-func BenchmarkMeasure(b *testing.B) {
-	r := fixture.GPU(b)
-	s := r.Stream()
-	for b.Loop() {
-		summary, err := profile.Measure(b.Context(), s, func() error {
-			time.Sleep(time.Millisecond)
-			return r.Spin(s, 10*time.Microsecond)
-		})
-		check(b, err)
-		require.True(b, summary.Held)
-		b.ReportMetric(float64(summary.Median), "ns/op")
-		b.ReportMetric(float64(summary.Spread()), "spread-ns")
-		b.ReportMetric(float64(summary.Empty), "empty-ns")
-	}
-}
-
 // These report the peak memory of their process, so run each alone.
 func BenchmarkSpans1M(b *testing.B)  { peakAfter(b, 1e6) }
 func BenchmarkSpans10M(b *testing.B) { peakAfter(b, 1e7) }

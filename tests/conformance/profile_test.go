@@ -1,7 +1,6 @@
 package conformance
 
 import (
-	"errors"
 	"testing"
 	"time"
 
@@ -9,7 +8,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cuevent/cuevent/driver"
-	"github.com/cuevent/cuevent/internal/kernels"
 	"github.com/cuevent/cuevent/internal/testutil/fixture"
 	"github.com/cuevent/cuevent/profile"
 )
@@ -44,53 +42,6 @@ func TestSpansNestAndLieWhereTheWorkRan(t *testing.T) {
 		assert.False(t, a.Start.Add(a.Uncertainty).Before(opened), "it ran after the gate opened")
 		assert.False(t, a.Start.Add(a.Duration-a.Uncertainty).After(flushed))
 		assert.GreaterOrEqual(t, b.Start.Sub(a.Start)+a.Uncertainty+b.Uncertainty, 990*time.Microsecond)
-	})
-}
-
-func TestMeasureLeavesOutTheHostsDelay(t *testing.T) {
-	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
-		const delay = 20 * time.Millisecond
-		s := r.Stream()
-		summary, err := profile.Measure(r.Soon(), s, func() error {
-			time.Sleep(delay)
-			return r.Spin(s, 100*time.Microsecond)
-		}, profile.Samples(5), profile.ColdCache())
-		require.NoError(t, err)
-		t.Log(summary)
-		assert.True(t, summary.Held)
-		assert.GreaterOrEqual(t, summary.Min, 99*time.Microsecond)
-		assert.Less(t, summary.Median, delay)
-		assert.Less(t, summary.Empty, summary.Median)
-	})
-}
-
-func TestMeasureDoesNotDeadlockOnWorkThatBlocks(t *testing.T) {
-	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
-		s := r.Stream()
-		work := map[string]func() error{
-			"synchronizes": func() error { return errors.Join(r.Spin(s, 0), s.Synchronize()) },
-			"overfills": func() (err error) {
-				for range 3000 {
-					err = errors.Join(err, r.Spin(s, 0))
-				}
-				return err
-			},
-		}
-		if r.Sim == nil {
-			work["loads a module"] = func() error {
-				k, err := kernels.Load(r.Context)
-				if err != nil {
-					return err
-				}
-				return k.Close()
-			}
-		}
-		for name, enqueue := range work {
-			summary, err := profile.Measure(r.Soon(), s, enqueue, profile.Samples(3))
-			require.NoError(t, err, name)
-			assert.False(t, summary.Held, name)
-			assert.Equal(t, 3, summary.Samples, name)
-		}
 	})
 }
 

@@ -25,7 +25,6 @@ import (
 	"github.com/cuevent/cuevent/internal/cuda"
 	"github.com/cuevent/cuevent/internal/loadcause"
 	"github.com/cuevent/cuevent/loader"
-	"github.com/cuevent/cuevent/profile"
 )
 
 const requireGPU = "CUEVENT_REQUIRE_GPU"
@@ -98,29 +97,4 @@ func Require(t testing.TB) *driver.Context {
 		}
 	})
 	return c
-}
-
-// mostSamples is the limit of profile.Samples.
-const mostSamples = 1 << 20
-
-// Benchmark times the work that enqueue queues on s, with [profile.Measure] and b.N
-// samples. Call it once, in place of a b.Loop.
-//
-// It reports the median GPU time as ns/op, and p95 minus p5 as spread-ns/op, both of
-// which benchstat reads. It logs the summary if the stream could not be held, or the
-// work took no time. The MB/s of b.SetBytes would be by the host's clock, so do not
-// use that.
-func Benchmark(b *testing.B, s *driver.Stream, enqueue func() error) {
-	b.Helper()
-	b.ResetTimer()
-	summary, err := profile.Measure(b.Context(), s, enqueue, profile.Samples(min(b.N, mostSamples)))
-	b.StopTimer()
-	if err != nil {
-		b.Fatalf("cudatest: %v", err)
-	}
-	b.ReportMetric(float64(summary.Median), "ns/op")
-	b.ReportMetric(float64(summary.Spread()), "spread-ns/op")
-	if !summary.Held || summary.Median <= summary.Empty {
-		b.Log("cudatest:", summary)
-	}
 }

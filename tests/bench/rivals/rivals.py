@@ -1,6 +1,6 @@
 """The work of the Go benchmarks in PyTorch, CuPy and Triton, printed in their format.
 
-Usage: python3 rivals.py kernels.ptx [pytorch|cupy|triton|cupti ...]
+Usage: python3 rivals.py kernels.ptx [pytorch|cupy|triton|exact|cupti ...]
 
 A library that is not installed is left out, with a line on stderr. So are the calls that
 take turns with C, unless turns.so, which is built from turns.c, is beside kernels.ptx.
@@ -134,8 +134,56 @@ def cupti() -> None:
     print(f"BenchmarkGraphKernel/cupti {len(times)} {statistics.median(times) * 1e3:.0f} ns/op", flush=True)
 
 
+def exact() -> None:
+    """The subjects of BenchmarkExact, by CUPTI and by Triton's two benchmarks."""
+    torch: Any = importlib.import_module("torch")
+    testing: Any = importlib.import_module("triton.testing")
+    cache = torch.empty(2 * torch.cuda.get_device_properties(0).L2_cache_size, dtype=torch.uint8, device="cuda")
+    to, source = (torch.empty(512 << 20, dtype=torch.uint8, device="cuda") for _ in range(2))
+    driver, module = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+
+    def call(function: str, *args: Any) -> None:
+        if result := getattr(driver, function)(*args):
+            raise RuntimeError(f"{function} gave {result}")
+
+    call("cuModuleLoad", ctypes.byref(module), sys.argv[1].encode())
+
+    def stream() -> ctypes.c_void_p:
+        return ctypes.c_void_p(torch._C._cuda_getCurrentRawStream(0))  # a slow launch would count against do_bench
+
+    def launcher(kernel: str, blocks: int, threads: int, *params: int) -> Callable[[], None]:
+        function, values = ctypes.c_void_p(), [ctypes.c_uint64(param) for param in params]
+        call("cuModuleGetFunction", ctypes.byref(function), module, kernel.encode())
+        pointers = (ctypes.POINTER(ctypes.c_uint64) * len(values))(*map(ctypes.pointer, values))
+        return lambda: call("cuLaunchKernel", function, blocks, 1, 1, threads, 1, 1, 0, stream(), pointers, None)
+
+    def by_cupti(launch: Callable[[], None], cold: bool) -> float:
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as seen:
+            for _ in range(300):
+                if cold:
+                    call("cuMemsetD8Async", ctypes.c_uint64(cache.data_ptr()), 0, ctypes.c_size_t(cache.numel()), stream())
+                launch()
+            torch.cuda.synchronize()
+        times: list[float] = [event.time_range.elapsed_us() for event in seen.events() if event.name in ("spin", "copy")]
+        return statistics.median(times) / 1e3
+
+    subjects = {f"spin{us}us": launcher("spin", 1, 1, us * 1000) for us in (2, 10, 100)}
+    for mib, cache_state in ((4, "Cold"), (16, "Cold"), (256, "Cold"), (4, ""), (16, "")):
+        pieces = mib << 16
+        subjects[f"copy{mib}MiB{cache_state}"] = launcher("copy", pieces // 256 + 1, 256, to.data_ptr(), source.data_ptr(), pieces)
+    ways: dict[str, Callable[[Callable[[], None], bool], float]] = {
+        "do_bench": lambda launch, _: testing.do_bench(launch, return_mode="median"),
+        "do_bench_cudagraph": lambda launch, _: testing.do_bench_cudagraph(launch, return_mode="median"),
+        "cupti": by_cupti,  # last, since it slows launches even after it has stopped
+    }
+    with torch.cuda.stream(torch.cuda.Stream()):
+        for way, ms in ways.items():
+            for name, launch in subjects.items():
+                print(f"BenchmarkExact/{name}/{way} 1 {ms(launch, name.endswith('Cold')) * 1e6:.0f} ns/op", flush=True)
+
+
 def main() -> None:
-    for rival in (pytorch, cupy, triton, cupti):
+    for rival in (pytorch, cupy, triton, exact, cupti):
         if sys.argv[2:] and rival.__name__ not in sys.argv[2:]:
             continue
         try:

@@ -1,0 +1,101 @@
+package race
+
+import (
+	"fmt"
+	"path"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/cuevent/cuevent/internal/text"
+)
+
+// An Access says who made some uses.
+type Access struct {
+	Site       Site
+	Stream     string // as a phrase; "" for the host
+	CapturedOn string // the same, for work in a graph
+	Replay     uint64 // tells that graph's launch from any other
+
+	number uint64 // in the order of the calls
+}
+
+// A Side is one of the two uses in a race.
+type Side struct {
+	Access
+	Write bool
+}
+
+// Kind leaves out what differs when a race is repeated.
+func (s Side) Kind() Side {
+	s.Replay, s.number = 0, 0
+	return s
+}
+
+// Describe says on one line what raced, and which wait is missing.
+func Describe(first, second Side, bytes uintptr) string {
+	const onStream = "with WaitStream, or WaitAsync of an event"
+	var advice string
+	switch {
+	case second.Stream == "":
+		advice = fmt.Sprintf("the host must first wait for %s, with its Wait or that of a fence or an event behind that work", first.Stream)
+	case first.Replay != 0 && first.Replay == second.Replay:
+		advice = fmt.Sprintf("in the capture, %s must wait for %s in between, %s", second.CapturedOn, first.CapturedOn, onStream)
+	default:
+		advice = fmt.Sprintf("%s must wait for %s in between, %s or a fence", second.Stream, first.Stream, onStream)
+	}
+	unit := "bytes"
+	if bytes == 1 {
+		unit = "byte"
+	}
+	return fmt.Sprintf("%s %s %d %s at %s that %s %s at %s, and nothing orders them: %s",
+		second.who(), second.verb(), bytes, unit, second.Site, first.who(), first.verb(), first.Site, advice)
+}
+
+func (s Side) who() string {
+	switch {
+	case s.Stream == "":
+		return "the host"
+	case s.CapturedOn == "":
+		return s.Stream
+	case s.CapturedOn == s.Stream:
+		return "a graph on " + s.Stream
+	}
+	return fmt.Sprintf("a graph on %s (captured on %s)", s.Stream, s.CapturedOn)
+}
+
+func (s Side) verb() string {
+	if s.Write {
+		return "writes"
+	}
+	return "reads"
+}
+
+// A Site is a line of code and its callers, since that line is often in a helper.
+type Site [3]uintptr
+
+// Caller returns the site of the call to the function that calls it.
+func Caller() (s Site) {
+	runtime.Callers(3, s[:])
+	return s
+}
+
+// notTheProgram has the packages at which a site's callers stop being of interest.
+var notTheProgram = []string{"runtime.", "sync.", "testing.", "testing/synctest.", "github.com/cuevent/cuevent/internal/core."}
+
+func (s Site) String() string {
+	var lines []string
+	frames := runtime.CallersFrames(s[:])
+	for more := true; more; {
+		var f runtime.Frame
+		f, more = frames.Next()
+		if f.File == "" || slices.ContainsFunc(notTheProgram, func(p string) bool { return strings.HasPrefix(f.Function, p) }) {
+			break
+		}
+		lines = append(lines, fmt.Sprintf("%s:%d", text.Printable(path.Base(f.File)), f.Line))
+	}
+	if len(lines) < 2 {
+		return strings.Join(lines, "")
+	}
+	return fmt.Sprintf("%s (from %s)", lines[0], strings.Join(lines[1:], ", "))
+}

@@ -1,0 +1,53 @@
+package profile
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/internal/text"
+)
+
+// A Comparison is the result of [Compare].
+type Comparison struct {
+	A, B Summary
+
+	// Ratio is B's median over A's, so below 1 means that B is faster. Low and High are its 95% interval:
+	// if that holds 1, no difference was shown. With fewer than 6 samples they are 0 and +Inf.
+	Ratio, Low, High float64
+}
+
+// Compare is [Measure] for two pieces of work. It takes their samples in pairs, each pair in a random
+// order, so that a drift of the GPU's speed hits both alike. The options apply to each, except
+// that they share the budget.
+//
+// Without [AsGraph] both medians include the cost of the events, which brings the ratio of short
+// kernels nearer to 1. With it, the work is captured again for each sample.
+func Compare(ctx context.Context, s *driver.Stream, a, b func() error, opts ...MeasureOption) (Comparison, error) {
+	summaries, samples, err := measure(ctx, "profile.Compare", s, opts, ratioNoise, a, b)
+	if err != nil {
+		return Comparison{}, err
+	}
+	ratio := ratioOfMedians(samples[0], samples[1])
+	return Comparison{summaries[0], summaries[1], ratio.value, ratio.low, ratio.high}, nil
+}
+
+// String gives the result on one line.
+func (c Comparison) String() string {
+	verdict := "no difference was shown"
+	if c.High < 1 {
+		verdict = "B is faster"
+	} else if c.Low > 1 {
+		verdict = "B is slower"
+	}
+	parts := []string{fmt.Sprintf("%s: B/A is %.4f (95%% interval %.4f to %.4f), %s against %s, from %d pairs",
+		verdict, c.Ratio, c.Low, c.High, text.Duration(c.B.Median), text.Duration(c.A.Median), c.A.Samples)}
+	for _, warning := range append(c.A.Warnings(), c.B.Warnings()...) {
+		if !slices.Contains(parts, warning) {
+			parts = append(parts, warning)
+		}
+	}
+	return strings.Join(parts, "; ")
+}
