@@ -1,0 +1,278 @@
+package sim_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/driver/sim"
+	"github.com/cuevent/cuevent/event"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
+	"github.com/cuevent/cuevent/pool"
+	"github.com/cuevent/cuevent/profile"
+)
+
+// A scene has two streams and a buffer.
+type scene struct {
+	*fixture.Fixture
+	a, b *driver.Stream
+	x    []byte
+}
+
+func (s *scene) use(on *driver.Stream, uses ...sim.Use) {
+	require.NoError(s.T, s.Sim.Work(on, time.Second, uses...))
+}
+
+func (s *scene) ok(err error) { require.NoError(s.T, err) }
+
+// problems runs f in a bubble, and returns the lines of Check once everything is closed.
+func problems(t *testing.T, f func(*scene)) (lines []string) {
+	synctest.Test(t, func(t *testing.T) {
+		g := sim.New()
+		t.Cleanup(func() {
+			time.Sleep(24 * time.Hour)
+			if err := g.Check(); err != nil {
+				lines = strings.Split(err.Error(), "\n")
+			}
+		})
+		r := fixture.Bare(t, g.Driver())
+		r.Sim = g
+		f(&scene{r, r.Stream(driver.Name("a")), r.Stream(driver.Name("b")), make([]byte, 16)})
+	})
+	return lines
+}
+
+func nextLine() string {
+	_, _, line, _ := runtime.Caller(1)
+	return fmt.Sprint("race_test.go:", line+1)
+}
+
+func TestARaceNamesBothStreamsBothLinesAndTheWait(t *testing.T) {
+	var write, read string
+	got := problems(t, func(s *scene) {
+		write = nextLine()
+		s.ok(s.Sim.Work(s.a, 0, sim.Writes(s.x[:10])))
+		time.Sleep(time.Hour)
+		read = nextLine()
+		s.ok(s.Sim.Work(s.b, 0, sim.Reads(s.x[4:])))
+	})
+	require.Len(t, got, 1)
+	assert.Regexp(t, `^sim: race: stream "b" reads 6 bytes at `+read+` \(from .*\) that stream "a" writes at `+write+
+		` \(from .*\), and nothing orders them: stream "b" must wait for stream "a" in between, with WaitStream`, got[0])
+}
+
+func TestARaceInAGraphSaysWhereTheWaitBelongs(t *testing.T) {
+	got := problems(t, func(s *scene) {
+		graph := s.Graph(s.a, func() {
+			s.ok(s.b.WaitStream(s.a))
+			s.use(s.a, sim.Writes(s.x))
+			s.use(s.b, sim.Reads(s.x))
+			s.ok(s.a.WaitStream(s.b))
+		})
+		for range 3 {
+			s.ok(graph.Launch(s.a))
+		}
+	})
+	require.Len(t, got, 1)
+	assert.Contains(t, got[0], `in the capture, stream "b" must wait for stream "a"`)
+}
+
+func TestACaptureThatIsNeverLaunchedUsesNothing(t *testing.T) {
+	assert.Empty(t, problems(t, func(s *scene) {
+		s.Graph(s.a, func() { s.use(s.a, sim.Writes(s.x)) })
+		s.Sim.Host(sim.Writes(s.x))
+	}))
+}
+
+func TestOnlySharedBytesWithAWriteRace(t *testing.T) {
+	var pair struct{ left, right int64 }
+	x := make([]int32, 8)
+	for name, c := range map[string]struct {
+		first, second sim.Use
+		want          string
+	}{
+		"two reads":            {sim.Reads(x), sim.Reads(x), ""},
+		"two halves":           {sim.Writes(x[:4]), sim.Writes(x[4:]), ""},
+		"two fields":           {sim.Writes(&pair.left), sim.Writes(&pair.right), ""},
+		"empty":                {sim.Writes(x), sim.Writes(x[2:2]), ""},
+		"nil slices":           {sim.Writes([]int(nil)), sim.Writes([]int(nil)), ""},
+		"a write and a write":  {sim.Writes(x[:5]), sim.Writes(x[4:]), "writes 4 bytes"},
+		"a read and a write":   {sim.Reads(x), sim.Writes(&x[7]), "writes 4 bytes"},
+		"a field and the rest": {sim.Writes(&pair), sim.Reads(&pair.right), "reads 8 bytes"},
+	} {
+		got := problems(t, func(s *scene) {
+			s.use(s.a, c.first)
+			s.use(s.b, c.second)
+		})
+		if c.want == "" {
+			assert.Empty(t, got, name)
+		} else if assert.Len(t, got, 1, name) {
+			assert.Contains(t, got[0], c.want, name)
+		}
+	}
+}
+
+// seeing has the ways in which the host may, or may only seem to, see the work on a end.
+var seeing = map[string]struct {
+	orders bool
+	do     func(*scene)
+}{
+	"Stream.Wait":        {true, func(s *scene) { s.ok(s.a.Wait(s.Soon())) }},
+	"Stream.Synchronize": {true, func(s *scene) { s.ok(s.a.Synchronize()) }},
+	"Stream.Query":       {true, func(s *scene) { s.poll(s.a) }},
+	"Event.Wait":         {true, func(s *scene) { s.ok(s.Recorded(s.a).Wait(s.Soon())) }},
+	"Event.Synchronize":  {true, func(s *scene) { s.ok(s.Recorded(s.a).Synchronize()) }},
+	"Event.Query":        {true, func(s *scene) { s.poll(s.Recorded(s.a)) }},
+	"Fence.Wait":         {true, func(s *scene) { s.ok(s.Fence(s.a).Wait(s.Soon())) }},
+	"Fence.Synchronize":  {true, func(s *scene) { s.ok(s.Fence(s.a).Synchronize()) }},
+	"Fence.Query":        {true, func(s *scene) { s.poll(s.Fence(s.a)) }},
+	"Fence.Done":         {true, func(s *scene) { <-s.Fence(s.a).Done() }},
+	"WaitAll":            {true, func(s *scene) { s.ok(event.WaitAll(s.Soon(), s.Fence(s.a))) }},
+	"a pooled event": {true, func(s *scene) {
+		e := fixture.Keep(fixture.Keep(pool.New(s.Context))(s.Fixture).Acquire())(s.Fixture)
+		s.ok(errors.Join(e.Record(s.a), e.Wait(s.Soon())))
+	}},
+	"AfterFunc": {true, func(s *scene) {
+		done := make(chan error)
+		event.AfterFunc(s.a, func(err error) { done <- err })
+		s.ok(<-done)
+	}},
+	"Span.Result": {true, func(s *scene) {
+		_, span := s.span()
+		_, err := span.Result(s.Soon())
+		s.ok(err)
+	}},
+	"Profiler.Flush": {true, func(s *scene) {
+		p, _ := s.span()
+		s.ok(p.Flush(s.Soon()))
+	}},
+
+	"nothing":           {false, func(*scene) {}},
+	"time passing":      {false, func(*scene) { time.Sleep(time.Hour) }},
+	"an early Query":    {false, func(s *scene) { require.False(s.T, s.Complete(s.a)) }},
+	"another stream":    {false, func(s *scene) { s.ok(s.Stream().Synchronize()) }},
+	"a cancelled Wait":  {false, func(s *scene) { s.giveUp(s.a) }},
+	"a cancelled event": {false, func(s *scene) { s.giveUp(s.Recorded(s.a)) }},
+	"a cancelled fence": {false, func(s *scene) { s.giveUp(s.Fence(s.a)) }},
+	"an unread fence":   {false, func(s *scene) { s.Fence(s.a); time.Sleep(time.Hour) }},
+	"an unread span":    {false, func(s *scene) { s.span(); time.Sleep(time.Hour) }},
+	"a third stream's wait for a finished fence": {false, func(s *scene) {
+		f := s.Fence(s.a)
+		s.giveUp(f)
+		s.ok(f.WaitAsync(s.Stream()))
+	}},
+}
+
+func (s *scene) poll(q interface{ Query() (bool, error) }) {
+	for !s.Complete(q) {
+		time.Sleep(100 * time.Millisecond)
+	}
+}
+
+// giveUp lets a wait time out, and then the work end.
+func (s *scene) giveUp(w interface{ Wait(context.Context) error }) {
+	require.ErrorIs(s.T, w.Wait(s.Briefly()), context.DeadlineExceeded)
+	time.Sleep(time.Hour)
+}
+
+func (s *scene) span() (*profile.Profiler, *profile.Span) {
+	p, _ := s.Profiler()
+	span := p.Start(s.Soon(), s.a, "span")
+	span.End()
+	return p, span
+}
+
+func TestWhatTheHostHasSeenEndComesBeforeItsLaterUsesAndWork(t *testing.T) {
+	for name, way := range seeing {
+		t.Run(name, func(t *testing.T) {
+			got := problems(t, func(s *scene) {
+				s.use(s.a, sim.Writes(s.x))
+				way.do(s)
+				s.Sim.Host(sim.Reads(s.x))
+				s.use(s.b, sim.Reads(s.x))
+			})
+			if way.orders {
+				assert.Empty(t, got)
+			} else if assert.Len(t, got, 2) {
+				assert.Regexp(t, `^sim: race: the host reads .* the host must first wait for stream "a"`, got[0])
+				assert.Regexp(t, `^sim: race: stream "b" reads `, got[1])
+			}
+		})
+	}
+}
+
+func TestAWaitForAFinishedFenceStillOrdersItsStream(t *testing.T) {
+	assert.Empty(t, problems(t, func(s *scene) {
+		s.use(s.a, sim.Writes(s.x))
+		f := s.Fence(s.a)
+		s.giveUp(f)
+		s.ok(f.WaitAsync(s.b))
+		s.use(s.b, sim.Writes(s.x))
+	}))
+}
+
+func TestTheHostMayUseABufferUntilItOpensTheGate(t *testing.T) {
+	got := problems(t, func(s *scene) {
+		gate := s.Hold(s.a)
+		s.use(s.a, sim.Reads(s.x))
+		s.Sim.Host(sim.Writes(s.x))
+		gate.Open()
+		s.Sim.Host(sim.Writes(s.x[:1]))
+	})
+	require.Len(t, got, 1)
+	assert.Contains(t, got[0], "the host writes 1 byte at")
+}
+
+func TestBuffersAreFreeOnceTheDeviceHasFaulted(t *testing.T) {
+	assert.Empty(t, problems(t, func(s *scene) {
+		s.use(s.a, sim.Writes(s.x))
+		s.Sim.Fault(700)
+		s.Sim.Host(sim.Writes(s.x))
+	}))
+}
+
+func TestBadUsesAreNamed(t *testing.T) {
+	for want, use := range map[string]sim.Use{
+		"Reads was given int, which is not a pointer or a slice": sim.Reads(7),
+		"Writes was given <nil>":                                 sim.Writes(nil),
+		"Writes was given [4]uint8":                              sim.Writes([4]byte{}),
+		"Reads was given a nil *int":                             sim.Reads((*int)(nil)),
+		"a Use did not come from Reads or Writes":                {},
+	} {
+		got := problems(t, func(s *scene) {
+			assert.ErrorContains(t, s.Sim.Work(s.a, time.Hour, use), want)
+			assert.True(t, s.Complete(s.a), "the work was queued")
+			s.Sim.Host(use)
+		})
+		require.Len(t, got, 1)
+		assert.Contains(t, got[0], want)
+	}
+}
+
+func TestRacesAreReportedOnceEachAndUpToALimit(t *testing.T) {
+	assert.Len(t, problems(t, func(s *scene) {
+		for range 1000 {
+			s.use(s.a, sim.Writes(s.x))
+			s.Sim.Host(sim.Reads(s.x))
+		}
+	}), 1)
+
+	got := problems(t, func(s *scene) {
+		s.use(s.a, sim.Writes(s.x))
+		for i := range 150 {
+			s.use(s.Stream(driver.Name(fmt.Sprint("reader\n\x1b", i))), sim.Reads(s.x))
+		}
+	})
+	require.Len(t, got, 101)
+	assert.NotContains(t, got[0], "\x1b")
+	assert.Equal(t, "sim: and 50 more", got[100])
+}
