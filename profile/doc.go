@@ -54,7 +54,9 @@
 //
 // A span includes any time for which the stream stood idle because the host was
 // slow to queue the work. [Measure] holds the stream until all of it is queued,
-// and repeats that until the result is steady.
+// and repeats that until the result is steady. [AsGraph] also leaves out the cost of the
+// events, which matters for a kernel of a few microseconds, and [Compare] says which of
+// two is faster. A [Summary] says if the GPU slowed down meanwhile.
 //
 // # With no GPU
 //

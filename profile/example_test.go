@@ -56,6 +56,25 @@ func ExampleMeasure() {
 	// Output: 10µs <nil>
 }
 
+func ExampleCompare() {
+	g := sim.New()
+	c, err := g.Driver().Primary(0)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer c.Close()
+	s := c.DefaultStream()
+
+	before := func() error { return g.Run(s, 100*time.Microsecond) }
+	after := func() error { return g.Run(s, 80*time.Microsecond) }
+	result, err := profile.Compare(context.Background(), s, before, after, profile.Bytes(8<<20))
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("%.2f of the time, at %.0f GB/s; faster: %v\n", result.Ratio, result.B.BytesPerSecond/1e9, result.High < 1)
+	// Output: 0.80 of the time, at 105 GB/s; faster: true
+}
+
 func ExampleTimestamps() {
 	var timestamps profile.Timestamps
 	token := timestamps.Start()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -85,6 +86,10 @@ func TestMeasureFlushesTheCacheForEachSampleAndRunsInTheContext(t *testing.T) {
 		assert.GreaterOrEqual(t, runs, 3+5)
 		measure(r, tenMicroseconds, profile.Samples(5), profile.ColdCache())
 		assert.Equal(t, runs, calls.Of("MemsetD8Async"))
+
+		got := measure(r, tenMicroseconds, profile.WarmUp(0), profile.ColdCache(), profile.AsGraph())
+		assert.Equal(t, 10*us, got.Median)
+		assert.Equal(t, runs+1+got.Runs, calls.Of("MemsetD8Async"), "one to size the graph, and one for each run in it")
 	})
 }
 
@@ -108,17 +113,77 @@ func TestMeasureLeavesTheStreamFreeHoweverItEnds(t *testing.T) {
 	})
 }
 
+func TestThroughputIsByTheDevicesTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		got := measure(fixture.Sim(t), tenMicroseconds, profile.Bytes(25e6), profile.Flops(7e9))
+		assert.InEpsilon(t, 2.5e12, got.BytesPerSecond, 1e-9)
+		assert.InEpsilon(t, 7e14, got.FlopsPerSecond, 1e-9)
+		assert.Contains(t, got.String(), "2.5 TB/s; 700 TFLOP/s")
+		assert.Zero(t, measure(fixture.Sim(t), func(int) time.Duration { return 0 }, profile.Bytes(1)).BytesPerSecond)
+	})
+}
+
+func TestKeptSamplesAreInTheOrderTaken(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := fixture.Sim(t)
+		got := measure(r, func(n int) time.Duration { return time.Duration(10-n) * us }, profile.Samples(3), profile.KeepSamples())
+		clear(got.Times())
+		assert.Equal(t, []time.Duration{6 * us, 5 * us, 4 * us}, got.Times())
+		assert.Nil(t, measure(r, tenMicroseconds).Times())
+	})
+}
+
+func TestAsGraphFillsAMillisecondWithRuns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := fixture.Sim(t)
+		for length, runs := range map[time.Duration]int{us: 256, 10 * us: 100, 5 * time.Millisecond: 1} {
+			got := measure(r, func(int) time.Duration { return length }, profile.AsGraph())
+			assert.Equal(t, []any{length, runs, time.Duration(0)}, []any{got.Median, got.Runs, got.Empty})
+		}
+	})
+}
+
+func TestASummarySaysWhenTheClockFell(t *testing.T) {
+	const idle, powerCap, heat = 0x1, 0x4, 0x20
+	for want, c := range map[string]struct {
+		before, during int
+		reasons        uint64
+	}{
+		"clock 1965 MHz": {1980, 1965, 0},
+		"clock 1980 MHz": {345, 1980, idle},
+		"clock 1700 MHz; slowed: the clock fell from 1980 to 1700 MHz":                     {1980, 1700, 0},
+		"clock 1650 MHz; slowed by the power cap: the clock fell from 1980 to 1650 MHz":    {1980, 1650, powerCap},
+		"clock 1400 MHz; slowed by the power cap and heat: the clock was held at 1400 MHz": {1400, 1400, powerCap | heat},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			start := time.Now()
+			got := measure(fixture.Sim(t, func(api *driver.API) {
+				api.DeviceGetClock = func(int) (int, uint64, driver.Result) {
+					if time.Since(start) == 0 {
+						return c.before, 0, 0
+					}
+					return c.during, c.reasons, 0
+				}
+			}), tenMicroseconds)
+			assert.True(t, strings.HasSuffix(got.String(), "; "+want), got.String())
+			assert.Equal(t, strings.Contains(want, "slowed"), got.Slowed, want)
+		})
+	}
+}
+
 func TestMeasureNamesABadArgument(t *testing.T) {
 	s, nothing := fixture.Sim(t).Stream(), func() error { return nil }
 	for want, opt := range map[string]profile.MeasureOption{
 		"WarmUp(-1)": profile.WarmUp(-1), "Samples(0)": profile.Samples(0), "Samples(1048577)": profile.Samples(1<<20 + 1),
-		"Budget(-1ns)": profile.Budget(-1), "Noise(NaN)": profile.Noise(math.NaN()),
+		"Budget(-1ns)": profile.Budget(-1), "Noise(NaN)": profile.Noise(math.NaN()), "Bytes(-1)": profile.Bytes(-1), "Flops(-1)": profile.Flops(-1),
 	} {
 		_, err := profile.Measure(t.Context(), s, nothing, nil, opt)
 		assert.ErrorContains(t, err, want)
 	}
 	_, err := profile.Measure(t.Context(), s, nil)
 	assert.ErrorContains(t, err, "enqueue function is nil")
+	_, err = profile.Compare(t.Context(), s, nothing, nil)
+	assert.ErrorContains(t, err, "profile.Compare: the enqueue function is nil")
 	_, err = profile.Measure(t.Context(), nil, nothing)
 	assert.ErrorIs(t, err, driver.ErrClosed)
 }

@@ -69,7 +69,7 @@ func demo(ctx context.Context, backend string, staged trouble, out string) (_ st
 	if err != nil {
 		return "", err
 	}
-	defer func() { err = errors.Join(err, unlessFault(errors.Join(m.kernels.Close(), m.context.Close()))) }()
+	defer func() { err = errors.Join(err, m.close()) }()
 	var report strings.Builder
 	fmt.Fprintln(&report, m.banner)
 
@@ -97,6 +97,16 @@ type machine struct {
 	context    *driver.Context
 	kernels    kernels.Backend
 	chunkWords int
+	sim        *sim.GPU // or nil
+}
+
+// close also reports what the simulator has found.
+func (m *machine) close() error {
+	err := unlessFault(errors.Join(m.kernels.Close(), m.context.Close()))
+	if m.sim != nil {
+		err = errors.Join(err, m.sim.Check())
+	}
+	return err
 }
 
 func openMachine(backend string) (*machine, error) {
@@ -116,7 +126,7 @@ func openMachine(backend string) (*machine, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &machine{"Running on the simulator, " + why + ". The times are made up.", c, kernels.Simulate(g), 64 << 10}, nil
+	return &machine{"Running on the simulator, " + why + ". The times are made up.", c, kernels.Simulate(g), 64 << 10, g}, nil
 }
 
 // wasNamed reports whether the driver that failed to load was the user's choice.
@@ -134,5 +144,5 @@ func openGPU(d *driver.Driver) (*machine, error) {
 	if err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
-	return &machine{"Running on " + text.Printable(c.Device().Name) + ".", c, k, 2 << 20}, nil
+	return &machine{"Running on " + text.Printable(c.Device().Name) + ".", c, k, 2 << 20, nil}, nil
 }

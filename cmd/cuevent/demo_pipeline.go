@@ -98,7 +98,7 @@ func (p *pipeline) allocate() (err error) {
 	if p.output, err = p.kernels.HostBuffer(chunks * p.chunkWords); err != nil {
 		return err
 	}
-	for i := range p.input.Words {
+	for i := range p.kernels.Write(p.input) {
 		p.input.Words[i] = uint32(i)
 	}
 	p.device, err = p.kernels.DeviceBuffer(slots * p.chunkWords)
@@ -118,7 +118,7 @@ func (p *pipeline) run(ctx context.Context, streams [stages]*driver.Stream, prof
 		return e, e.Record(s)
 	}
 
-	clear(p.output.Words)
+	clear(p.kernels.Write(p.output))
 	whole := profiler.StartHost(ctx, "pipeline")
 	defer whole.End()
 	first, err := record(streams[upload])
@@ -177,9 +177,9 @@ func (p *pipeline) queueChunk(ctx context.Context, chunk int, streams [stages]*d
 }
 
 func (p *pipeline) check() error {
-	mixed := kernels.Mixed(mixRounds)
-	for i, x := range p.input.Words {
-		if got, want := p.output.Words[i], mixed(x); got != want {
+	mixed, output := kernels.Mixed(mixRounds), p.kernels.Read(p.output)
+	for i, x := range p.kernels.Read(p.input) {
+		if got, want := output[i], mixed(x); got != want {
 			return fmt.Errorf("word %d of the output is %#x, and should be %#x", i, got, want)
 		}
 	}

@@ -14,6 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/driver/sim"
+	"github.com/cuevent/cuevent/internal/kernels"
 	"github.com/cuevent/cuevent/internal/testutil/fixture"
 	"github.com/cuevent/cuevent/internal/testutil/testtool"
 	"github.com/cuevent/cuevent/loader"
@@ -73,10 +75,11 @@ func TestDemoStagesAHangAndACrash(t *testing.T) {
 
 func TestDemoNoticesStagesThatRunOutOfOrder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := fixture.Sim(t, func(api *driver.API) {
+		g := sim.New()
+		r := fixture.Bare(t, g.Driver(), func(api *driver.API) {
 			api.StreamWaitEvent = func(driver.RawContext, driver.RawStream, driver.RawEvent, uint32) driver.Result { return 0 }
 		})
-		_, _, err := compare(context.Background(), &machine{"", r.Context, r.Backend, 64}, profile.NewRecorder(0))
+		_, _, err := compare(context.Background(), &machine{"", r.Context, kernels.Simulate(g), 64, g}, profile.NewRecorder(0))
 		assert.ErrorContains(t, err, "of the output is")
 	})
 }

@@ -25,4 +25,15 @@
 //
 // A GPU starts no goroutine. Made inside a testing/synctest bubble, it follows the
 // bubble's clock, so an hour of work takes a moment. Use it only in that bubble.
+//
+// # Missing waits
+//
+// Say what each kernel touches with [GPU.Work], and what the host touches with [GPU.Host].
+// Check then reports two uses of the same bytes, one of them a write, that nothing orders,
+// whether or not they overlapped in this run.
+//
+// Order comes from a stream's own order, events and fences, WaitStream, gates, the default
+// stream's rules, a graph's edges, and the host having seen work end. Time passing and a
+// cancelled wait order nothing. All goroutines count as one host, so what one has seen orders
+// what any does later. docs/testing.md in the repository lists what else can hide a race.
 package sim

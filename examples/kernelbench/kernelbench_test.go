@@ -16,6 +16,26 @@ func BenchmarkIncrement(b *testing.B) {
 	cudatest.Benchmark(b, s, func() error { return k.Launch(s, words, 0) })
 }
 
+func BenchmarkIncrementAsGraph(b *testing.B) {
+	k, s, words := setUp(b)
+	// Each word is read and written. The MB/s are by the GPU's time too.
+	cudatest.BenchmarkWith(b, s, func() error { return k.Launch(s, words, 0) },
+		profile.AsGraph(), profile.ColdCache(), profile.Bytes(2*4*int64(len(words))))
+}
+
+func TestCompareTwoSizes(t *testing.T) {
+	k, s, words := setUp(t)
+	all := func() error { return k.Launch(s, words, 0) }
+	few := func() error { return k.Launch(s, words[:256], 0) }
+	c, err := profile.Compare(t.Context(), s, all, few, profile.AsGraph())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if t.Log(c); c.High >= 1 {
+		t.Error("fewer words were not shown to be faster")
+	}
+}
+
 func TestMeasureIncrement(t *testing.T) {
 	k, s, words := setUp(t)
 	for i := range words {

@@ -15,6 +15,8 @@ type device interface {
 	Free(words []uint32) error
 	Launch(s *driver.Stream, words []uint32, delay time.Duration) error
 	Copy(s *driver.Stream, dst, src []uint32, delay time.Duration) error
+	// Touch says that the host is using some words, so that the simulator can find a missing wait.
+	Touch(use sim.Use)
 	Close() error
 }
 
@@ -36,8 +38,12 @@ func open(g *sim.GPU) (*driver.Context, device, error) {
 	if err != nil {
 		return nil, nil, errors.Join(err, c.Close())
 	}
-	return c, k, nil
+	return c, hardware{k}, nil
 }
+
+type hardware struct{ *kernel.Kernel }
+
+func (hardware) Touch(sim.Use) {}
 
 // simulated does in Go what the kernel does, since the simulator runs no PTX.
 type simulated struct{ gpu *sim.GPU }
@@ -46,8 +52,13 @@ func (simulated) Alloc(n int) ([]uint32, error) { return make([]uint32, n), nil 
 func (simulated) Free([]uint32) error           { return nil }
 func (simulated) Close() error                  { return nil }
 
+func (d simulated) Touch(use sim.Use) { d.gpu.Host(use) }
+
 func (d simulated) Launch(s *driver.Stream, words []uint32, delay time.Duration) error {
-	return d.gpu.RunFunc(s, delay, func() {
+	if err := d.gpu.Work(s, delay, sim.Writes(words)); err != nil {
+		return err
+	}
+	return d.gpu.RunFunc(s, 0, func() {
 		for i := range words {
 			words[i]++
 		}
@@ -55,5 +66,8 @@ func (d simulated) Launch(s *driver.Stream, words []uint32, delay time.Duration)
 }
 
 func (d simulated) Copy(s *driver.Stream, dst, src []uint32, delay time.Duration) error {
-	return d.gpu.RunFunc(s, delay, func() { copy(dst, src) })
+	if err := d.gpu.Work(s, delay, sim.Reads(src), sim.Writes(dst)); err != nil {
+		return err
+	}
+	return d.gpu.RunFunc(s, 0, func() { copy(dst, src) })
 }

@@ -5,7 +5,7 @@
 //	go run ./examples/server                          # then open the addresses that it prints
 //	go run ./examples/server -requests 2000 -out DIR  # call itself, check every answer, and exit
 //
-// Add -sim on a machine with no GPU.
+// Add -sim on a machine with no GPU. It then also reports any missing wait, at exit.
 //
 // Each request is a span that links to its batch, so the page at /debug/gpu/ can say
 // why one was slow. Add &trouble=kernel or &trouble=host to a request to delay its
@@ -56,6 +56,9 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx, os.Stdout, profile.NewRecorder(10_000), opts)
 	stop()
+	if *simulate {
+		err = errors.Join(err, opts.sim.Check())
+	}
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -21,7 +21,7 @@ func TestLoadGetsRightAnswersAndLeavesItsOutputs(t *testing.T) {
 	opts := options{sim: sim.New(), requests: troubleEvery, outDir: filepath.Join(t.TempDir(), "new", "folder")}
 	rec := profile.NewRecorder(10_000)
 	var out strings.Builder
-	// run fails on a wrong answer, and Check on a leaked handle.
+	// run fails on a wrong answer, and Check on a leaked handle or a missing wait.
 	if err := errors.Join(run(t.Context(), &out, rec, opts), opts.sim.Check()); err != nil {
 		t.Fatal(err)
 	}

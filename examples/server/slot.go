@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/driver/sim"
 	"github.com/cuevent/cuevent/profile"
 )
 
@@ -74,16 +75,20 @@ func (sl *slot) capture(p *profile.Profiler, incrementTime time.Duration) (*driv
 	})
 }
 
+func (sl *slot) row(row int) []uint32 { return sl.host[row*words:][:words] }
+
 // fill sets each word of a row to n.
 func (sl *slot) fill(row int, n uint32) {
+	sl.device.Touch(sim.Writes(sl.row(row)))
 	for i := range words {
-		sl.host[row*words+i] = n
+		sl.row(row)[i] = n
 	}
 }
 
 // sum adds up the words of a row.
 func (sl *slot) sum(row int) (sum uint64) {
-	for _, word := range sl.host[row*words:][:words] {
+	sl.device.Touch(sim.Reads(sl.row(row)))
+	for _, word := range sl.row(row) {
 		sum += uint64(word)
 	}
 	return sum

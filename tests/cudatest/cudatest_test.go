@@ -13,6 +13,7 @@ import (
 
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/internal/testutil/fixture"
+	"github.com/cuevent/cuevent/profile"
 	"github.com/cuevent/cuevent/tests/cudatest"
 )
 
@@ -64,4 +65,10 @@ func TestBenchmarkReportsDeviceTimeInTheStandardFormat(t *testing.T) {
 		})
 	})
 	assert.Regexp(t, `^\s*20\s+10000 ns/op\s+\d+ spread-ns/op$`, result.String())
+
+	result = testing.Benchmark(func(b *testing.B) {
+		cudatest.BenchmarkWith(b, s, func() error { return r.Spin(s, 10*time.Microsecond) },
+			profile.ColdCache(), profile.Bytes(1e6), profile.Flops(5e6))
+	})
+	assert.Regexp(t, `^\s*20\s+10000 ns/op\s+100000.00 MB/s\s+500.0 GFLOP/s\s+\d+ spread-ns/op$`, result.String())
 }
