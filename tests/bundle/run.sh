@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: run.sh [STAGE...]
 # Runs these stages on the GPU, by default all of them, in about half an hour:
-#   demo tests examples load calls python waits lengths stalls spans graphs clock memory soak race static versus fault
+#   demo tests examples load calls python waits lengths stalls spans graphs measure clock memory soak race static versus fault
 # Prints a line for each, and then the targets. The logs are kept in ./results, or in
 # $RESULTS, and the report covers all that is there, as does waits.svg beside them.
 # $SOAK is the soak's length.
@@ -11,7 +11,7 @@ here=$(cd "$(dirname "$0")" && pwd)
 results=${RESULTS:-results}
 export CUEVENT_REQUIRE_GPU=1
 
-all=(demo tests examples load calls python waits lengths stalls spans graphs clock memory soak race static versus fault)
+all=(demo tests examples load calls python waits lengths stalls spans graphs measure clock memory soak race static versus fault)
 (($#)) || set -- "${all[@]}"
 for stage; do
   if [[ " ${all[*]} " != *" $stage "* ]]; then
@@ -150,11 +150,20 @@ run_stage() {
     done
     bench Stall 15x
     ;;
+  measure)
+    for _ in 1 2 3; do
+      bench Exact 1x
+    done
+    bench CompareSame 100x
+    bench CompareApart 10x
+    bench PowerCap 1x
+    ;;
   clock) bench 'Clock|GraphClock' 60s ;;
   memory)
     bench Spans1M 1x
     bench Spans10M 1x
     bench 'Dropped.*' 1x
+    bench Races 5x
     ;;
   soak) check stress -test.run=Soak/direct -test.timeout=0 -soak="${SOAK:-5m}" ;;
   race) optional race.test -test.v -test.run=Soak/gpu -test.timeout=1m -soak=20s ;;

@@ -50,6 +50,20 @@ BenchmarkAgainstC/Elapsed/pytorch 100 100 ns/op 2.5 times
 	assert.Contains(t, tables, "| Elapsed, the same | 2.4x | - | 2.5x | met |")
 }
 
+func TestAsGraphIsJudgedOnEitherSideOfCUPTI(t *testing.T) {
+	tables := parsed(t, `
+BenchmarkExact/spin2us/graph-16 1 2700 ns/op
+BenchmarkExact/spin2us/cupti 1 2500 ns/op
+BenchmarkExact/spin2us/do_bench 1 6000 ns/op
+BenchmarkExact/spin10us/graph-16 1 10000 ns/op
+BenchmarkExact/spin100us/graph-16 1 96000 ns/op
+BenchmarkExact/spin100us/cupti 1 100000 ns/op
+`).tables()
+	assert.Contains(t, tables, "| spin2us | 2.7µs | 2.5µs | - | 6µs | - | 200ns | 200ns | met |")
+	assert.Contains(t, tables, "| 4µs | 3µs | MISSED |")
+	assert.NotContains(t, tables, "spin10us")
+}
+
 const waits = `
 BenchmarkLengths/50us/steady-16 1 100000 block-p50-ns 10000 wait-p50-ns 100 wait-cpu-%
 BenchmarkLengths/1s/steady-16 1 300000 block-p50-ns 100000 wait-p50-ns 0.51 wait-cpu-%

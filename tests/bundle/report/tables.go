@@ -68,6 +68,7 @@ func (r results) tables() string {
 	r.pairedTable(p)
 	r.pythonTable(p)
 	r.waitTable(p)
+	r.exactTable(p)
 	r.targetTable(p)
 	if p.absent > 0 {
 		fmt.Fprintf(p, "\n%d rows were not measured.\n", p.absent)

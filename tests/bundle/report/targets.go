@@ -141,6 +141,27 @@ var targets = []target{
 	{"the same in a graph", "Stall/graph", "", "max-ns", 100e6},
 	{"the same behind cuMemFree", "Stall/behind-free", "", "max-ns", 100e6},
 
+	{"Compare of a 10 µs kernel with itself, between events: intervals without 1", "CompareSame/spin10us/events", "", "wrong-%", 10},
+	{"Compare of a 10 µs kernel with itself, with AsGraph: intervals without 1", "CompareSame/spin10us/graph", "", "wrong-%", 10},
+	{"Compare of a cold copy with itself, between events: intervals without 1", "CompareSame/copy16MiBCold/events", "", "wrong-%", 10},
+	{"Compare of a cold copy with itself, with AsGraph: intervals without 1", "CompareSame/copy16MiBCold/graph", "", "wrong-%", 10},
+	{"Compare of a 10 µs kernel with 2% more, between events: not told apart", "CompareApart/spin10us/events", "", "wrong-%", 0},
+	{"Compare of a 10 µs kernel with 2% more, with AsGraph: not told apart", "CompareApart/spin10us/graph", "", "wrong-%", 0},
+	{"Compare of arithmetic with 2% more, between events: not told apart", "CompareApart/mix/events", "", "wrong-%", 0},
+	{"Compare of arithmetic with 2% more, with AsGraph: not told apart", "CompareApart/mix/graph", "", "wrong-%", 0},
+	{"Compare of a cold copy with 2% more, between events: not told apart", "CompareApart/copy64MiBCold/events", "", "wrong-%", 0},
+	{"Compare of a cold copy with 2% more, with AsGraph: not told apart", "CompareApart/copy64MiBCold/graph", "", "wrong-%", 0},
+	{"a GEMM at the power cap for 3 s: not reported as slowed", "PowerCap/long", "", "unslowed", 0},
+	{"the same with the default options, straight afterwards", "PowerCap/hot", "", "unslowed", shown},
+	{"the same from an idle GPU", "PowerCap/default", "", "unslowed", shown},
+	{"the same for a small GEMM, which does not reach the cap", "PowerCap/small", "", "unslowed", shown},
+
+	{"ten times the simulated work: a pipeline", "Races/pipeline", "", times, 12},
+	{"ten times the simulated work: eight readers", "Races/weights", "", times, 12},
+	{"ten times the simulated work: a buffer for each round", "Races/newBuffers", "", times, 12},
+	{"ten times the simulated work: a stream for each round", "Races/newStreams", "", times, 12},
+	{"ten times the simulated work: a graph", "Races/graph", "", times, 12},
+
 	{"Load, against C's dlopen + cuInit", "Load", "Load/c", perOp, 1.1},
 
 	{"a static file, against the default build: start to exit", "Start/static", "Start/default", perOp, 1.05},
