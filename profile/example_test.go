@@ -69,7 +69,8 @@ func ExampleCompare() {
 	after := func() error { return g.Run(s, 80*time.Microsecond) }
 	result, err := profile.Compare(context.Background(), s, before, after, profile.Bytes(8<<20))
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	fmt.Printf("%.2f of the time, at %.0f GB/s; faster: %v\n", result.Ratio, result.B.BytesPerSecond/1e9, result.High < 1)
 	// Output: 0.80 of the time, at 105 GB/s; faster: true

@@ -186,12 +186,13 @@ func (p *modelProgram) await(n *modelNode, of func(*modelStage) waiter) {
 		p.onHost(n)
 	}
 	p.then(func(s *modelStage) {
-		if byQuery {
+		switch {
+		case byQuery:
 			time.Sleep(time.Hour)
 			require.Equal(s.T, !held, s.Complete(of(s)))
-		} else if held {
+		case held:
 			s.giveUp(of(s))
-		} else {
+		default:
 			s.ok(of(s).Wait(context.Background()))
 		}
 	})

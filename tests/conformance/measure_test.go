@@ -91,8 +91,8 @@ func TestAsGraphRefusesWorkThatCannotBeCapturedAndLeavesTheStreamUsable(t *testi
 			"synchronizes": s.Synchronize,
 			"waits":        func() error { return s.Wait(r.Soon()) },
 			"ruins the capture and hides that": func() error {
-				r.Driver.API().StreamSynchronize(r.Context.Raw(), s.Raw())
-				return nil
+				_ = r.Driver.API().StreamSynchronize(r.Context.Raw(), s.Raw())
+				return r.Soon().Err()
 			},
 			"leaves a branch": func() error { return errors.Join(branch.WaitStream(s), r.Spin(branch, 0)) },
 		} {

@@ -126,9 +126,9 @@ func inject(t *testing.T, f failure) map[string]int {
 		require.NoError(t, in.gpu.Check())
 		synctest.Wait()
 		switch {
-		case !in.struck:
+		case !in.struck, f.entry == "DeviceGetClock" && !f.lasting: // the times are good without a clock
 			assert.Empty(t, errs)
-		case in.silent:
+		case in.silent, f.entry == "DeviceGetClock":
 			assert.Contains(t, fmt.Sprint(errs), f.code.Error())
 		default:
 			assert.Regexp(t, f.report(), fmt.Sprint(errs, log))

@@ -241,5 +241,10 @@ func (p *pipeline) measure(s *driver.Stream) {
 			Samples: 2, Held: true,
 		}, summary)
 	}
-	time.Sleep(time.Millisecond) // a measurement that was cut short leaves its work running
+	long := func() error { return p.gpu.Run(s, time.Millisecond) }
+	c, err := profile.Compare(p.ctx, s, long, long, profile.WarmUp(0), profile.Samples(1), profile.AsGraph())
+	if p.ok(err) {
+		assert.Equal(p.t, []time.Duration{time.Millisecond, time.Millisecond}, []time.Duration{c.A.Median, c.B.Median})
+	}
+	time.Sleep(3 * time.Millisecond) // a measurement that was cut short leaves its work running
 }
