@@ -113,6 +113,25 @@ func TestMeasureLeavesTheStreamFreeHoweverItEnds(t *testing.T) {
 	})
 }
 
+func TestAMeasurementThatIsCutShortDoesNotWaitForOtherStreams(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := fixture.Sim(t)
+		s, start := r.Stream(), time.Now()
+		r.Work(r.Stream(), time.Hour)
+		_, err := profile.Measure(r.After(0), s, func() error { return nil }, profile.AsGraph())
+		assert.Equal(t, context.DeadlineExceeded, err)
+		assert.Panics(t, func() { _, _ = profile.Measure(t.Context(), s, func() error { panic("boom") }, profile.ColdCache()) })
+		assert.Zero(t, time.Since(start))
+		time.Sleep(time.Hour)
+	})
+}
+
+func TestAsGraphPassesOnTheWorksOwnError(t *testing.T) {
+	_, err := profile.Measure(t.Context(), fixture.Sim(t).Stream(), func() error { return assert.AnError }, profile.AsGraph(), profile.WarmUp(0))
+	assert.ErrorIs(t, err, assert.AnError)
+	assert.NotContains(t, err.Error(), "not waited for")
+}
+
 func TestThroughputIsByTheDevicesTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		got := measure(fixture.Sim(t), tenMicroseconds, profile.Bytes(25e6), profile.Flops(7e9))

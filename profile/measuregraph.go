@@ -2,6 +2,7 @@ package profile
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -90,8 +91,7 @@ func (r *replayer) replay() (t replayTimes, err error) {
 	launch := func() error { return r.graph.Launch(r.stream) }
 	if r.graph == nil {
 		if r.graph, err = r.stream.Capture(r.queueWindows); err != nil {
-			return t, cmp.Or(r.ctx.Err(), fmt.Errorf(
-				"cuevent: %s: AsGraph cannot capture the work, which must be queued on a created stream and not waited for: %w", r.op, err))
+			return t, cmp.Or(r.ctx.Err(), r.captureFailure(err))
 		}
 		if err := launch(); err != nil { // the first also uploads it
 			return t, err
@@ -111,6 +111,14 @@ func (r *replayer) replay() (t replayTimes, err error) {
 	t.mark = middleMean(empty)
 	t.run = (middleMean(full) - t.mark) / time.Duration(r.runs)
 	return t, nil
+}
+
+func (r *replayer) captureFailure(err error) error {
+	advice := ""
+	if errors.Is(err, driver.ErrCapturing) {
+		advice = ", which must only be queued, with any branch joined, and not waited for"
+	}
+	return fmt.Errorf("cuevent: %s: AsGraph cannot capture the work%s: %w", r.op, advice, err)
 }
 
 // middleMean is the mean of the middle half. Like a median it ignores a tail, and like a mean it is finer than the timer's step.

@@ -22,6 +22,7 @@ type context struct {
 	wasReset bool // or released; retaining it puts a new context at its handle
 
 	blockingOrder *race.Moment // of all the work that blocking streams have had
+	ended         *race.Moment // of all the work that has ended
 }
 
 // failure is the result of a call in c that would otherwise succeed.
@@ -156,6 +157,8 @@ func (g *GPU) emptyContext(c *context) {
 }
 
 func (g *GPU) dropChildren(c *context, dropped func(kind string, handle uintptr)) {
+	c.ended.Observe()
+	g.races.ForgetContext(c.id)
 	g.streams.drop("stream", func(s *stream) bool { return s.context == c }, dropped)
 	g.events.drop("event", func(e *event) bool { return e.context == c }, dropped)
 	g.allocations.drop("allocation", func(a *allocation) bool { return a.context == c }, dropped)

@@ -112,6 +112,7 @@ func (g *GPU) play(now time.Time) (progress bool) {
 			op.effect()
 		}
 		op.work.End()
+		s.context.ended = race.Join(s.context.ended, op.end.order)
 		s.first, op.next, op.after, op.effect, op.work = op.next, nil, nil, nil, nil
 		op.end.reach(s.until)
 		s.lastQueue.operations[op.cost]--

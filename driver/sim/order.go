@@ -19,7 +19,7 @@ func (s *stream) placeInOrder(op *operation, st step) {
 		before = race.Join(before, p.order)
 	}
 	if op.end.order = before; len(st.uses) > 0 {
-		st.access.Stream = s.label
+		st.access.Stream, st.access.Context = s.label, s.context.id
 		op.work, op.end.order = s.context.gpu.races.Queue(s.line, before, st.access, st.uses)
 	}
 	s.setOrder(op.end.order)

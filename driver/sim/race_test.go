@@ -234,10 +234,55 @@ func TestTheHostMayUseABufferUntilItOpensTheGate(t *testing.T) {
 
 func TestBuffersAreFreeOnceTheDeviceHasFaulted(t *testing.T) {
 	assert.Empty(t, problems(t, func(s *scene) {
+		gate := s.Hold(s.b)
+		s.use(s.b, sim.Writes(s.x))
 		s.use(s.a, sim.Writes(s.x))
 		s.Sim.Fault(700)
 		s.Sim.Host(sim.Writes(s.x))
+		gate.Open()
 	}))
+}
+
+func TestAContextsWaitOrEndCoversItsOwnWorkAndWhatThatWaitedFor(t *testing.T) {
+	for name, end := range map[string]func(*scene, *driver.Stream){
+		"a free": func(s *scene, on *driver.Stream) {
+			api, c := s.Driver.API(), on.Context().Raw()
+			address, result := api.MemAlloc(c, 1)
+			s.ok(errors.Join(result.Err(), api.MemFree(c, address).Err()))
+		},
+		"closing": func(s *scene, on *driver.Stream) {
+			time.Sleep(time.Hour)
+			s.ok(errors.Join(on.Close(), on.Context().Close()))
+			time.Sleep(time.Second)
+		},
+	} {
+		got := problems(t, func(s *scene) {
+			other := fixture.Keep(fixture.Keep(s.Driver.NewContext(0))(s.Fixture).NewStream())(s.Fixture)
+			s.use(s.a, sim.Writes(s.x[:1]))
+			s.ok(other.WaitStream(s.a))
+			s.use(other, sim.Writes(s.x[1:2]))
+			s.use(s.b, sim.Writes(s.x[2:]))
+			end(s, other)
+			s.Sim.Host(sim.Reads(s.x))
+		})
+		if assert.Len(t, got, 1, name) {
+			assert.Contains(t, got[0], `that stream "b" writes`, name)
+		}
+	}
+}
+
+func TestAResetEndsOnlyThePrimaryContextsWork(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, x := sim.New(), make([]byte, 3)
+		primary, errPrimary := g.Driver().Primary(0)
+		other, errOther := g.Driver().NewContext(0)
+		require.NoError(t, errors.Join(errPrimary, errOther,
+			g.Work(primary.DefaultStream(), time.Hour, sim.Writes(x[:1])), g.Work(other.DefaultStream(), time.Hour, sim.Writes(x[1:]))))
+		g.Reset()
+		g.Host(sim.Reads(x))
+		_, _ = primary.Close(), other.Close()
+		assert.Regexp(t, `^sim: race: the host reads 2 bytes .*$`, g.Check())
+	})
 }
 
 func TestBadUsesAreNamed(t *testing.T) {

@@ -88,5 +88,5 @@ func (g *GPU) stallToFree(c *context) {
 	g.freeing++
 	g.block(c, func() bool { return c.queues == [hardwareQueues]hardwareQueue{} })
 	g.freeing--
-	g.races.ObserveAll()
+	c.ended.Observe()
 }

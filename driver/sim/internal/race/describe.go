@@ -15,6 +15,7 @@ type Access struct {
 	Site       Site
 	Stream     string // as a phrase; "" for the host
 	CapturedOn string // the same, for work in a graph
+	Context    uint64
 	Replay     uint64 // tells that graph's launch from any other
 
 	number uint64 // in the order of the calls
@@ -28,7 +29,7 @@ type Side struct {
 
 // Kind leaves out what differs when a race is repeated.
 func (s Side) Kind() Side {
-	s.Replay, s.number = 0, 0
+	s.Context, s.Replay, s.number = 0, 0, 0
 	return s
 }
 

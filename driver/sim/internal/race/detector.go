@@ -209,9 +209,11 @@ func (d *Detector) limit(l *Line) {
 	}
 }
 
-// ObserveAll says that the host has seen all work end.
-func (d *Detector) ObserveAll() {
+// ForgetContext says that no work of a context can run any more.
+func (d *Detector) ForgetContext(id uint64) {
 	for _, p := range d.overlapping(Use{To: ^uintptr(0)}, true) {
-		p.drop()
+		if p.work.Context == id {
+			p.drop()
+		}
 	}
 }
