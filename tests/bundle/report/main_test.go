@@ -25,11 +25,13 @@ BenchmarkLoad 100 111 ns/op
 BenchmarkLoad/c 100 100 ns/op
 BenchmarkElapsed 100 231 ns/op 1 allocs/op
 BenchmarkFence-16 100 200 ns/op
+BenchmarkPowerCap/long-16 1 1 unslowed
 BenchmarkAcquire-16 	--- FAIL: BenchmarkAcquire
 `).tables()
 	assert.Contains(t, tables, "| Start + End, against C's two timing records | 150ns | 100ns | 1.5x | 1.5x | met |")
 	assert.Contains(t, tables, "| 111ns | 100ns | 1.11x | 1.1x | MISSED |")
 	assert.Contains(t, tables, "| allocations: Elapsed | 1 | - |  | 0 | MISSED |")
+	assert.Contains(t, tables, "not reported as slowed | 1 | - |  | 0 | MISSED |")
 	assert.NotContains(t, tables, "Fence")
 	assert.NotContains(t, tables, "Acquire")
 	assert.NotContains(t, tables, "CuPy")

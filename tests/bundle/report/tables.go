@@ -11,14 +11,15 @@ import (
 )
 
 func format(v float64, unit string) string {
+	nanoseconds := unit == perOp || strings.HasSuffix(unit, "-ns")
 	switch {
 	case math.IsNaN(v):
 		return "-"
-	case unit == times:
+	case strings.HasSuffix(unit, times):
 		return fmt.Sprintf("%.3gx", v)
-	case strings.Contains(unit, "ns") && v < 100:
+	case nanoseconds && v < 100:
 		return fmt.Sprintf("%.1fns", v)
-	case strings.Contains(unit, "ns"):
+	case nanoseconds:
 		return text.Duration(time.Duration(math.Round(v)))
 	case strings.HasSuffix(unit, "-B"):
 		return fmt.Sprintf("%.1f MiB", v/(1<<20))
