@@ -27,7 +27,7 @@ func (k *soak) disturb(ctx context.Context, s *driver.Stream, e *event.Event) (e
 				err = k.Spin(s, 0)
 			}
 		case 2:
-			err = k.captureUnderAWaiter(s, e)
+			k.Within(func(r *fixture.Fixture) { err = captureUnderAWaiter(r, s, e) })
 		case 3:
 			err = k.borrowBriefly(s)
 		}
@@ -36,16 +36,16 @@ func (k *soak) disturb(ctx context.Context, s *driver.Stream, e *event.Event) (e
 	return errors.Join(err, s.Wait(context.Background()))
 }
 
-func (k *soak) captureUnderAWaiter(s *driver.Stream, e *event.Event) error {
-	if err := errors.Join(k.Spin(s, time.Millisecond), e.Record(s)); err != nil {
+func captureUnderAWaiter(r *fixture.Fixture, s *driver.Stream, e *event.Event) error {
+	if err := errors.Join(r.Spin(s, time.Millisecond), e.Record(s)); err != nil {
 		return err
 	}
 	waits := []func() error{
 		fixture.Go(func() error { return e.Wait(context.Background()) }),
 		fixture.Go(func() error { return s.Wait(context.Background()) }),
 	}
-	_, err := k.Capture(s, func() error {
-		err := errors.Join(k.Spin(s, 0), e.Record(s))
+	_, err := r.Capture(s, func() error {
+		err := errors.Join(r.Spin(s, 0), e.Record(s))
 		for _, wait := range waits { // before the end, since the driver crashes if that overlaps a record
 			if result := wait(); result != nil && !errors.Is(result, event.ErrRerecorded) && !errors.Is(result, driver.ErrCapturing) {
 				err = errors.Join(err, fmt.Errorf("beside a capture: %w", result))
