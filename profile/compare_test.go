@@ -53,13 +53,15 @@ func TestCompareTakesItsSamplesInPairsOfEitherOrder(t *testing.T) {
 }
 
 func TestTheIntervalHoldsTheTrueRatioAndIsNarrowEnoughToUse(t *testing.T) {
-	random := rand.New(rand.NewPCG(3, 4))
+	source := new(rand.PCG)
+	random := rand.New(source)
 	for name, noise := range map[string]func(run int) float64{
 		"normal":      func(int) float64 { return 1 + 0.01*random.NormFloat64() },
 		"a long tail": func(int) float64 { return 1 + 0.005/(0.001+random.Float64()) },
 		"a drift":     func(run int) float64 { return 1 + 0.001*float64(run) + 0.003*random.NormFloat64() },
 	} {
 		const trials, ratio = 100, 1.02
+		source.Seed(3, 4) // for each, since the map's order varies
 		var held, apart int
 		synctest.Test(t, func(t *testing.T) {
 			r := fixture.Sim(t)

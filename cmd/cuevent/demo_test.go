@@ -76,6 +76,7 @@ func TestDemoStagesAHangAndACrash(t *testing.T) {
 func TestDemoNoticesStagesThatRunOutOfOrder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := sim.New()
+		t.Cleanup(func() { assert.Regexp(t, `^(sim: race: .*\n?)+$`, g.Check(), "there should be races, and no leak") })
 		r := fixture.Bare(t, g.Driver(), func(api *driver.API) {
 			api.StreamWaitEvent = func(driver.RawContext, driver.RawStream, driver.RawEvent, uint32) driver.Result { return 0 }
 		})
