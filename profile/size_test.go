@@ -3,7 +3,6 @@ package profile_test
 import (
 	"context"
 	"log/slog"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -46,22 +45,15 @@ func sizeOfAttrs(attrs []slog.Attr) (n int) {
 	return n
 }
 
-func liveHeap() int64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
-}
-
 func TestThreeHundredNamesOfAMebibyteKeepLittleAndStayApart(t *testing.T) {
 	r, common := fixture.Sim(t), strings.Repeat("n", 1<<20)
 	p, rec := r.Profiler()
-	before := liveHeap()
+	before := fixture.LiveHeap()
 	for i := range 300 {
 		p.StartHost(t.Context(), common+strconv.Itoa(i)).End()
 	}
 	require.NoError(t, p.Flush(r.Soon()))
-	assert.Less(t, liveHeap()-before, int64(16<<20))
+	assert.Less(t, fixture.LiveHeap()-before, int64(16<<20))
 	assert.Len(t, rec.Stats(), 300)
 	assert.Equal(t, profile.Losses{Truncated: 300}, rec.Losses())
 }

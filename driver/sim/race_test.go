@@ -172,14 +172,19 @@ var seeing = map[string]struct {
 	}},
 }
 
-func (s *scene) poll(q interface{ Query() (bool, error) }) {
+type waiter interface {
+	Wait(context.Context) error
+	Query() (bool, error)
+}
+
+func (s *scene) poll(q waiter) {
 	for !s.Complete(q) {
 		time.Sleep(100 * time.Millisecond)
 	}
 }
 
 // giveUp lets a wait time out, and then the work end.
-func (s *scene) giveUp(w interface{ Wait(context.Context) error }) {
+func (s *scene) giveUp(w waiter) {
 	require.ErrorIs(s.T, w.Wait(s.Briefly()), context.DeadlineExceeded)
 	time.Sleep(time.Hour)
 }

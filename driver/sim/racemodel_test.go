@@ -55,7 +55,7 @@ type modelUse struct {
 }
 
 const (
-	defaultStream = iota // and then two blocking streams
+	defaultStream = 0 // and then two blocking streams
 	firstFree     = 3
 	modelStreams  = 6
 	modelLanes    = 3
@@ -174,11 +174,6 @@ func (p *modelProgram) drawGraph() {
 	})
 }
 
-type waiter interface {
-	Wait(context.Context) error
-	Query() (bool, error)
-}
-
 // await has the host wait for n in one of two ways, which fail if a gate holds it.
 func (p *modelProgram) await(n *modelNode, of func(*modelStage) waiter) {
 	held, byQuery := n.held(), p.pick("by query", 2) == 1
@@ -290,6 +285,8 @@ func (p *modelProgram) races(u *modelUse) (found []string) {
 	return found
 }
 
+var andMore = regexp.MustCompile(`^sim: and \d+ more$`)
+
 var raceSides = regexp.MustCompile(`^sim: race: (?:a graph on )?(.*?)(?: \(captured .*?\))?( reads| writes) .* that (?:a graph on )?(.*?)(?: \(captured .*?\))?( reads| writes) at .*`)
 
 // run returns what Check reports, with races in the form of those of the model.
@@ -340,7 +337,7 @@ func TestCheckAgreesWithABruteForceModel(t *testing.T) {
 				u.on = true
 				want = append(want, p.races(u)...)
 			}
-			got := slices.DeleteFunc(p.run(t), regexp.MustCompile(`^sim: and \d+ more$`).MatchString)
+			got := slices.DeleteFunc(p.run(t), andMore.MatchString)
 			require.NotEmpty(rt, got, "it missed all of %q", want)
 			require.Subset(rt, want, got)
 			for _, u := range uses {

@@ -16,14 +16,6 @@ import (
 	"github.com/cuevent/cuevent/internal/testutil/simload"
 )
 
-func heapInUse() int64 {
-	var m runtime.MemStats
-	runtime.GC()
-	runtime.GC()
-	runtime.ReadMemStats(&m)
-	return int64(m.HeapAlloc)
-}
-
 func TestTheSearchForRacesKeepsNoMoreAsATestGoesOn(t *testing.T) {
 	for _, load := range simload.All {
 		t.Run(load.Name, func(t *testing.T) {
@@ -36,7 +28,7 @@ func TestTheSearchForRacesKeepsNoMoreAsATestGoesOn(t *testing.T) {
 						round()
 						time.Sleep(time.Microsecond)
 					}
-					heap[i] = heapInUse()
+					heap[i] = fixture.LiveHeap()
 				}
 				assert.Less(t, heap[1]-heap[0], int64(16*rounds), "bytes kept by %d more rounds", rounds)
 				runtime.KeepAlive(round)

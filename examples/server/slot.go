@@ -79,9 +79,10 @@ func (sl *slot) row(row int) []uint32 { return sl.host[row*words:][:words] }
 
 // fill sets each word of a row to n.
 func (sl *slot) fill(row int, n uint32) {
-	sl.device.Touch(sim.Writes(sl.row(row)))
-	for i := range words {
-		sl.row(row)[i] = n
+	to := sl.row(row)
+	sl.device.Touch(sim.Writes(to))
+	for i := range to {
+		to[i] = n
 	}
 }
 

@@ -1,5 +1,7 @@
 package main
 
+import "math"
+
 // AsGraph may differ from CUPTI by the greater of these.
 const exactShare, exactNanoseconds = 0.03, 200
 
@@ -19,7 +21,7 @@ func (r results) exactTable(p *page) {
 		for _, way := range []string{"graph", "cupti", "events", "do_bench", "do_bench_cudagraph"} {
 			cells = append(cells, format(by(way), perOp))
 		}
-		off, most := max(by("graph")-by("cupti"), by("cupti")-by("graph")), shown
+		off, most := math.Abs(by("graph")-by("cupti")), shown
 		if subject.judged {
 			most = max(exactShare*by("cupti"), exactNanoseconds)
 		}
