@@ -27,6 +27,9 @@ func Caller(skip int) Trace {
 
 // Where returns the function, file and line of t's innermost frame, or "" if it has none.
 func (t Trace) Where() string {
+	if len(t) == 0 {
+		return "" // most spans have no stack, and CallersFrames allocates
+	}
 	frame, _ := runtime.CallersFrames(t).Next()
 	if frame.File == "" {
 		return ""
