@@ -3,7 +3,6 @@
 package nvml_test
 
 import (
-	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -15,10 +14,9 @@ import (
 )
 
 func open(t *testing.T, init, reasons string) *nvml.Library {
+	testtool.NeedCC(t)
 	dir := testtool.Dir(t)
-	out, err := exec.CommandContext(t.Context(), testtool.Need(t, "cc"), "-shared", "-fPIC", "-DINIT="+init, "-DREASONS="+reasons,
-		"-o", filepath.Join(dir, "libnvidia-ml.so.1"), "testdata/nvml.c").CombinedOutput()
-	require.NoError(t, err, "%s", out)
+	require.NoError(t, testtool.CompileShared(filepath.Join(dir, "libnvidia-ml.so.1"), "testdata/nvml.c", "-DINIT="+init, "-DREASONS="+reasons))
 	return nvml.Open(filepath.Join(dir, "libcuda.so.1"))
 }
 

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"flag"
 	"math"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"testing"
@@ -28,7 +27,7 @@ import (
 // A call's time drifts by tens of percent within a process, and differs twofold between two. So these
 // time our loop and another in turns, on one thread and the same handles. An iteration is one pair.
 
-var turnsLibrary = flag.String("turns", "", "rivals/turns.c as a shared library; by default it is compiled with cc")
+var turnsLibrary = flag.String("turns", "", "rivals/turns.c as a shared library; by default it is compiled with $CC or cc")
 
 const callsInATurn = 2000
 
@@ -36,10 +35,9 @@ const callsInATurn = 2000
 func idleDriver(b *testing.B) *driver.Driver {
 	path := *turnsLibrary
 	if path == "" {
-		testtool.Need(b, "cc")
+		testtool.NeedCC(b)
 		path = filepath.Join(b.TempDir(), "turns.so")
-		out, err := exec.Command("cc", "-O2", "-shared", "-fPIC", "-o", path, "rivals/turns.c").CombinedOutput()
-		require.NoError(b, err, "%s", out)
+		require.NoError(b, testtool.CompileShared(path, "rivals/turns.c", "-O2"))
 	}
 	d, err := driver.Open(path)
 	require.NoError(b, err)

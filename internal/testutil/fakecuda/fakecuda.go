@@ -12,12 +12,9 @@ import (
 	"cmp"
 	_ "embed" // for the C source
 	"encoding/binary"
-	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"sync"
 	"testing"
 
@@ -64,7 +61,7 @@ func Install(t testing.TB, dir string, content []byte) string {
 func Image(t testing.TB, c Config) []byte {
 	t.Helper()
 	if os.Getenv(envPrebuilt) == "" {
-		testtool.Need(t, compiler()[0])
+		testtool.NeedCC(t)
 	}
 	image, err := compiled()
 	require.NoError(t, err)
@@ -91,9 +88,7 @@ func Image(t testing.TB, c Config) []byte {
 const envPrebuilt = "CUEVENT_TEST_FAKE"
 
 //go:embed testdata/libcuda.c
-var source string
-
-func compiler() []string { return strings.Fields(cmp.Or(strings.TrimSpace(os.Getenv("CC")), "cc")) }
+var source []byte
 
 var compiled = sync.OnceValues(func() ([]byte, error) {
 	if path := os.Getenv(envPrebuilt); path != "" {
@@ -104,12 +99,12 @@ var compiled = sync.OnceValues(func() ([]byte, error) {
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
-	path := filepath.Join(dir, FileName())
-	args := append(compiler(), "-shared", "-fPIC", "-O1", "-o", path, "-x", "c", "-")
-	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Stdin = strings.NewReader(source)
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("compiling the fake driver: %w\n%s", err, out)
+	path, file := filepath.Join(dir, FileName()), filepath.Join(dir, "libcuda.c")
+	if err := os.WriteFile(file, source, 0o600); err != nil {
+		return nil, err
+	}
+	if err := testtool.CompileShared(path, file, "-O1"); err != nil {
+		return nil, err
 	}
 	return os.ReadFile(path)
 })
