@@ -66,8 +66,8 @@ func (f *Fence) Close() error { return f.core().Close() }
 // has ended. Closing s or its context afterwards does not cancel it. It is how to
 // reuse a buffer once its request has been cancelled.
 //
-// It returns within a few milliseconds even if the driver stalls. Only then may f also
-// wait for work that is queued later.
+// It returns within a few milliseconds even if the driver stalls, or about 20 if stalled
+// calls hold every processor. Only in a stall may f also wait for work that is queued later.
 //
 // Only nil or [driver.ErrDeviceFault] means that the GPU has finished. Any other
 // error says why that cannot be known, for example that s was closed or capturing,
