@@ -80,19 +80,33 @@ func deadlines(b *testing.B, prepare stall) {
 	reportSpread(b, late)
 }
 
-func BenchmarkDeadlineCrowd(b *testing.B) { crowdDeadlines(b, (*driver.Stream).Wait) }
+func BenchmarkDeadlineCrowd(b *testing.B) { crowdDeadlines(b, waitOnStream) }
 
 // The same crowd with nothing of ours shows how much of the lateness is the Go runtime's.
-func BenchmarkDeadlineCrowdBare(b *testing.B) {
-	crowdDeadlines(b, func(_ *driver.Stream, ctx context.Context) error {
-		<-ctx.Done()
-		return ctx.Err()
-	})
+func BenchmarkDeadlineCrowdBare(b *testing.B) { crowdDeadlines(b, bareWait) }
+
+type waitFunc func(context.Context, *driver.Stream) error
+
+func waitOnStream(ctx context.Context, s *driver.Stream) error { return s.Wait(ctx) }
+
+// bareWait waits only for its context.
+func bareWait(ctx context.Context, _ *driver.Stream) error {
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+// pastDeadline makes a wait that must time out, and returns how long after the deadline it did.
+func pastDeadline(ctx context.Context, b *testing.B, wait waitFunc, s *driver.Stream) time.Duration {
+	deadline, _ := ctx.Deadline()
+	if err := wait(ctx, s); !errors.Is(err, context.DeadlineExceeded) {
+		b.Error("a wait for a stalled stream gave", err)
+	}
+	return time.Since(deadline)
 }
 
 // crowdDeadlines has 12,000 goroutines wait for a full stream, with deadlines that are spread
 // over a second.
-func crowdDeadlines(b *testing.B, wait func(*driver.Stream, context.Context) error) {
+func crowdDeadlines(b *testing.B, wait waitFunc) {
 	r := fixture.GPU(b)
 	held, end := r.Stall(fixture.FullStream)
 	defer end()
@@ -108,13 +122,7 @@ func crowdDeadlines(b *testing.B, wait func(*driver.Stream, context.Context) err
 		}
 		var group sync.WaitGroup
 		for i, ctx := range contexts {
-			group.Go(func() {
-				deadline, _ := ctx.Deadline()
-				if err := wait(held, ctx); !errors.Is(err, context.DeadlineExceeded) {
-					b.Error("a wait for a held stream gave", err)
-				}
-				round[i] = time.Since(deadline)
-			})
+			group.Go(func() { round[i] = pastDeadline(ctx, b, wait, held) })
 		}
 		group.Wait()
 		late = append(late, round...)

@@ -4,7 +4,6 @@ package bench
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"runtime"
@@ -48,12 +47,11 @@ func stalledProcessors(b *testing.B, stalls int, bare bool) {
 	fake.Slow("cuEventRecord")
 	fake.Slow("cuInit")
 	var group sync.WaitGroup
-	wait := (*driver.Stream).Wait
+	wait := waitOnStream
 	if bare {
-		wait = func(_ *driver.Stream, ctx context.Context) error {
+		wait = func(ctx context.Context, s *driver.Stream) error {
 			group.Go(func() { fake.Call("cuInit", 0) })
-			<-ctx.Done()
-			return ctx.Err()
+			return bareWait(ctx, s)
 		}
 	}
 	var late []time.Duration
@@ -61,15 +59,10 @@ func stalledProcessors(b *testing.B, stalls int, bare bool) {
 		for until := time.Now().Add(50*time.Millisecond + rand.N(10*time.Millisecond)); time.Now().Before(until); {
 			runtime.Gosched()
 		}
-		round, deadline := make([]time.Duration, stalls), time.Now().Add(time.Millisecond)
-		ctx, cancel := context.WithDeadline(b.Context(), deadline)
+		round := make([]time.Duration, stalls)
+		ctx, cancel := context.WithTimeout(b.Context(), time.Millisecond)
 		for i, s := range streams {
-			group.Go(func() {
-				if err := wait(s, ctx); !errors.Is(err, context.DeadlineExceeded) {
-					b.Error("a wait whose record stalls gave", err)
-				}
-				round[i] = time.Since(deadline)
-			})
+			group.Go(func() { round[i] = pastDeadline(ctx, b, wait, s) })
 		}
 		group.Wait()
 		cancel()
