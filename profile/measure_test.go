@@ -105,6 +105,7 @@ func TestMeasureLeavesTheStreamFreeHoweverItEnds(t *testing.T) {
 		assert.Equal(t, assert.AnError, run(t.Context(), func() error { return assert.AnError }))
 		assert.Panics(t, func() { _ = run(t.Context(), func() error { panic("boom") }) })
 		assert.True(t, r.Complete(s))
+		synctest.Wait() // for those two to free their memory, which would stall the next one's records
 
 		start := time.Now()
 		err := run(r.After(time.Millisecond), func() error { return errors.Join(s.Synchronize(), r.Spin(s, time.Minute)) })
