@@ -3,9 +3,7 @@ package profile
 import (
 	"cmp"
 	"slices"
-	"sync"
 	"time"
-	"weak"
 
 	"github.com/cuevent/cuevent/internal/core"
 	"github.com/cuevent/cuevent/profile/internal/gputime"
@@ -112,32 +110,4 @@ func (sp *spanState) current() Record {
 		_, rec = sp.outcome()
 	}
 	return rec
-}
-
-// A profilerList has the profilers that feed a Recorder, without keeping them alive.
-type profilerList struct {
-	mu   sync.Mutex
-	list []weak.Pointer[Profiler]
-}
-
-func (l *profilerList) add(p *Profiler) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.list = append(slices.DeleteFunc(l.list, func(w weak.Pointer[Profiler]) bool { return w.Value() == nil }), weak.Make(p))
-}
-
-// inFlight returns the spans in flight of the profilers that feed r.
-func (r *Recorder) inFlight() []Record {
-	if r == nil {
-		return nil
-	}
-	var profilers []*Profiler
-	r.profilers.mu.Lock()
-	for _, w := range r.profilers.list {
-		if p := w.Value(); p != nil {
-			profilers = append(profilers, p)
-		}
-	}
-	r.profilers.mu.Unlock()
-	return inFlight(profilers...)
 }

@@ -32,9 +32,14 @@ const (
 	lossKinds
 )
 
-// A lossCounts is Losses as it is being counted. A profiler adds to its own and to
-// that of each Recorder among its sinks.
+// A lossCounts is Losses as it is being counted.
 type lossCounts [lossKinds]atomic.Uint64
+
+func (t *lossCounts) add(other *lossCounts) {
+	for kind := range t {
+		t[kind].Add(other[kind].Load())
+	}
+}
 
 func (t *lossCounts) read() Losses {
 	return Losses{

@@ -3,6 +3,7 @@ package profile_test
 import (
 	"context"
 	"errors"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -96,4 +97,25 @@ func TestAnObserverThatPanicsAtAFlushLosesNoRecord(t *testing.T) {
 	assert.Equal(t, 2, handled)
 	assert.Zero(t, p.Losses())
 	assert.Equal(t, 1, strings.Count(log.String(), "boom"))
+}
+
+func TestASinkThatEmbedsARecorderHasItsLossesAndSpansInFlight(t *testing.T) {
+	sink := struct{ *profile.Recorder }{profile.NewRecorder(9)}
+	p := profile.New(profile.To(sink), profile.MaxInFlight(1))
+	defer p.Close()
+	defer p.StartHost(t.Context(), "open").End()
+	p.StartHost(t.Context(), "refused")
+	assert.Equal(t, profile.Losses{OverLimit: 1}, sink.Losses())
+	var table strings.Builder
+	require.NoError(t, sink.WriteTable(&table))
+	assert.Contains(t, table.String(), "in flight: 1")
+}
+
+func TestARecorderKeepsTheLossesOfProfilersThatAreGone(t *testing.T) {
+	rec := profile.NewRecorder(9)
+	for range 3 {
+		profile.New(profile.To(rec), profile.To(rec), profile.Sample(0)).StartHost(t.Context(), "k")
+		runtime.GC()
+	}
+	assert.Equal(t, profile.Losses{Unsampled: 3}, rec.Losses())
 }

@@ -28,8 +28,8 @@ const maxRecorderNames = 2048
 // does not delay Handle. The zero value keeps statistics but no records. A nil
 // *Recorder keeps nothing and reads as empty.
 type Recorder struct {
-	lost      lossCounts
-	profilers profilerList
+	lost     lossCounts // by its own limits
+	observed observedProfilers
 
 	mu      sync.Mutex // guards the fields below
 	ring    recordRing
@@ -146,7 +146,10 @@ func (r *Recorder) Losses() Losses {
 	if r == nil {
 		return Losses{}
 	}
-	return r.lost.read()
+	var all lossCounts
+	all.add(&r.lost)
+	r.observed.addLossesTo(&all)
+	return all.read()
 }
 
 // omissions describes what an output lacks, one kind of loss to a line: r's

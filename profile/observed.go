@@ -1,0 +1,67 @@
+package profile
+
+import (
+	"sync"
+	"weak"
+)
+
+// Observe makes a Recorder an [Observer]: from now on it reports the losses and the spans in
+// flight of p. [New] calls it for each Recorder among its sinks, and for each sink that embeds one.
+// A sink that passes records on to a Recorder should pass this call on too. It returns nil.
+func (r *Recorder) Observe(p *Profiler) (flushed func()) {
+	if r != nil && p.active() {
+		r.observed.add(p)
+	}
+	return nil
+}
+
+// inFlight returns the spans in flight of the profilers that feed r.
+func (r *Recorder) inFlight() []Record {
+	if r == nil {
+		return nil
+	}
+	return inFlight(r.observed.alive()...)
+}
+
+// observedProfilers are the profilers that feed a Recorder. It does not keep them alive, but it
+// does keep what they have lost. The zero value has none.
+type observedProfilers struct {
+	mu        sync.Mutex
+	losses    map[weak.Pointer[Profiler]]*lossCounts
+	collected lossCounts // the sum for the profilers that the garbage collector has taken
+}
+
+func (o *observedProfilers) add(p *Profiler) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for key, lost := range o.losses {
+		if key.Value() == nil {
+			o.collected.add(lost)
+			delete(o.losses, key)
+		}
+	}
+	if o.losses == nil {
+		o.losses = map[weak.Pointer[Profiler]]*lossCounts{}
+	}
+	o.losses[weak.Make(p)] = p.lost
+}
+
+func (o *observedProfilers) alive() (profilers []*Profiler) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for key := range o.losses {
+		if p := key.Value(); p != nil {
+			profilers = append(profilers, p)
+		}
+	}
+	return profilers
+}
+
+func (o *observedProfilers) addLossesTo(sum *lossCounts) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	sum.add(&o.collected)
+	for _, lost := range o.losses {
+		sum.add(lost)
+	}
+}
