@@ -15,7 +15,12 @@ import (
 // recording returns a profiler with the default limits that feeds a Recorder. It
 // fails the benchmark unless every span was measured and delivered.
 func recording(b *testing.B, r *fixture.Fixture, opts ...profile.Option) *profile.Profiler {
-	rec := profile.NewRecorder(1000)
+	return recordingLast(b, r, 1000, opts...)
+}
+
+// recordingLast is recording with a Recorder that keeps so many records.
+func recordingLast(b *testing.B, r *fixture.Fixture, records int, opts ...profile.Option) *profile.Profiler {
+	rec := profile.NewRecorder(records)
 	p := fixture.Keep(profile.New(append(opts, profile.To(rec))...), nil)(r)
 	b.Cleanup(func() {
 		require.NoError(b, p.Flush(r.Soon()))
