@@ -7,6 +7,7 @@ import (
 
 	"github.com/cuevent/cuevent/internal/core"
 	"github.com/cuevent/cuevent/internal/cuda"
+	"github.com/cuevent/cuevent/internal/errs"
 	"github.com/cuevent/cuevent/internal/stack"
 )
 
@@ -113,7 +114,7 @@ func (c *calls) release(op *cuda.Symbol, call func() Result) error {
 	if c.WasReset() {
 		return nil
 	}
-	return core.Join(err, c.check(op, call()))
+	return errs.Join(err, c.check(op, call()))
 }
 
 func missing(op *cuda.Symbol) error {
@@ -121,7 +122,7 @@ func missing(op *cuda.Symbol) error {
 	if op.Since != 0 {
 		why += ", which needs CUDA " + cuda.FormatVersion(op.Since) + " or newer"
 	}
-	return core.Fail(op.Name, why, ErrUnsupported)
+	return errs.New(op.Name, why, ErrUnsupported)
 }
 
 // check, like checkQuery, is worded to stay within the compiler's budget for inlining.
