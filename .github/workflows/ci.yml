@@ -33,7 +33,7 @@ jobs:
       matrix:
         include:
           - { name: lint, tools: linters cuda, script: .ci/lint }
-          - { name: released API, tools: apidiff, script: .ci/api }
+          - { name: released API, script: .ci/api }
           - { name: test without cgo, tools: cuda musl, script: .ci/test nocgo }
           - { name: test with race, tools: cuda, script: .ci/test race }
           - { name: test with purego, tools: cuda, script: .ci/test purego }
