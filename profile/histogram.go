@@ -18,13 +18,14 @@ const (
 // An empty one reads as zero.
 type histogram struct {
 	count           uint64
-	sumHigh, sumLow uint64 // 1000 spans open at all times overflow a Duration in 107 days
+	sumHigh, sumLow uint64 // the sum has 128 bits, since 1000 spans open at all times overflow 64 in 107 days
 	least, most     time.Duration
 	rows            [bucketRows]*[rowBuckets]uint64
 }
 
 func (h *histogram) add(d time.Duration) {
-	if d = max(d, 0); h.count == 0 {
+	d = max(d, 0)
+	if h.count == 0 {
 		h.least = d
 	}
 	h.count++
@@ -55,6 +56,7 @@ func bucketMiddle(row, column int) time.Duration {
 	return time.Duration(rowBuckets+column)*width + width/2
 }
 
+// total returns the sum, or the largest Duration if the sum is more.
 func (h *histogram) total() time.Duration {
 	if h.sumHigh == 0 && h.sumLow < math.MaxInt64 {
 		return time.Duration(h.sumLow)
@@ -67,7 +69,9 @@ func (h *histogram) mean() time.Duration {
 	return time.Duration(mean)
 }
 
-func (h *histogram) atPercent(percent uint64) time.Duration {
+// percentile returns the middle of the bucket that holds the value of that rank, but
+// nothing outside the least and the most that were added.
+func (h *histogram) percentile(percent uint64) time.Duration {
 	rank := (h.count*percent + 99) / 100
 	var seen uint64
 	for row, counts := range &h.rows {
@@ -75,7 +79,8 @@ func (h *histogram) atPercent(percent uint64) time.Duration {
 			continue
 		}
 		for column, n := range counts {
-			if seen += n; seen >= rank {
+			seen += n
+			if seen >= rank {
 				return min(max(bucketMiddle(row, column), h.least), h.most)
 			}
 		}

@@ -15,14 +15,6 @@ func (r *Recorder) Observe(p *Profiler) (flushed func()) {
 	return nil
 }
 
-// inFlight returns the spans in flight of the profilers that feed r.
-func (r *Recorder) inFlight() []Record {
-	if r == nil {
-		return nil
-	}
-	return inFlight(r.observed.alive()...)
-}
-
 // observedProfilers are the profilers that feed a Recorder. It does not keep them alive, but it
 // does keep what they have lost. The zero value has none.
 type observedProfilers struct {
@@ -31,6 +23,8 @@ type observedProfilers struct {
 	collected lossCounts // the sum for the profilers that the garbage collector has taken
 }
 
+// add starts to observe p. It also forgets the profilers that have been collected, so that a program
+// that makes one for each job does not fill the map.
 func (o *observedProfilers) add(p *Profiler) {
 	o.mu.Lock()
 	defer o.mu.Unlock()

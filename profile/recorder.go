@@ -3,7 +3,6 @@ package profile
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -18,7 +17,8 @@ const maxRecorderNames = 2048
 // A Recorder is a [Sink] that keeps the last records, and running statistics by
 // name for every record that it has been given.
 //
-// Its table and trace also show the spans in flight of the profilers that feed it.
+// Its table and trace also show the spans in flight of the profilers that feed it. Each
+// is of one moment, however many records arrive while it is written.
 //
 // Statistics are kept for the first 2048 names. Later names are counted under
 // [OtherName]. Attributes and errors are formatted only when they are written,
@@ -28,14 +28,14 @@ const maxRecorderNames = 2048
 // does not delay Handle. The zero value keeps statistics but no records. A nil
 // *Recorder keeps nothing and reads as empty.
 type Recorder struct {
-	lost     lossCounts // by its own limits
 	observed observedProfilers
 
-	mu      sync.Mutex // guards the fields below
+	mu      sync.Mutex // guards the fields below, and is taken before observed.mu
 	ring    recordRing
-	handled uint64
+	handled uint64 // counts every record, whether or not the ring still has it
 	series  map[seriesKey]*series
-	named   int // the series that are not OtherName's
+	named   int        // counts the series that are not OtherName's
+	lost    lossCounts // by the Recorder's own limits; may be read without mu
 }
 
 // NewRecorder returns a Recorder that keeps the last limit records, taking
@@ -54,24 +54,27 @@ func (r *Recorder) Handle(_ context.Context, rec Record) {
 	if r == nil {
 		return
 	}
-	if rec.fit() {
-		r.lost[truncated].Add(1)
-	}
+	wasCut := rec.fit()
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if wasCut {
+		r.lost[truncated].Add(1)
+	}
 	r.handled++
-	r.seriesFor(seriesKey{rec.Name, rec.Device < 0}).add(&rec)
+	r.findOrAddSeries(seriesKey{rec.Name, rec.Device < 0}).add(&rec)
 	r.ring.add(&rec)
 }
 
-func (r *Recorder) seriesFor(key seriesKey) *series {
+// findOrAddSeries returns the series of key. If that would be one name too many, it counts
+// a loss and returns the series of OtherName.
+func (r *Recorder) findOrAddSeries(key seriesKey) *series {
 	if s := r.series[key]; s != nil {
 		return s
 	}
 	if key.name != OtherName {
 		if r.named == maxRecorderNames {
 			r.lost[renamed].Add(1)
-			return r.seriesFor(seriesKey{OtherName, key.host})
+			return r.findOrAddSeries(seriesKey{OtherName, key.host})
 		}
 		r.named++
 	}
@@ -85,33 +88,19 @@ func (r *Recorder) seriesFor(key seriesKey) *series {
 
 // Records returns a copy of the records that are kept, in order of arrival.
 func (r *Recorder) Records() []Record {
-	records, _ := r.recordsAndEvicted()
-	return records
-}
-
-func (r *Recorder) recordsAndEvicted() ([]Record, uint64) {
 	if r == nil {
-		return nil, 0
+		return nil
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	records := slices.Grow([]Record(nil), r.ring.kept)
-	for rec := range r.ring.all {
-		records = append(records, *rec)
-	}
-	return records, r.handled - uint64(len(records))
-}
-
-// kept returns a copy of those records that are wanted.
-func (r *Recorder) kept(wanted func(*Record) bool) []Record {
-	return slices.DeleteFunc(r.Records(), func(rec Record) bool { return !wanted(&rec) })
+	return r.ring.records()
 }
 
 // Slowest returns the n longest spans of a name among the records kept, longest first, or if name
 // is "" of any name. Failed spans have no length, and are left out.
 func (r *Recorder) Slowest(name string, n int) []Record {
 	name = text.Shorten(name, text.MaxName)
-	records := r.kept(func(rec *Record) bool { return rec.Err == nil && (name == "" || rec.Name == name) })
+	records := slices.DeleteFunc(r.Records(), func(rec Record) bool { return rec.Err != nil || name != "" && rec.Name != name })
 	slices.SortFunc(records, func(a, b Record) int { return cmp.Or(cmp.Compare(b.Duration, a.Duration), byAge(a, b)) })
 	return append([]Record(nil), records[:min(max(n, 0), len(records))]...)
 }
@@ -123,21 +112,19 @@ func (r *Recorder) Stats() []Stats {
 		return nil
 	}
 	r.mu.Lock()
-	all := make([]Stats, 0, len(r.series))
-	for key, s := range r.series {
-		all = append(all, s.stats(key))
-	}
+	stats := r.unsortedStats()
 	r.mu.Unlock()
-	slices.SortFunc(all, func(a, b Stats) int {
-		order := cmp.Or(cmp.Compare(b.Total, a.Total), strings.Compare(a.Name, b.Name))
-		if order == 0 && a.Host != b.Host {
-			if order = -1; a.Host {
-				order = 1
-			}
-		}
-		return order
-	})
-	return all
+	slices.SortFunc(stats, byTotal)
+	return stats
+}
+
+// unsortedStats needs r.mu to be held. Its callers sort afterwards, so as not to delay Handle.
+func (r *Recorder) unsortedStats() []Stats {
+	stats := make([]Stats, 0, len(r.series))
+	for key, s := range r.series {
+		stats = append(stats, s.stats(key))
+	}
+	return stats
 }
 
 // Losses returns what was left out by the profilers that have r as a sink, and
@@ -150,29 +137,4 @@ func (r *Recorder) Losses() Losses {
 	all.add(&r.lost)
 	r.observed.addLossesTo(&all)
 	return all.read()
-}
-
-// omissions describes what an output lacks, one kind of loss to a line: r's
-// losses, and any more that are the output's own.
-func (r *Recorder) omissions(more ...omission) []string {
-	l := r.Losses()
-	var lines []string
-	for _, o := range append([]omission{
-		{"spans skipped by sampling", l.Unsampled},
-		{"spans refused because too many were in flight", l.OverLimit},
-		{"spans filed under " + OtherName + " because there were too many names", l.Renamed},
-		{"records missed by a slow or panicking sink", l.Undelivered},
-		{"spans in graphs whose stamps were overwritten or could not be paired", l.Overrun},
-		{"spans whose name, attributes or links were cut short", l.Truncated},
-	}, more...) {
-		if o.count > 0 {
-			lines = append(lines, fmt.Sprintf("%s: %d", o.what, o.count))
-		}
-	}
-	return lines
-}
-
-type omission struct {
-	what  string
-	count uint64
 }

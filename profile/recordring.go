@@ -1,11 +1,14 @@
 package profile
 
+import "slices"
+
 // A recordRing has the latest records, up to a number of them and a number of bytes.
 type recordRing struct {
-	limit        int
-	slots        []keptRecord // grows to limit
-	oldest, kept int
-	bytes        int
+	limit  int
+	slots  []keptRecord // grows to limit as records arrive
+	oldest int          // the index in slots of the oldest record
+	kept   int          // how many slots are in use, from oldest on and wrapping round
+	bytes  int          // the sum for the records kept
 }
 
 type keptRecord struct {
@@ -13,6 +16,7 @@ type keptRecord struct {
 	bytes int
 }
 
+// add drops the oldest records until there is room for rec, and then keeps a copy of it.
 func (q *recordRing) add(rec *Record) {
 	if q.limit <= 0 {
 		return
@@ -32,11 +36,11 @@ func (q *recordRing) add(rec *Record) {
 	q.kept, q.bytes = q.kept+1, q.bytes+bytes
 }
 
-// all yields the records in order of arrival.
-func (q *recordRing) all(yield func(*Record) bool) {
+// records returns a copy of the records, in order of arrival, or nil if there are none.
+func (q *recordRing) records() []Record {
+	records := slices.Grow([]Record(nil), q.kept)
 	for i := range q.kept {
-		if !yield(&q.slots[(q.oldest+i)%len(q.slots)].Record) {
-			return
-		}
+		records = append(records, q.slots[(q.oldest+i)%len(q.slots)].Record)
 	}
+	return records
 }

@@ -1,6 +1,10 @@
 package profile
 
-import "time"
+import (
+	"cmp"
+	"strings"
+	"time"
+)
 
 // Stats describes the spans of one name: those on any stream, or else those on the host.
 //
@@ -27,6 +31,19 @@ type Stats struct {
 	HostDelayMean, HostDelayP99 time.Duration
 }
 
+// byTotal orders statistics by total, largest first, and then by name, with the GPU's before the host's.
+func byTotal(a, b Stats) int {
+	order := cmp.Or(cmp.Compare(b.Total, a.Total), strings.Compare(a.Name, b.Name))
+	switch {
+	case order != 0 || a.Host == b.Host:
+		return order
+	case a.Host:
+		return 1
+	}
+	return -1
+}
+
+// A seriesKey says which spans are counted together.
 type seriesKey struct {
 	name string
 	host bool
@@ -43,10 +60,12 @@ func (s *series) add(rec *Record) {
 		s.failed++
 		return
 	}
-	if s.duration.add(rec.Duration); rec.Device < 0 {
+	s.duration.add(rec.Duration)
+	if rec.Device < 0 {
 		return
 	}
-	if s.hostDelay.add(rec.HostDelay()); !rec.Queued.IsZero() && !rec.Start.IsZero() {
+	s.hostDelay.add(rec.HostDelay())
+	if !rec.Queued.IsZero() && !rec.Start.IsZero() {
 		s.queue.add(rec.Start.Sub(rec.Queued))
 	}
 }
@@ -55,8 +74,8 @@ func (s *series) stats(key seriesKey) Stats {
 	d := &s.duration
 	return Stats{
 		Name: key.name, Host: key.host, Count: d.count, Failed: s.failed,
-		Total: d.total(), Mean: d.mean(), P50: d.atPercent(50), P95: d.atPercent(95), P99: d.atPercent(99), Max: d.most,
-		Queued: s.queue.count, QueueMean: s.queue.mean(), QueueP99: s.queue.atPercent(99),
-		HostDelayMean: s.hostDelay.mean(), HostDelayP99: s.hostDelay.atPercent(99),
+		Total: d.total(), Mean: d.mean(), P50: d.percentile(50), P95: d.percentile(95), P99: d.percentile(99), Max: d.most,
+		Queued: s.queue.count, QueueMean: s.queue.mean(), QueueP99: s.queue.percentile(99),
+		HostDelayMean: s.hostDelay.mean(), HostDelayP99: s.hostDelay.percentile(99),
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -19,16 +18,17 @@ import (
 // that a device is running, then the oldest. Control characters and
 // invalid UTF-8 in names are written as Go escapes.
 func (r *Recorder) WriteTable(w io.Writer) error {
-	return text.Write(w, "profile: write table", r.writeTable)
+	return text.Write(w, "profile: write table", func(w io.Writer) error { return r.snapshot().writeTable(w) })
 }
 
-func (r *Recorder) writeTable(w io.Writer) (err error) {
+// writeTable checks only some of its writes, so w must keep failing once it has failed, as a bufio.Writer does.
+func (s *snapshot) writeTable(w io.Writer) (err error) {
 	var onDevice, onHost []Stats
-	for _, s := range r.Stats() {
-		if s.Host {
-			onHost = append(onHost, s)
+	for _, stats := range s.stats {
+		if stats.Host {
+			onHost = append(onHost, stats)
 		} else {
-			onDevice = append(onDevice, s)
+			onDevice = append(onDevice, stats)
 		}
 	}
 	if len(onDevice) > 0 || len(onHost) == 0 {
@@ -40,10 +40,12 @@ func (r *Recorder) writeTable(w io.Writer) (err error) {
 		}
 		err = cmp.Or(err, writeStats(w, "  host span", onHost))
 	}
-	if notes := append(describeDevices(r.Usage()), r.omissions()...); len(notes) > 0 {
+	// The statistics count the records that the ring has dropped, so the table does not list those as lost.
+	notes := append(describeDevices(s.usage()), describeLosses(s.losses, 0)...)
+	if len(notes) > 0 {
 		fmt.Fprintf(w, "\n%s\n", strings.Join(notes, "\n"))
 	}
-	return cmp.Or(err, writeInFlight(w, r.inFlight()))
+	return cmp.Or(err, writeInFlight(w, s.inFlight, s.time))
 }
 
 func writeStats(w io.Writer, lastHeadings string, stats []Stats) error {
@@ -58,7 +60,8 @@ func writeStats(w io.Writer, lastHeadings string, stats []Stats) error {
 	fmt.Fprintln(table, "count\tfailed\ttotal\tmean\tp50\tp95\tp99\tmax\t"+lastHeadings)
 	for _, s := range stats {
 		fmt.Fprintf(table, "%d\t%d\t", s.Count, s.Failed)
-		if cells(s.Count, s.Total, s.Mean, s.P50, s.P95, s.P99, s.Max); !s.Host {
+		cells(s.Count, s.Total, s.Mean, s.P50, s.P95, s.P99, s.Max)
+		if !s.Host {
 			cells(s.Queued, s.QueueMean, s.QueueP99)
 			cells(s.Count, s.HostDelayMean, s.HostDelayP99)
 		}
@@ -84,13 +87,12 @@ func describeDevices(usage []Usage) (lines []string) {
 	return lines
 }
 
-func writeInFlight(w io.Writer, records []Record) error {
+// writeInFlight lists the first of records, with their ages at now.
+func writeInFlight(w io.Writer, records []Record, now time.Time) error {
 	if len(records) == 0 {
 		return nil
 	}
 	fmt.Fprintf(w, "\nin flight: %d\n", len(records))
-	slices.SortFunc(records, byUrgency)
-	now := time.Now()
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', tabwriter.AlignRight)
 	fmt.Fprintln(table, "age\tstate\trunning for\t  span")
 	for _, rec := range records[:min(len(records), mostDescribed)] {
@@ -102,7 +104,8 @@ func writeInFlight(w io.Writer, records []Record) error {
 			note = "; End has not been called"
 		}
 		if rec.State == StateRunning && rec.Err == nil {
-			if running = text.Duration(rec.Duration); rec.Uncertainty > rec.Duration/10 {
+			running = text.Duration(rec.Duration)
+			if rec.Uncertainty > rec.Duration/10 {
 				running += " ± " + text.Duration(rec.Uncertainty)
 			}
 		}

@@ -40,26 +40,37 @@ type Gap struct {
 // Usage returns that of each device and then of each stream, in the order of their ordinals and
 // IDs. It covers the measured GPU spans among the records kept.
 func (r *Recorder) Usage() []Usage {
-	records := r.kept(func(rec *Record) bool { return rec.Device >= 0 && rec.Err == nil && !rec.Start.IsZero() })
-	spans := make([]*Record, len(records))
+	return usageByDeviceAndStream(r.Records())
+}
+
+func usageByDeviceAndStream(records []Record) []Usage {
+	var spans []*Record
 	for i := range records {
-		spans[i] = &records[i]
+		if rec := &records[i]; rec.Device >= 0 && rec.Err == nil && !rec.Start.IsZero() {
+			spans = append(spans, rec)
+		}
 	}
 	slices.SortStableFunc(spans, func(a, b *Record) int {
-		return cmp.Or(cmp.Compare(a.Device, b.Device), a.Start.Compare(b.Start), cmp.Compare(b.Duration, a.Duration))
+		return cmp.Or(byDevice(a, b), a.Start.Compare(b.Start), cmp.Compare(b.Duration, a.Duration))
 	})
 	var devices, streams []Usage
-	eachRun(spans, func(a, b *Record) int { return a.Device - b.Device }, func(spans []*Record) {
+	eachRun(spans, byDevice, func(spans []*Record) {
 		device := usageOf(spans)
 		devices = append(devices, device)
-		slices.SortStableFunc(spans, compareStreams)
-		eachRun(spans, compareStreams, func(spans []*Record) {
+		slices.SortStableFunc(spans, byStream) // each stream's spans stay in order of their start
+		eachRun(spans, byStream, func(spans []*Record) {
 			u := usageOf(spans)
 			u.Stream, u.StreamID, u.Window = cmp.Or(spans[0].Stream, text.Name("")), spans[0].StreamID, device.Window
 			streams = append(streams, u)
 		})
 	})
 	return append(devices, streams...)
+}
+
+func byDevice(a, b *Record) int { return cmp.Compare(a.Device, b.Device) }
+
+func byStream(a, b *Record) int {
+	return cmp.Or(cmp.Compare(a.StreamID, b.StreamID), cmp.Compare(a.Stream, b.Stream))
 }
 
 // eachRun calls f for each run of neighbours that compare equal.
@@ -77,9 +88,11 @@ func eachRun(spans []*Record, compare func(a, b *Record) int, f func([]*Record))
 // An extent is a part of a device's time, counted from its first span.
 type extent struct{ from, to time.Duration }
 
-// usageOf takes some spans of one device, in order of their start.
+// usageOf returns the Usage of some spans of one device, which must be in order of their start.
 func usageOf(spans []*Record) Usage {
 	u := Usage{Device: spans[0].Device}
+	// Each span has its whole extent, and the part after its host delay, in which the device cannot
+	// have been waiting for the host.
 	whole, certain := make([]extent, len(spans)), make([]extent, len(spans))
 	latest := spans[0] // the one that ends last, so far
 	for i, rec := range spans {
@@ -94,11 +107,12 @@ func usageOf(spans []*Record) Usage {
 			u.Window, latest = to, rec
 		}
 	}
-	u.Busy = covered(whole)
-	u.HostDelay = u.Busy - covered(certain)
+	u.Busy = sortAndMeasure(whole)
+	u.HostDelay = u.Busy - sortAndMeasure(certain)
 	return u
 }
 
+// addGap keeps a gap if it is among the longest so far.
 func (u *Usage) addGap(length time.Duration, before, after *Record) {
 	i := len(u.Gaps)
 	for i > 0 && u.Gaps[i-1].Duration < length {
@@ -109,8 +123,8 @@ func (u *Usage) addGap(length time.Duration, before, after *Record) {
 	}
 }
 
-// covered returns the length of the union of some extents, which it sorts.
-func covered(extents []extent) (length time.Duration) {
+// sortAndMeasure sorts extents, and returns the length of their union.
+func sortAndMeasure(extents []extent) (length time.Duration) {
 	slices.SortFunc(extents, func(a, b extent) int { return cmp.Compare(a.from, b.from) })
 	var reached time.Duration
 	for _, e := range extents {

@@ -1,0 +1,116 @@
+package chrome
+
+import (
+	"cmp"
+	"log/slog"
+	"strconv"
+	"time"
+
+	"github.com/cuevent/cuevent/internal/stack"
+	"github.com/cuevent/cuevent/internal/text"
+)
+
+// A Span is one piece of work to show. Its text is as the user gave it, and is escaped when it is written.
+type Span struct {
+	ID    uint64
+	Links []uint64 // the IDs of related spans; for a span of a graph's replay, the launch's is first
+	Name  string
+	Attrs []slog.Attr
+	Stack stack.Trace // of the code that started it
+
+	Device   int // negative for the host
+	Stream   string
+	StreamID uint64
+
+	Queued, Start                    time.Time // zero if not known
+	Duration, Uncertainty, HostDelay time.Duration
+
+	Status Status
+	State  string // how far the work had got, in words; set if it is in flight, or a fault stopped it
+	Err    error  // set if it failed
+
+	// These are for a span in flight: the time since it was queued, and whether End has been called.
+	Age   time.Duration
+	Ended bool
+
+	// LayOut sets these. At counts from the trace's origin. At and Length may differ a little from
+	// Start and Duration, so that viewers nest the span correctly.
+	At, Length time.Duration
+	queuedAt   time.Duration // where the flow from its queueing starts, if it has one
+}
+
+// A Status decides how a span is drawn. The page's script uses the same words.
+type Status string
+
+// Finished and running spans are bars, and the others are instants.
+const (
+	Finished Status = "finished"
+	Running  Status = "running"
+	Waiting  Status = "waiting" // in flight, and not known to have begun
+	Failed   Status = "failed"
+)
+
+// HasLength reports whether s is a bar, and not an instant.
+func (s *Span) HasLength() bool { return s.Status == Finished || s.Status == Running }
+
+// InFlight reports whether s has no result yet.
+func (s *Span) InFlight() bool { return s.Status == Running || s.Status == Waiting }
+
+// Waited returns the time from when s was queued to when it began. That is known only for
+// a GPU span that has begun, and not for one in a graph that another library launched.
+func (s *Span) Waited() (d time.Duration, known bool) {
+	if !s.HasLength() || s.Device < 0 || s.Queued.IsZero() {
+		return 0, false
+	}
+	return max(s.Start.Sub(s.Queued), 0), true
+}
+
+// Title returns the printable name of s, and in brackets its state unless it has finished.
+func (s *Span) Title() string {
+	switch s.Status {
+	case Finished:
+		return text.Name(s.Name)
+	case Failed:
+		return text.Name(s.Name) + " (failed)"
+	}
+	return text.Name(s.Name) + " (" + s.State + ")"
+}
+
+// From returns the place in the code that started s, or "" if that is not known. Only a span
+// with a State gives it, because it is a hang or a fault that sends a reader to the code.
+func (s *Span) From() string {
+	if s.State == "" {
+		return ""
+	}
+	return text.Printable(s.Stack.Where())
+}
+
+// JSONAttrs returns the attributes of s as a JSON object, or nil if there are none. An integer
+// that JavaScript would round becomes a string.
+func (s *Span) JSONAttrs() map[string]any {
+	fields := text.Fields(s.Attrs)
+	if len(fields) == 0 {
+		return nil
+	}
+	attrs := make(map[string]any, len(fields))
+	for _, f := range fields {
+		attrs[f.Key] = f.Value
+		if n, ok := f.Value.(int64); ok && (n > 1<<53 || n < -1<<53) {
+			attrs[f.Key] = strconv.FormatInt(n, 10)
+		}
+	}
+	return attrs
+}
+
+func (s *Span) end() time.Duration { return s.At + s.Length }
+
+// inReplayOf reports whether s is a span of the graph that launch replayed. Its link to the launch
+// was then made by the profiler, and not by the user.
+func (s *Span) inReplayOf(launch *Span) bool {
+	return len(s.Links) > 0 && s.Links[0] == launch.ID && s.Device >= 0 &&
+		compareStreams(s, launch) == 0 && s.Queued.Equal(launch.Queued)
+}
+
+func compareStreams(a, b *Span) int {
+	return cmp.Or(cmp.Compare(a.Device, b.Device), cmp.Compare(a.StreamID, b.StreamID), cmp.Compare(a.Stream, b.Stream))
+}

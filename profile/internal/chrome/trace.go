@@ -1,0 +1,55 @@
+// Package chrome lays spans out on tracks, and writes them in Chrome's Trace Event Format.
+//
+// [LayOut] decides where each span is drawn, and [Trace.Write] writes the file. The page of
+// package web draws the same [Trace], so a span is at the same time in both.
+package chrome
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// A Trace is spans that have been laid out.
+type Trace struct {
+	Origin  time.Time // what each span's At counts from
+	Spans   []*Span   // in the order in which they were given
+	Streams []*Stream // the host first, and then by device and ID
+	Omitted []string  // a line for each kind of thing that the trace lacks
+}
+
+// LayOut places spans, which it changes and keeps. Those with no Start are left out, and a
+// line that counts them is added to omitted.
+func LayOut(spans []Span, omitted []string) *Trace {
+	t := &Trace{Spans: make([]*Span, 0, len(spans)), Omitted: omitted}
+	for i := range spans {
+		if !spans[i].Start.IsZero() {
+			t.Spans = append(t.Spans, &spans[i])
+		}
+	}
+	if unplaced := len(spans) - len(t.Spans); unplaced > 0 {
+		t.Omitted = append(slices.Clip(omitted), fmt.Sprint("records with no start time: ", unplaced))
+	}
+	t.Origin = originOf(t.Spans)
+	nestReplays(t.Spans)
+	t.Streams = spreadOverTracks(t.Spans, t.Origin)
+	placeQueueing(t.Streams, t.Origin)
+	return t
+}
+
+// originOf returns a microsecond before the earliest time in spans, because
+// viewers take a timestamp of zero to be missing.
+func originOf(spans []*Span) time.Time {
+	var earliest time.Time
+	for _, s := range spans {
+		for _, t := range []time.Time{s.Start, s.Queued} {
+			if !t.IsZero() && (earliest.IsZero() || t.Before(earliest)) {
+				earliest = t
+			}
+		}
+	}
+	if earliest.IsZero() {
+		return time.Unix(0, 0)
+	}
+	return earliest.Add(-time.Microsecond)
+}

@@ -1,0 +1,226 @@
+package chrome
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/cuevent/cuevent/internal/text"
+)
+
+const (
+	hostProcess = 1 // GPU n is process n+2
+	queueThread = 1 // the host's track on which the flows from queueing start
+)
+
+// An event is an entry of the Trace Event Format. Times are in microseconds.
+type event struct {
+	Phase    string   `json:"ph"`
+	Category string   `json:"cat"`
+	Name     string   `json:"name"`
+	Process  int      `json:"pid"`
+	Thread   int      `json:"tid"`
+	Time     float64  `json:"ts"`
+	Duration *float64 `json:"dur,omitempty"`
+	Scope    string   `json:"s,omitempty"`
+	Flow     int      `json:"id,omitempty"`
+	Binding  string   `json:"bp,omitempty"`
+	Args     any      `json:"args,omitempty"`
+}
+
+// spanArgs are what a viewer lists for a span. A nil pointer is left out, and a zero is not.
+type spanArgs struct {
+	Age         *float64       `json:"age_us,omitempty"`
+	Attrs       map[string]any `json:"attrs,omitempty"`
+	Ended       *bool          `json:"ended,omitempty"`
+	Error       *string        `json:"error,omitempty"`
+	From        string         `json:"from,omitempty"`
+	HostDelay   *float64       `json:"host_delay_us,omitempty"`
+	ID          uint64         `json:"id"`
+	Links       []uint64       `json:"links,omitempty"`
+	State       string         `json:"state,omitempty"`
+	Uncertainty *float64       `json:"uncertainty_us,omitempty"`
+	Waited      *float64       `json:"waited_us,omitempty"`
+}
+
+// Write writes t as JSON, in many small writes. It stops writing at the first error.
+func (t *Trace) Write(out io.Writer) error {
+	w := writer{out: out, encoder: json.NewEncoder(out)}
+	w.text(fmt.Sprintf(`{"displayTimeUnit":"ns","otherData":{"origin":%q},"traceEvents":[`, t.Origin.UTC().Format(time.RFC3339Nano)))
+	for _, line := range t.Omitted {
+		w.event(event{Phase: "I", Scope: "g", Category: "omitted", Name: line, Process: hostProcess, Thread: queueThread})
+	}
+	w.streams(t.Streams)
+	w.text("]}\n")
+	return w.err
+}
+
+// A writer writes the events of one trace.
+type writer struct {
+	out           io.Writer
+	encoder       *json.Encoder // to out
+	err           error         // the first from out
+	events, flows int           // how many so far
+}
+
+func (w *writer) text(s string) {
+	if w.err == nil {
+		_, w.err = io.WriteString(w.out, s)
+	}
+}
+
+func (w *writer) event(e event) {
+	if w.events > 0 {
+		w.text(",")
+	}
+	w.events++
+	if w.err == nil {
+		w.err = w.encoder.Encode(&e)
+	}
+}
+
+// label names a "process" or a "thread", and has viewers sort it by its number.
+func (w *writer) label(kind string, process, thread int, name string) {
+	order := thread
+	if kind == "process" {
+		order = process
+	}
+	e := event{Phase: "M", Category: "__metadata", Process: process, Thread: thread}
+	e.Name, e.Args = kind+"_name", map[string]any{"name": name}
+	w.event(e)
+	e.Name, e.Args = kind+"_sort_index", map[string]any{"sort_index": order}
+	w.event(e)
+}
+
+// streams writes each device as a process, and each track as a thread.
+func (w *writer) streams(streams []*Stream) {
+	links := w.numberLinks(inFileOrder(streams))
+	process, thread := hostProcess, queueThread
+	w.label("process", process, 0, "Host")
+	for _, stream := range streams {
+		if stream.Device >= 0 && stream.Device+2 != process {
+			if process == hostProcess { // only a trace with a GPU needs this track
+				w.label("thread", hostProcess, queueThread, "queued")
+			}
+			process = stream.Device + 2
+			w.label("process", process, 0, fmt.Sprint("GPU ", stream.Device))
+		}
+		for i, track := range stream.Tracks {
+			thread++
+			name := stream.Name
+			if i > 0 {
+				name = fmt.Sprintf("%s (overlap %d)", name, i)
+			}
+			w.label("thread", process, thread, name)
+			for _, s := range track.Spans {
+				w.span(s, process, thread, links[s])
+			}
+		}
+	}
+}
+
+// A linkEnd is where the flow of a link starts ("s") or finishes ("f").
+type linkEnd struct {
+	phase string
+	flow  int
+}
+
+// numberLinks gives a flow to each link between two of spans, which are in the file's order, and returns
+// the ends at each span. A span of a replay gets none to its launch, since it is drawn inside that.
+func (w *writer) numberLinks(spans []*Span) map[*Span][]linkEnd {
+	indexOf := make(map[uint64]int, len(spans))
+	for i, s := range spans {
+		indexOf[s.ID] = i
+	}
+	ends := map[*Span][]linkEnd{}
+	for i, s := range spans {
+		for _, id := range s.Links {
+			j, found := indexOf[id]
+			if !found || j == i || s.inReplayOf(spans[j]) {
+				continue
+			}
+			// Perfetto reads by time and then in the file's order, and drops a flow whose finish comes first.
+			from, to := s, spans[j]
+			if cmp.Or(cmp.Compare(from.At, to.At), cmp.Compare(i, j)) > 0 {
+				from, to = to, from
+			}
+			w.flows++
+			ends[from] = append(ends[from], linkEnd{"s", w.flows})
+			ends[to] = append(ends[to], linkEnd{"f", w.flows})
+		}
+	}
+	return ends
+}
+
+// span writes s and the ends of its flows. Viewers bind each end to the event before it.
+func (w *writer) span(s *Span, process, thread int, links []linkEnd) {
+	e := eventOf(s, process, thread)
+	if _, hasFlow := s.Waited(); hasFlow {
+		queueing := event{
+			Phase: "X", Category: e.Category, Name: "queue " + e.Name,
+			Process: hostProcess, Thread: queueThread, Time: micros(s.queuedAt), Duration: new(float64),
+		}
+		w.flows++
+		w.event(queueing)
+		w.flowEnd(&queueing, e.Category, "queued", "s", w.flows)
+		w.event(e)
+		w.flowEnd(&e, e.Category, "queued", "f", w.flows)
+	} else {
+		w.event(e)
+	}
+	for _, end := range links {
+		w.flowEnd(&e, "link", "link", end.phase, end.flow)
+	}
+}
+
+func (w *writer) flowEnd(at *event, category, name, phase string, flow int) {
+	w.event(event{
+		Phase: phase, Category: category, Name: name, Flow: flow, Binding: "e",
+		Process: at.Process, Thread: at.Thread, Time: at.Time,
+	})
+}
+
+func eventOf(s *Span, process, thread int) event {
+	e := event{Phase: "X", Category: "host", Name: s.Title(), Process: process, Thread: thread, Time: micros(s.At), Args: argsOf(s)}
+	switch {
+	case s.Status == Failed:
+		e.Category = "failed"
+	case s.Device >= 0:
+		e.Category = "gpu"
+	}
+	if !s.HasLength() {
+		e.Phase, e.Scope = "I", "t" // Chrome drops the other spelling, "i"
+		return e
+	}
+	// Readers add the duration to the time in floating point. If that rounded
+	// up, a span would cross one that it only touches.
+	length, end := micros(s.Length), micros(s.end())
+	if e.Time+length != end {
+		length = end - e.Time
+	}
+	e.Duration = &length
+	return e
+}
+
+func argsOf(s *Span) *spanArgs {
+	args := &spanArgs{ID: s.ID, Links: s.Links, Attrs: s.JSONAttrs(), State: s.State, From: s.From()}
+	if s.Status == Failed {
+		args.Error = pointerTo(text.Value(s.Err))
+	}
+	if s.InFlight() {
+		args.Age, args.Ended = pointerTo(micros(s.Age)), &s.Ended
+	}
+	if s.HasLength() && s.Device >= 0 {
+		args.Uncertainty, args.HostDelay = pointerTo(micros(s.Uncertainty)), pointerTo(micros(s.HostDelay))
+	}
+	if waited, known := s.Waited(); known {
+		args.Waited = pointerTo(micros(waited))
+	}
+	return args
+}
+
+func micros(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
+
+func pointerTo[T any](v T) *T { return &v }

@@ -1,0 +1,76 @@
+package profile
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+)
+
+// A snapshot is a Recorder at one moment. Each output is made from one, so that its parts agree
+// although records keep arriving. Nothing changes it once it is taken.
+type snapshot struct {
+	time     time.Time
+	records  []Record // those kept, in order of arrival
+	evicted  uint64   // counts the records that are in stats and no longer in records
+	inFlight []Record // most urgent first; none of them is in records
+	stats    []Stats  // largest total first
+	losses   Losses
+
+	usage func() []Usage // of records, worked out at the first call
+}
+
+func (r *Recorder) snapshot() *snapshot {
+	s := new(snapshot)
+	s.usage = sync.OnceValue(func() []Usage { return usageByDeviceAndStream(s.records) })
+	if r == nil {
+		return s
+	}
+	// The spans in flight are read first. One that finishes before the records are read is then in
+	// both lists, and is removed from the first. In the other order it would be in neither.
+	pending := inFlight(r.observed.alive()...)
+	s.time = time.Now()
+
+	r.mu.Lock()
+	s.records, s.stats, s.losses = r.ring.records(), r.unsortedStats(), r.Losses()
+	s.evicted = r.handled - uint64(len(s.records))
+	r.mu.Unlock()
+
+	s.inFlight = removeFinished(pending, s.records)
+	slices.SortFunc(s.inFlight, byUrgency)
+	slices.SortFunc(s.stats, byTotal)
+	return s
+}
+
+// removeFinished removes from pending the spans that are in finished.
+func removeFinished(pending, finished []Record) []Record {
+	stillPending := map[uint64]bool{}
+	for i := range pending {
+		stillPending[pending[i].ID] = true
+	}
+	for i := range finished {
+		delete(stillPending, finished[i].ID)
+	}
+	return slices.DeleteFunc(pending, func(rec Record) bool { return !stillPending[rec.ID] })
+}
+
+// describeLosses returns a line for each kind of thing that an output lacks.
+func describeLosses(l Losses, evicted uint64) (lines []string) {
+	for _, kind := range []struct {
+		what  string
+		count uint64
+	}{
+		{"spans skipped by sampling", l.Unsampled},
+		{"spans refused because too many were in flight", l.OverLimit},
+		{"spans filed under " + OtherName + " because there were too many names", l.Renamed},
+		{"records missed by a slow or panicking sink", l.Undelivered},
+		{"spans in graphs whose stamps were overwritten or could not be paired", l.Overrun},
+		{"spans whose name, attributes or links were cut short", l.Truncated},
+		{"older records, now only in the statistics", evicted},
+	} {
+		if kind.count > 0 {
+			lines = append(lines, fmt.Sprintf("%s: %d", kind.what, kind.count))
+		}
+	}
+	return lines
+}
