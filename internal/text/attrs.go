@@ -1,6 +1,7 @@
 package text
 
 import (
+	"cmp"
 	"log/slog"
 	"math"
 	"time"
@@ -12,7 +13,8 @@ const (
 	maxDepth  = 8
 )
 
-// maxString is for what a LogValuer returns, since a record cannot hold a longer one.
+// maxString is the most bytes of a key or a string. A Recorder keeps none that is longer, but a
+// LogValuer can return one, and other sinks can be given any record.
 const maxString = 16 << 10
 
 // A Field is an attribute that any encoder can take.
@@ -42,18 +44,24 @@ func appendFields(fields []Field, prefix string, attrs []slog.Attr, depth int) [
 		case a.Key == "" && v.Kind() == slog.KindAny && v.Any() == nil:
 			// The zero Attr is ignored.
 		case v.Kind() != slog.KindGroup:
-			fields = append(fields, Field{prefix + Name(a.Key), scalar(v)})
+			fields = append(fields, Field{keyOf(prefix, a.Key), scalar(v)})
 		case depth == maxDepth:
-			fields = append(fields, Field{prefix + Name(a.Key), "(nested too deeply)"})
+			fields = append(fields, Field{keyOf(prefix, a.Key), "(nested too deeply)"})
 		case a.Key == "":
 			fields = appendFields(fields, prefix, v.Group(), depth+1)
 		default:
-			fields = appendFields(fields, prefix+Printable(a.Key)+".", v.Group(), depth+1)
+			fields = appendFields(fields, prefix+a.Key+".", v.Group(), depth+1)
 		}
 	}
 	return fields
 }
 
+// keyOf returns the printable key of an attribute in the groups that prefix names.
+func keyOf(prefix, key string) string {
+	return Printable(Shorten(prefix+cmp.Or(key, unnamed), maxString))
+}
+
+// scalar returns v as a Field's Value. What is not one of those types, or does not fit in it, becomes text.
 func scalar(v slog.Value) any {
 	switch v.Kind() {
 	case slog.KindBool, slog.KindInt64:

@@ -36,10 +36,12 @@ func Printable(s string) string {
 	return b.String()
 }
 
-// Name is [Printable] for a label, which must not be empty.
+const unnamed = "(unnamed)"
+
+// Name is [Printable] for a label. An empty one would not be seen, and becomes "(unnamed)".
 func Name(s string) string {
 	if s == "" {
-		return "(unnamed)"
+		return unnamed
 	}
 	return Printable(s)
 }

@@ -9,6 +9,8 @@ import (
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/trace"
+
+	"github.com/cuevent/cuevent/internal/text"
 )
 
 const (
@@ -158,7 +160,7 @@ func (l *linker) releaseAll() {
 func (l *linker) expire(h *heldSpan) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			otel.Handle(fmt.Errorf("gpuotel: ending a span panicked: %s", formatted(cause)))
+			otel.Handle(fmt.Errorf("gpuotel: ending a span panicked: %s", text.Value(cause)))
 		}
 	}()
 	l.mu.Lock()

@@ -7,6 +7,7 @@ import (
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/cuevent/cuevent/internal/text"
 	"github.com/cuevent/cuevent/profile"
 )
 
@@ -34,7 +35,7 @@ func (s *sink) startSpan(ctx context.Context, rec *profile.Record) (context.Cont
 		span.contentSize += itemSize + len(a.Key) + len(a.Value.AsString())
 	}
 	if rec.Err != nil {
-		status := formatted(rec.Err)
+		status := text.Value(rec.Err)
 		span.SetStatus(codes.Error, status)
 		span.contentSize += len(status)
 	}

@@ -26,7 +26,6 @@ type endless struct{}
 
 func (e endless) LogValue() slog.Value { return slog.GroupValue(slog.Any("a", e), slog.Any("b", e)) }
 
-// gpuotel cannot import package text, and has its own version of it.
 func TestTheSinkSpellsTextAsTheOtherOutputsDo(t *testing.T) {
 	var everyByte []byte
 	for b := range 256 {
