@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/cuevent/cuevent/profile/internal/export"
 )
 
 // A snapshot is a Recorder at one moment. Each output is made from one, so that its parts agree
@@ -40,6 +42,16 @@ func (r *Recorder) snapshot() *snapshot {
 	slices.SortFunc(s.inFlight, byUrgency)
 	slices.SortFunc(s.stats, byTotal)
 	return s
+}
+
+func init() {
+	export.TakeSnapshot = func(recorder any) any {
+		s := recorder.(*Recorder).snapshot()
+		return &export.Snapshot[Record, Stats, Usage]{
+			Records: s.records, Evicted: s.evicted, Stats: s.stats,
+			Usage: s.usage, Trace: sync.OnceValue(s.trace), WriteTable: s.writeTable,
+		}
+	}
 }
 
 // removeFinished removes from pending the spans that are in finished.

@@ -7,8 +7,8 @@
 //	mux.Handle("/debug/gpu/", web.Handler(rec))
 //
 // [WriteHTML] writes the same page to a file. It needs no server and loads
-// nothing from anywhere. Served or saved, a page is a snapshot, and its download
-// buttons give the files of that snapshot.
+// nothing from anywhere. Served or saved, a page is a snapshot: its timeline, its
+// tables and the files of its download buttons all show the recorder at one moment.
 //
 // The page shows the names, attributes and errors of spans, and its profile
 // holds the paths of source files. The handler has no access control, so keep it

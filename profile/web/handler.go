@@ -67,7 +67,7 @@ func fileFor(req *http.Request) (f file, found bool) {
 	// name that arrives through such a pattern is below the prefix.
 	subtree := strings.HasSuffix(req.Pattern, "/") || strings.HasSuffix(req.Pattern, "...}")
 	endsPrefix := !subtree && (!strings.Contains(name, ".") || strings.HasSuffix(req.Pattern, "/"+name))
-	return file{contentType: "text/html; charset=utf-8", write: WriteHTML}, name == "" || name == pageName || endsPrefix
+	return file{contentType: "text/html; charset=utf-8", write: writePage}, name == "" || name == pageName || endsPrefix
 }
 
 func (h *handler) serve(w http.ResponseWriter, req *http.Request, f file) {
@@ -101,7 +101,7 @@ func (h *handler) build(ctx context.Context, w http.ResponseWriter, f file) ([]b
 		return nil, nil, context.Cause(ctx)
 	}
 	var b bytes.Buffer
-	if err := f.write(&b, h.recorder); err != nil {
+	if err := f.write(&b, takeSnapshot(h.recorder)); err != nil {
 		return nil, nil, err
 	}
 	body := bytes.Clone(b.Bytes()) // without the buffer's spare room

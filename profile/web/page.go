@@ -20,28 +20,38 @@ const pageName = "timeline.html"
 // WriteHTML writes the page that [Handler] serves, as one file that holds its
 // own script, style and downloads. Unlike r's methods, it refuses a nil r.
 func WriteHTML(w io.Writer, r *profile.Recorder) error {
-	return text.Write(w, "web: write page", func(w io.Writer) (err error) {
+	return text.Write(w, "web: write page", func(w io.Writer) error {
 		if r == nil {
 			return errors.New("nil recorder")
 		}
-		p := blankPage()
-		for _, s := range r.Stats() {
-			if s.Host {
-				p.HostStats = append(p.HostStats, s)
-			} else {
-				p.GPUStats = append(p.GPUStats, s)
-			}
-		}
-		p.Files = map[string]string{}
-		for name, f := range downloads {
-			if p.Files[name], err = f.pack(r); err != nil {
-				return err
-			}
-		}
-		return p.layout.Execute(w, p)
+		return writePage(w, takeSnapshot(r))
 	})
 }
 
+func writePage(w io.Writer, s *snapshot) (err error) {
+	p := blankPage()
+	for _, stats := range s.Stats {
+		if stats.Host {
+			p.HostStats = append(p.HostStats, stats)
+		} else {
+			p.GPUStats = append(p.GPUStats, stats)
+		}
+	}
+	p.Timeline, err = pack(writeTimeline, s)
+	if err != nil {
+		return err
+	}
+	p.Files = map[string]string{}
+	for name, f := range downloads {
+		p.Files[name], err = pack(f.write, s)
+		if err != nil {
+			return err
+		}
+	}
+	return p.layout.Execute(w, p)
+}
+
+// A page has what layout.html is filled in with.
 type page struct {
 	layout *template.Template
 	Name   string
@@ -50,6 +60,7 @@ type page struct {
 	Policy string // lets nothing but Script and Style run or load
 
 	GPUStats, HostStats []profile.Stats
+	Timeline            string            // packed JSON for Script
 	Files               map[string]string // packed downloads
 }
 
@@ -58,7 +69,7 @@ var assets embed.FS
 
 // blankPage returns the parts that are the same in every page.
 var blankPage = sync.OnceValue(func() page {
-	script := asset("format.js", "dom.js", "trace.js", "lanes.js", "usage.js", "outliers.js", "search.js", "view.js", "paint.js",
+	script := asset("format.js", "dom.js", "trace.js", "lanes.js", "busy.js", "outliers.js", "search.js", "view.js", "paint.js",
 		"details.js", "findings.js", "address.js", "explorer.js", "controls.js", "filter.js", "main.js")
 	style := asset("style.css")
 	funcs := template.FuncMap{"name": text.Name, "statistic": text.Statistic}

@@ -17,12 +17,23 @@ type Stream struct {
 
 	// Viewers drop or misdraw spans that overlap on a track without nesting, so a
 	// stream has as many tracks as it needs to avoid that.
-	Tracks []*Track
+	tracks []*track
 }
 
-// A Track is a row in a viewer.
-type Track struct {
-	Spans []*Span // in order of At
+// Spans yields the spans of one track after another.
+func (stream *Stream) Spans(yield func(*Span) bool) {
+	for _, t := range stream.tracks {
+		for _, s := range t.spans {
+			if !yield(s) {
+				return
+			}
+		}
+	}
+}
+
+// A track is a row in a viewer.
+type track struct {
+	spans []*Span // in order of At
 
 	lastStart time.Duration // of the last bar that was added
 	open      []*Span       // that bar and those that hold it, outermost first
@@ -54,7 +65,7 @@ func spreadOverTracks(spans []*Span, origin time.Time) (streams []*Stream) {
 		streams[len(streams)-1].add(s)
 	}
 	for _, stream := range streams {
-		for _, t := range stream.Tracks {
+		for _, t := range stream.tracks {
 			t.separateStarts()
 		}
 	}
@@ -72,16 +83,16 @@ func compareForNesting(a, b *Span) int {
 
 // add puts s on the first track that has room for it. Spans must come in order of their start.
 func (stream *Stream) add(s *Span) {
-	for _, t := range stream.Tracks {
+	for _, t := range stream.tracks {
 		if at, depth, fits := t.findPlace(s); fits {
 			t.add(s, at, depth)
 			return
 		}
 	}
-	t := new(Track)
+	t := new(track)
 	at, depth, _ := t.findPlace(s)
 	t.add(s, at, depth)
-	stream.Tracks = append(stream.Tracks, t)
+	stream.tracks = append(stream.tracks, t)
 }
 
 // findPlace returns when s would start on t, and how many of t's open bars would hold it. It fits if it
@@ -90,7 +101,7 @@ func (stream *Stream) add(s *Span) {
 //
 // Spans that ran back to back can seem to overlap, because each is placed on the host's clock
 // separately. So s may be moved later, by no more than its uncertainty or half its length.
-func (t *Track) findPlace(s *Span) (at time.Duration, depth int, fits bool) {
+func (t *track) findPlace(s *Span) (at time.Duration, depth int, fits bool) {
 	if !s.HasLength() {
 		return s.At, 0, true
 	}
@@ -110,9 +121,9 @@ func (t *Track) findPlace(s *Span) (at time.Duration, depth int, fits bool) {
 }
 
 // add puts s at the place that findPlace gave.
-func (t *Track) add(s *Span, at time.Duration, depth int) {
+func (t *track) add(s *Span, at time.Duration, depth int) {
 	s.At = at
-	t.Spans = append(t.Spans, s)
+	t.spans = append(t.spans, s)
 	if s.HasLength() {
 		t.lastStart, t.open = at, append(t.open[:depth], s)
 	}
@@ -121,11 +132,11 @@ func (t *Track) add(s *Span, at time.Duration, depth int) {
 // separateStarts makes each span start at least a nanosecond after the one before, and keeps its end.
 // A flow names its end by track and time alone, so if two spans started together, recent versions
 // of Perfetto would give both flows to the inner one.
-func (t *Track) separateStarts() {
-	slices.SortStableFunc(t.Spans, func(a, b *Span) int { return cmp.Compare(a.At, b.At) })
-	for i := 1; i < len(t.Spans); i++ {
-		s := t.Spans[i]
-		at := max(s.At, t.Spans[i-1].At+1)
+func (t *track) separateStarts() {
+	slices.SortStableFunc(t.spans, func(a, b *Span) int { return cmp.Compare(a.At, b.At) })
+	for i := 1; i < len(t.spans); i++ {
+		s := t.spans[i]
+		at := max(s.At, t.spans[i-1].At+1)
 		s.At, s.Length = at, max(s.end()-at, 0)
 	}
 }
@@ -159,9 +170,7 @@ func placeQueueing(streams []*Stream, origin time.Time) {
 // inFileOrder returns the spans of streams in the order in which they are written.
 func inFileOrder(streams []*Stream) (spans []*Span) {
 	for _, stream := range streams {
-		for _, t := range stream.Tracks {
-			spans = append(spans, t.Spans...)
-		}
+		spans = slices.AppendSeq(spans, stream.Spans)
 	}
 	return spans
 }

@@ -107,14 +107,14 @@ func (w *writer) streams(streams []*Stream) {
 			process = stream.Device + 2
 			w.label("process", process, 0, fmt.Sprint("GPU ", stream.Device))
 		}
-		for i, track := range stream.Tracks {
+		for i, t := range stream.tracks {
 			thread++
 			name := stream.Name
 			if i > 0 {
 				name = fmt.Sprintf("%s (overlap %d)", name, i)
 			}
 			w.label("thread", process, thread, name)
-			for _, s := range track.Spans {
+			for _, s := range t.spans {
 				w.span(s, process, thread, links[s])
 			}
 		}

@@ -35,7 +35,7 @@ function addressOf({ trace, from, to, showsAll, chosen }, { query, series }) {
 
 /** @param {Trace} trace @param {number} from @param {number} to */
 function finishedIn(trace, from, to) {
-  return trace.spans.reduce((count, span) => count + Number(span.kind === "finished" && span.end >= from && span.start <= to), 0);
+  return trace.spans.reduce((count, span) => count + Number(span.status === "finished" && span.end >= from && span.start <= to), 0);
 }
 
 /** @param {Trace} trace @param {string} address without its # @returns {Place} */
@@ -57,7 +57,7 @@ function placeAt(trace, address) {
     } else {
       place.range = [from, to];
       if (has < had) place.notices.push(`This range had ${formatCount(had, "span")} when the address was made. Older records have left, and it has ${has.toLocaleString("en")} now.`);
-      if (plain && trace.losses.some((line) => line.startsWith("older records"))) {
+      if (plain && trace.evicted > 0) {
         place.notices.push("This address counts from the oldest record kept. Older ones have left, so it may once have shown other spans.");
       }
     }

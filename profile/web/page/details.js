@@ -9,14 +9,14 @@ function placeOf({ row }) {
 
 /** Where a GPU span's time went, if there is anything to say. @param {Span} span @returns {HTMLElement[]} */
 function causeOf(span) {
-  if (span.kind !== "finished" || span.row.process.host) return [];
+  if (span.status !== "finished" || span.row.process.host) return [];
   if (delayedByHost(span)) return [make("span", "cause host", `host delay ≤ ${formatTime(span.hostDelay)}`)];
   return span.outlier ? [make("span", "cause", "slow on the device")] : [];
 }
 
 /** @param {Span} span */
 function titleOf(span) {
-  const title = make("strong", span.kind === "failed" ? "swatch failed" : "swatch", span.title);
+  const title = make("strong", span.status === "failed" ? "swatch failed" : "swatch", span.title);
   title.style.setProperty("--colour", colourOf(span.name));
   return title;
 }
@@ -31,17 +31,17 @@ function spanItem(span, reveal) {
 
 /** @param {Span} span @returns {[string, string][]} */
 function factsOf(span) {
-  const { args } = span, uncertainty = args.uncertainty_us ? ` ± ${formatTime(args.uncertainty_us)}` : "";
+  const uncertainty = span.uncertainty ? ` ± ${formatTime(span.uncertainty)}` : "";
   /** @type {[string, string | false | undefined][]} */
   const facts = [
-    ["error", args.error],
-    ["state", args.state],
-    [span.kind === "running" ? "so far" : "duration", hasLength(span) && formatTime(lengthOf(span))],
+    ["error", span.error],
+    ["state", span.state],
+    [span.status === "running" ? "so far" : "duration", hasLength(span) && formatTime(lengthOf(span))],
     ["median", span.outlier && formatTime(span.usual?.length ?? 0)],
     ["host delay", span.hostDelay > 0 && `up to ${formatTime(span.hostDelay)}`],
-    ["in the queue", args.waited_us !== undefined && formatTime(args.waited_us)],
+    ["in the queue", span.waited !== undefined && formatTime(span.waited)],
     [hasLength(span) ? "start" : "queued", formatTime(span.start, 0.1) + uncertainty],
-    ["from", args.from],
+    ["from", span.from],
     ["on", placeOf(span)],
   ];
   return facts.flatMap(([key, value]) => (value ? [[key, value]] : []));
@@ -54,7 +54,7 @@ function pairList(pairs) {
 
 /** @param {HTMLElement} tooltip @param {Span} span @param {MouseEvent} pointer */
 function showTooltip(tooltip, span, { clientX: x, clientY: y }) {
-  const attrs = Object.entries(span.args.attrs ?? {}), more = attrs.length - mostTooltipAttrs;
+  const attrs = Object.entries(span.attrs), more = attrs.length - mostTooltipAttrs;
   tooltip.replaceChildren(titleOf(span), " ", ...causeOf(span), pairList([...factsOf(span), ...attrs.slice(0, mostTooltipAttrs)]));
   if (more > 0) tooltip.append(make("p", "faint", `Click for ${formatCount(more, "more attribute")}.`));
   tooltip.hidden = false;
@@ -79,11 +79,11 @@ function showDetails(trace, span, reveal) {
     const other = trace.byID.get(id);
     return other ? spanItem(other, reveal) : make("li", "faint", `span ${id}, which is not among the records kept`);
   };
-  const attrs = Object.entries(span.args.attrs ?? {});
+  const attrs = Object.entries(span.attrs);
   panel.append(
     make("h2", "", titleOf(span), " ", ...causeOf(span)),
     pairList([...factsOf(span), ["clock", formatClock(trace.origin, span.start)], ["id", span.id]]),
-    ...list("Links to", "links-to", firstItems(span.args.links ?? [], mostLinksListed, linkItem)),
+    ...list("Links to", "links-to", firstItems(span.links, mostLinksListed, linkItem)),
     ...list("Linked from", "linked-from", firstItems(trace.linksTo.get(span.id) ?? [], mostLinksListed, (other) => spanItem(other, reveal))),
     ...attrs.length > 0 ? [make("h3", "", "Attributes"), pairList(attrs)] : [],
   );

@@ -18,7 +18,6 @@ class Explorer {
     const context = this.canvas.getContext("2d");
     if (!context) throw new Error("the browser cannot draw on a canvas");
     this.slowest = findOutliers(trace);
-    for (const process of trace.processes) if (!process.host) process.usage = usageOf(trace, process);
     this.view = new View(trace, layOut(trace));
     this.painter = new Painter(context, this.view);
     this.#labelRows();

@@ -2,26 +2,15 @@
 
 const mostListed = 64;
 
-/** First what a GPU is running, which the rest are probably waiting for, and then the oldest. @param {Span} a @param {Span} b */
-function byUrgency(a, b) {
-  const rank = (/** @type {Span} */ span) => (span.kind === "running" && !span.row.process.host ? 0 : 1);
-  return rank(a) - rank(b) || (b.args.age_us ?? 0) - (a.args.age_us ?? 0);
-}
-
-/** @param {Span} span */
-function isInFlight({ kind }) {
-  return kind === "running" || kind === "waiting";
-}
-
 /** @param {Explorer} explorer */
 function listInFlight(explorer) {
-  const spans = explorer.view.trace.spans.filter(isInFlight).sort(byUrgency);
+  const spans = explorer.view.trace.inFlight;
   element("#in-flight", HTMLElement).hidden = spans.length === 0;
   element("#in-flight ul", HTMLElement).append(...firstItems(spans, mostListed, (span) => {
-    const { args } = span, notes = [
-      span.kind === "running" ? `for ${formatTime(lengthOf(span))}` : "",
-      `age ${formatTime(args.age_us ?? 0)}`, placeOf(span), attrsOf(span), args.from ? `from ${args.from}` : "",
-      args.ended || span.row.process.host ? "" : "End has not been called",
+    const notes = [
+      span.status === "running" ? `for ${formatTime(lengthOf(span))}` : "",
+      `age ${formatTime(span.age)}`, placeOf(span), attrsOf(span), span.from ? `from ${span.from}` : "",
+      span.ended || span.row.process.host ? "" : "End has not been called",
     ];
     return leadingItem(() => explorer.reveal(span), titleOf(span), " " + notes.filter(Boolean).join(" · "));
   }));
@@ -32,11 +21,12 @@ function listUsage(explorer) {
   const list = element("#usage ul", HTMLElement);
   for (const { name, usage, y } of explorer.view.trace.processes) {
     if (!usage) continue;
-    const { busy, hostDelay, gap } = usage, percent = (/** @type {number} */ time, round = Math.round) => `${round(100 * time / (lengthOf(usage) || 1))}%`;
+    const { busy, hostDelay, gap, stretches } = usage, whole = { start: stretches[0].start, end: stretches[stretches.length - 1].end };
+    const percent = (/** @type {number} */ time, round = Math.round) => `${round(100 * time / (usage.window || 1))}%`;
     const meter = make("span", "meter");
     meter.style.setProperty("--certain", percent(busy - hostDelay));
     meter.style.setProperty("--share", percent(busy));
-    list.append(leadingItem(() => explorer.goTo(usage, y), make("strong", "", name), ` in spans ${percent(busy)} of ${formatTime(lengthOf(usage))} `,
+    list.append(leadingItem(() => explorer.goTo(whole, y), make("strong", "", name), ` in spans ${percent(busy)} of ${formatTime(usage.window)} `,
       meter, make("span", "faint", hostDelay > 0 ? `host delay ≤ ${percent(hostDelay, Math.ceil)} of the time` : "no host delay")));
     if (gap) list.append(leadingItem(() => explorer.goTo(gap, y), `longest gap ${formatTime(lengthOf(gap))}`));
   }

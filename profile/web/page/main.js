@@ -1,8 +1,8 @@
-// Unpacks the files that the page carries, and shows its trace.
+// Unpacks the files that the page carries, and shows its timeline.
 
-/** The file that a download button carries. @param {HTMLButtonElement} button */
-function unpack(button) {
-  const binary = atob(button.dataset.gzip ?? ""), bytes = new Uint8Array(binary.length);
+/** The file that an element carries. @param {HTMLElement} carrier */
+function unpack(carrier) {
+  const binary = atob(carrier.dataset.gzip ?? ""), bytes = new Uint8Array(binary.length);
   for (let i = 0; i < bytes.length; i++) bytes[i] = binary.charCodeAt(i);
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).blob();
 }
@@ -21,10 +21,10 @@ function offerDownloads() {
 }
 
 /** @param {Trace} trace */
-function summarize({ spans, end, origin }) {
+function summarize({ spans, inFlight, end, origin }) {
   if (spans.length === 0) return "";
   const some = (/** @type {Span[]} */ { length }, /** @type {string} */ what) => (length > 0 ? `, ${length.toLocaleString("en")} ${what}` : "");
-  const failed = some(spans.filter((span) => span.kind === "failed"), "failed"), pending = some(spans.filter(isInFlight), "in flight");
+  const failed = some(spans.filter((span) => span.status === "failed"), "failed"), pending = some(inFlight, "in flight");
   return `${formatCount(spans.length, "span")}${failed}${pending} · ${formatTime(end)} from ${origin.slice(0, 19).replace("T", " ")} UTC`;
 }
 
@@ -48,8 +48,8 @@ async function main() {
   offerDownloads();
   element("#refresh", HTMLElement).addEventListener("click", () => location.reload());
   try {
-    const file = await unpack(element('[name="trace.json"]', HTMLButtonElement));
-    show(readTrace(await file.text()));
+    const file = await unpack(element("main", HTMLElement));
+    show(traceOf(JSON.parse(await file.text())));
   } catch (error) {
     element("#summary", HTMLElement).replaceChildren(make("span", "failed", `The timeline cannot be shown: ${error}`));
     element("main", HTMLElement).hidden = true;

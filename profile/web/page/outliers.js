@@ -15,7 +15,7 @@ function findOutliers(trace) {
   /** @type {Map<string, Span[]>} */
   const names = new Map();
   for (const span of trace.spans) {
-    if (span.kind === "finished") addTo(names, (span.row.process.host ? "host " : "GPU ") + span.name, span);
+    if (span.status === "finished") addTo(names, (span.row.process.host ? "host " : "GPU ") + span.name, span);
   }
   const slowest = [...names.values()].flatMap((spans) => {
     const lengths = Float64Array.from(spans, lengthOf).sort(), delays = Float64Array.from(spans, (span) => span.hostDelay).sort();

@@ -145,7 +145,7 @@ class Painter {
       const alone = endsCrowd && (span.end - crowdStart) / scale < leastWidth;
       if (endsCrowd) crowdStart = next;
       if (!hasLength(span)) return this.#instant(lane, span, (next - span.start) / scale);
-      if (alone || lengthOf(span) / scale > leastWidth || span.kind === "running") return this.#bar(lane, span);
+      if (alone || lengthOf(span) / scale > leastWidth || span.status === "running") return this.#bar(lane, span);
       const left = Math.round((span.start - view.from) / scale), right = Math.max(Math.round((span.end - view.from) / scale), left + 1);
       const last = slivers.get(span.name)?.at(-1);
       if (last && left <= last[1]) last[1] = right;
@@ -174,7 +174,7 @@ class Painter {
     const { context: c, view } = this, { left, width } = this.#outline(lane, span);
     c.fillStyle = colourOf(span.name);
     c.fill();
-    if (span.kind === "running") this.#dashes();
+    if (span.status === "running") this.#dashes();
     if (lane.height !== tallLane) return;
     const delayed = Math.min(view.xOf(span.start + span.hostDelay) - left, width);
     if (delayed >= 1) this.#fill(this.#theme.host, left, lane.y + lane.height - 7, delayed, 5);
@@ -193,8 +193,8 @@ class Painter {
   /** @param {Lane} lane @param {Span} span @param {number} room before the next */
   #instant(lane, span, room) {
     const { context: c } = this, { left } = this.#outline(lane, span), middle = lane.y + lane.height / 2;
-    const colour = span.kind === "failed" ? this.#theme.failed : this.#theme.faint;
-    if (span.kind === "failed") {
+    const colour = span.status === "failed" ? this.#theme.failed : this.#theme.faint;
+    if (span.status === "failed") {
       c.fillStyle = colour;
       c.fill();
       c.strokeStyle = this.#theme.card;

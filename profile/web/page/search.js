@@ -20,10 +20,10 @@ function matcherOf({ query, series }) {
 
 /** @param {Span} span */
 function wordsOf(span) {
-  return span.words ??= ` ${span.title} ${attrsOf(span)} ${span.args.error ?? ""} `.toLowerCase();
+  return span.words ??= ` ${span.title} ${attrsOf(span)} ${span.error ?? ""} `.toLowerCase();
 }
 
 /** @param {Span} span */
-function attrsOf({ args }) {
-  return args.attrs ? Object.entries(args.attrs).map(([key, value]) => `${key}=${value}`).join(" ") : "";
+function attrsOf({ attrs }) {
+  return Object.entries(attrs).map(([key, value]) => `${key}=${value}`).join(" ");
 }

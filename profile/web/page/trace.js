@@ -1,42 +1,55 @@
-// Reads the spans in the trace of Recorder.WriteTrace. They are the events with
-// an id among their arguments; the rest are there for other viewers.
+// Turns the JSON that timeline.go writes into the objects that the other scripts use.
 
 /**
- * @typedef {object} TraceEvent
- * @property {string} ph
- * @property {string} cat
- * @property {string} name
- * @property {number} pid
- * @property {number} tid
- * @property {number} ts
- * @property {number} [dur]
- * @property {TraceArgs} [args]
+ * The JSON. Its times are in nanoseconds, and Go leaves out or writes null for what is empty.
+ * @typedef {object} Timeline
+ * @property {string} origin
+ * @property {string[]} [losses]
+ * @property {number} evicted
+ * @property {{name: string, host: boolean, usage?: TimelineUsage}[]} [processes]
+ * @property {{name: string, process: number}[]} [rows]
+ * @property {string[]} [names]
+ * @property {SpanColumns} spans
  *
- * @typedef {object} TraceArgs
- * @property {number} [id]
- * @property {number[]} [links]
- * @property {string} [name]
- * @property {string} [error]
- * @property {string} [state]
- * @property {string} [from]
- * @property {number} [age_us] of a span in flight
- * @property {boolean} [ended] of a span in flight: End has been called
- * @property {number} [waited_us]
- * @property {number} [host_delay_us]
- * @property {number} [uncertainty_us]
- * @property {Record<string, string | number | boolean>} [attrs]
+ * @typedef {{busy: number, window: number, hostDelay: number, gap?: {start: number, length: number}}} TimelineUsage
  *
+ * @typedef {object} SpanColumns
+ * @property {number[] | null} id
+ * @property {number[]} row
+ * @property {number[]} name
+ * @property {number[]} startStep from the start of the span before
+ * @property {number[]} length
+ * @property {number[]} waited
+ * @property {number[]} hostDelay
+ * @property {number[]} uncertainty
+ * @property {(number[] | null)[]} links
+ * @property {(Attrs | null)[]} attrs
+ * @property {(Unfinished | null)[]} unfinished
+ *
+ * @typedef {Record<string, string | number | boolean>} Attrs
+ * @typedef {{status: Span["status"], title: string, state?: string, error?: string, from?: string, age?: number, ended?: boolean}} Unfinished
+ */
+
+/**
  * @typedef {object} Span
  * @property {number} id
- * @property {"finished" | "running" | "waiting" | "failed"} kind the last two have no length
+ * @property {"finished" | "running" | "waiting" | "failed"} status the last two have no length
  * @property {string} name
  * @property {string} title the name, and its state unless it has finished
+ * @property {Row} row
  * @property {number} queued
  * @property {number} start
  * @property {number} end
+ * @property {number} [waited] from queued to start, if that is known
  * @property {number} hostDelay zero for a host span
- * @property {Row} row
- * @property {TraceArgs} args
+ * @property {number} uncertainty
+ * @property {number[]} links
+ * @property {Attrs} attrs
+ * @property {string} [state]
+ * @property {string} [error]
+ * @property {string} [from]
+ * @property {number} age of a span in flight
+ * @property {boolean} [ended] of a span in flight: End has been called
  * @property {Lane} [lane]
  * @property {Usual} [usual] for its name
  * @property {boolean} [outlier]
@@ -45,82 +58,83 @@
  * @typedef {{name: string, process: Process, spans: Span[], y: number, height: number}} Row a stream, or the host spans of a name
  * @typedef {{name: string, host: boolean, rows: Row[], y: number, usage?: Usage}} Process
  *
+ * @typedef {object} Usage that of Recorder.Usage
+ * @property {number} busy
+ * @property {number} window
+ * @property {number} hostDelay the most of busy for which it can have been waiting for the host
+ * @property {{start: number, end: number}} [gap] the longest
+ * @property {Stretch[]} stretches when it was busy; there is at least one
+ *
  * @typedef {object} Trace
  * @property {string} origin
  * @property {string[]} losses
+ * @property {number} evicted how many older records have left
  * @property {Process[]} processes the GPUs, and then the host
  * @property {Span[]} spans in order of their start
+ * @property {Span[]} inFlight some of them, the most urgent first
  * @property {Map<number, Span>} byID
  * @property {Map<number, Span[]>} linksTo the spans that link to each id
  * @property {number} end
  */
 
-const hostProcess = 1, mostHostRows = 16;
+/** @param {Timeline} timeline @returns {Trace} */
+function traceOf(timeline) {
+  /** @type {Process[]} */
+  const processes = (timeline.processes ?? []).map(({ name, host }) => ({ name, host, rows: [], y: 0 }));
+  /** @type {Row[]} */
+  const rows = (timeline.rows ?? []).map(({ name, process }) => ({ name, process: processes[process], spans: [], y: 0, height: 0 }));
+  for (const row of rows) row.process.rows.push(row);
+  const spans = spansOf(timeline.spans, rows, timeline.names ?? []);
 
-/** @param {string} json @returns {Trace} */
-function readTrace(json) {
-  /** @type {{otherData: {origin: string}, traceEvents: TraceEvent[]}} */
-  const file = JSON.parse(json);
   /** @type {Trace} */
-  const trace = { origin: file.otherData.origin, losses: [], processes: [], spans: [], byID: new Map(), linksTo: new Map(), end: 0 };
-  /** @type {Map<number, Process>} */
-  const processes = new Map();
-  /** @type {Map<number, Row>} the trace never uses a thread's number twice */
-  const streams = new Map();
-
-  for (const e of file.traceEvents) {
-    const process = processes.get(e.pid), label = e.args?.name ?? "";
-    if (e.cat === "omitted") {
-      trace.losses.push(e.name);
-    } else if (e.ph === "M" && e.name === "process_name") {
-      processes.set(e.pid, { name: label, host: e.pid === hostProcess, rows: [], y: 0 });
-    } else if (e.ph === "M" && e.name === "thread_name" && process && !process.host) {
-      const last = process.rows.at(-1), overflows = last?.name === label.replace(/ \(overlap \d+\)$/, "");
-      streams.set(e.tid, last && overflows ? last : addRow(process, label));
-    } else if ((e.ph === "X" || e.ph === "I") && e.args?.id !== undefined && process) {
-      const row = process.host ? hostRow(process, nameOf(e)) : streams.get(e.tid);
-      if (row) trace.spans.push(readSpan(e, row));
-    }
-  }
-
-  for (const span of trace.spans.sort((a, b) => a.start - b.start || b.end - a.end)) {
+  const trace = {
+    origin: timeline.origin, losses: timeline.losses ?? [], evicted: timeline.evicted, processes, spans,
+    inFlight: spans.filter(isInFlight), byID: new Map(), linksTo: new Map(), end: 0,
+  };
+  spans.sort((a, b) => a.start - b.start || b.end - a.end);
+  for (const span of spans) {
     span.row.spans.push(span);
     trace.byID.set(span.id, span);
     trace.end = Math.max(trace.end, span.end);
-    for (const id of span.args.links ?? []) addTo(trace.linksTo, id, span);
+    for (const id of span.links) addTo(trace.linksTo, id, span);
   }
-  for (const process of processes.values()) process.rows = process.rows.filter((row) => row.spans.length > 0);
-  trace.processes = [...processes.values()].filter((p) => p.rows.length > 0).sort((a, b) => Number(a.host) - Number(b.host));
+  timeline.processes?.forEach(({ usage }, i) => {
+    const finished = spans.filter((span) => span.row.process === processes[i] && span.status === "finished");
+    if (usage && finished.length > 0) processes[i].usage = usageOf(usage, finished);
+  });
   return trace;
 }
 
-/** @param {Process} process @param {string} name */
-function addRow(process, name) {
-  /** @type {Row} */
-  const row = { name, process, spans: [], y: 0, height: 0 };
-  process.rows.push(row);
-  return row;
+/** @param {SpanColumns} columns @param {Row[]} rows @param {string[]} names @returns {Span[]} */
+function spansOf(columns, rows, names) {
+  /** @type {{links: number[], attrs: Attrs}} shared by the spans that have none */
+  const none = { links: [], attrs: {} };
+  let startNanos = 0;
+  return (columns.id ?? []).map((id, i) => {
+    startNanos += columns.startStep[i];
+    const name = names[columns.name[i]], start = micros(startNanos), waited = columns.waited[i] < 0 ? undefined : micros(columns.waited[i]);
+    const { status, title, state, error, from, age, ended } = columns.unfinished[i] ?? { status: "finished", title: name };
+    return {
+      id, status, name, title, row: rows[columns.row[i]],
+      queued: start - (waited ?? 0), start, end: micros(startNanos + columns.length[i]), waited,
+      hostDelay: micros(columns.hostDelay[i]), uncertainty: micros(columns.uncertainty[i]),
+      links: columns.links[i] ?? none.links, attrs: columns.attrs[i] ?? none.attrs,
+      state, error, from, age: micros(age ?? 0), ended,
+    };
+  });
 }
 
-/** @param {Process} host @param {string} name */
-function hostRow(host, name) {
-  return host.rows.find((row) => row.name === name) ?? host.rows[mostHostRows]
-    ?? addRow(host, host.rows.length < mostHostRows ? name : "other names");
-}
-
-/** The span's own name, without the state that the trace adds. @param {TraceEvent} e */
-function nameOf({ name, cat, args }) {
-  return cat === "failed" || args?.age_us !== undefined ? name.replace(/ \(\w+\)$/, "") : name;
-}
-
-/** @param {TraceEvent} e @param {Row} row @returns {Span} */
-function readSpan(e, row) {
-  const args = e.args ?? {};
-  const kind = e.cat === "failed" ? "failed" : e.ph === "I" ? "waiting" : args.age_us === undefined ? "finished" : "running";
+/** @param {TimelineUsage} usage @param {Span[]} finished the GPU's spans, in order of their start @returns {Usage} */
+function usageOf({ busy, window: length, hostDelay, gap }, finished) {
   return {
-    id: args.id ?? 0, kind, name: nameOf(e), title: e.name, row, args, hostDelay: args.host_delay_us ?? 0,
-    queued: e.ts - (args.waited_us ?? 0), start: e.ts, end: e.ts + (e.dur ?? 0),
+    busy: micros(busy), window: micros(length), hostDelay: micros(hostDelay), stretches: stretchesOf(finished),
+    gap: gap && { start: micros(gap.start), end: micros(gap.start + gap.length) },
   };
+}
+
+/** @param {number} nanoseconds */
+function micros(nanoseconds) {
+  return nanoseconds / 1000;
 }
 
 /** @template K, V @param {Map<K, V[]>} groups @param {K} key @param {V} value */
@@ -136,13 +150,18 @@ function lengthOf({ start, end }) {
 }
 
 /** @param {Span} span */
-function hasLength({ kind }) {
-  return kind === "finished" || kind === "running";
+function hasLength({ status }) {
+  return status === "finished" || status === "running";
+}
+
+/** @param {Span} span */
+function isInFlight({ status }) {
+  return status === "running" || status === "waiting";
 }
 
 /** The spans that span links to and that link to it, as far as the trace has them. @param {Trace} trace @param {Span} span */
 function linkedWith(trace, span) {
-  return [...(span.args.links ?? []).flatMap((id) => trace.byID.get(id) ?? []), ...trace.linksTo.get(span.id) ?? []];
+  return [...span.links.flatMap((id) => trace.byID.get(id) ?? []), ...trace.linksTo.get(span.id) ?? []];
 }
 
 /** The index of the first extent that ends at or after time. @param {{end: number}[]} extents in order of their end @param {number} time */

@@ -1,0 +1,24 @@
+// Package export gives package web a snapshot of a profile.Recorder, without adding that to the public API.
+package export
+
+import (
+	"io"
+
+	"github.com/cuevent/cuevent/profile/internal/chrome"
+)
+
+// A Snapshot is a recorder at one moment. The type parameters are profile's types of the same
+// names, which this package cannot import because profile imports it.
+type Snapshot[Record, Stats, Usage any] struct {
+	Records []Record // those kept, in order of arrival
+	Evicted uint64   // counts the records that are only in Stats
+	Stats   []Stats
+
+	// These take time, and not every output needs them. Usage and Trace do their work once.
+	Usage      func() []Usage
+	Trace      func() *chrome.Trace // with the spans in flight last, the most urgent of them first
+	WriteTable func(io.Writer) error
+}
+
+// TakeSnapshot takes a *profile.Recorder and returns a *Snapshot. Package profile sets it, once, as the program starts.
+var TakeSnapshot func(recorder any) any
