@@ -3,6 +3,8 @@ package web
 import (
 	"bytes"
 	"context"
+	"errors"
+	"io"
 	"maps"
 	"net/http"
 	"slices"
@@ -29,9 +31,10 @@ import (
 // builds one at a time, with gzip if the client accepts it. Besides that one it
 // holds at most 64 MiB for clients that are still reading, or a single response
 // if that is larger. When it needs room, it cuts off the client that has been
-// reading longest, once that has had 5 seconds. This takes a write deadline, so
-// middleware must support [http.ResponseController]; if it does not, the new
-// request gets 503. A slow client never delays r.
+// reading longest, once that has had 5 seconds. That client gets an error when it
+// reads on: the handler panics with [http.ErrAbortHandler], which the server takes
+// as a request to abort the response. Until then it costs a connection and 32 KiB,
+// so set [http.Server.WriteTimeout] to be rid of those too. A slow client never delays r.
 func Handler(r *profile.Recorder) http.Handler {
 	return &handler{recorder: r, building: make(chan struct{}, 1)}
 }
@@ -39,7 +42,7 @@ func Handler(r *profile.Recorder) http.Handler {
 type handler struct {
 	recorder *profile.Recorder
 	building chan struct{} // full while a response is being built, or waits for room
-	outbox   outbox
+	sending  []*body       // oldest first; only the request that filled building may use it
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, req *http.Request) {
@@ -58,10 +61,12 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	}
 }
 
+// fileFor returns the file that req asks for. The handler does not know where it is mounted, so
+// it goes by the last element of the path.
 func fileFor(req *http.Request) (f file, found bool) {
 	name := req.URL.Path[strings.LastIndexByte(req.URL.Path, '/')+1:]
-	if f, found = downloads[name]; found {
-		return f, true
+	if download, ok := downloads[name]; ok {
+		return download, true
 	}
 	// ServeMux redirects a subtree's own name to the one with a slash, so any
 	// name that arrives through such a pattern is below the prefix.
@@ -75,40 +80,48 @@ func (h *handler) serve(w http.ResponseWriter, req *http.Request, f file) {
 	if compress {
 		f.write = gzipped(f.write)
 	}
-	body, sending, err := h.build(req.Context(), w, f)
+	b, err := h.build(req.Context(), f)
 	if err != nil {
 		http.Error(w, "web: "+err.Error(), http.StatusServiceUnavailable)
 		return
 	}
-	defer h.outbox.remove(sending)
+	defer b.drop()
 	if compress {
 		w.Header().Set("Content-Encoding", "gzip")
 	}
 	w.Header().Add("Vary", "Accept-Encoding")
 	w.Header().Set("Content-Type", f.contentType)
-	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	w.Header().Set("Content-Length", strconv.Itoa(b.size))
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	_, _ = w.Write(body) // fails only if the client has gone, or was cut off
+	// Any other error means that the client has gone.
+	if _, err := io.Copy(w, b); errors.Is(err, errDropped) {
+		panic(http.ErrAbortHandler) // middleware may have removed Content-Length, and a part must not pass for the whole
+	}
 }
 
-// build returns the body of f, and its place in the outbox.
-func (h *handler) build(ctx context.Context, w http.ResponseWriter, f file) ([]byte, *response, error) {
+// build waits its turn, makes f from a new snapshot, and waits for room to hold it. The caller must drop the body.
+func (h *handler) build(ctx context.Context, f file) (*body, error) {
 	select {
 	case h.building <- struct{}{}:
 		defer func() { <-h.building }()
 	case <-ctx.Done():
-		return nil, nil, context.Cause(ctx)
+		return nil, context.Cause(ctx)
 	}
-	var b bytes.Buffer
-	if err := f.write(&b, takeSnapshot(h.recorder)); err != nil {
-		return nil, nil, err
+	var buffer bytes.Buffer
+	if err := f.write(&buffer, takeSnapshot(h.recorder)); err != nil {
+		return nil, err
 	}
-	body := bytes.Clone(b.Bytes()) // without the buffer's spare room
-	sending, err := h.outbox.admit(ctx, w, len(body))
-	return body, sending, err
+	content := bytes.Clone(buffer.Bytes()) // without the buffer's spare room
+	if err := h.makeRoom(ctx, len(content)); err != nil {
+		return nil, err
+	}
+	b := newBody(content)
+	h.sending = append(h.sending, b)
+	return b, nil
 }
 
+// acceptsGzip reports whether req lists gzip, and with a weight other than zero.
 func acceptsGzip(req *http.Request) bool {
 	for coding := range strings.SplitSeq(req.Header.Get("Accept-Encoding"), ",") {
 		name, weight, weighted := strings.Cut(strings.ReplaceAll(coding, " ", ""), ";q=")

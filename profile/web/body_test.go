@@ -7,9 +7,8 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"os"
+	"runtime"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -32,93 +31,109 @@ func recorderOfSize(mibs int) *profile.Recorder {
 	return r
 }
 
-// A stalledClient reads nothing until it leaves. While it is written to, the
-// bytes count in held.
+// A stalledClient reads nothing until it is resumed. Like the writers of much middleware,
+// it has no way to set a deadline.
 type stalledClient struct {
 	http.ResponseWriter
-	held *atomic.Int64
-	left context.Context
-	quit context.CancelFunc
+	resumed, served chan struct{}
+	abort           any // what the handler panicked with
 }
 
-func newStalledClient(t *testing.T, held *atomic.Int64) stalledClient {
-	left, quit := context.WithCancel(t.Context())
-	return stalledClient{httptest.NewRecorder(), held, left, quit}
+func (c *stalledClient) Write(p []byte) (int, error) {
+	<-c.resumed
+	return len(p), nil
 }
 
-func (c stalledClient) Write(p []byte) (int, error) {
-	c.held.Add(int64(len(p)))
-	defer c.held.Add(-int64(len(p)))
-	<-c.left.Done()
-	return 0, os.ErrDeadlineExceeded
-}
-
-// A clientWithDeadline can be cut off, as one of net/http's can.
-type clientWithDeadline struct{ stalledClient }
-
-func (c clientWithDeadline) SetWriteDeadline(at time.Time) error {
-	time.AfterFunc(time.Until(at), c.quit)
-	return nil
-}
-
-// stall has w ask for the trace, and returns when the handler can do no more.
-func stall(t *testing.T, h http.Handler, w http.ResponseWriter) {
-	go h.ServeHTTP(w, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/trace.json", nil))
+// stall has a new client ask for the trace, and returns when the handler can do no more.
+func stall(t *testing.T, h http.Handler) *stalledClient {
+	c := &stalledClient{ResponseWriter: httptest.NewRecorder(), resumed: make(chan struct{}), served: make(chan struct{})}
+	go func() {
+		defer close(c.served)
+		defer func() { c.abort = recover() }()
+		h.ServeHTTP(c, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/trace.json", nil))
+	}()
 	synctest.Wait()
+	return c
+}
+
+// resume reads on, and reports whether the response was cut off.
+func (c *stalledClient) resume(t *testing.T) (cutOff bool) {
+	close(c.resumed)
+	<-c.served
+	assert.Contains(t, []any{nil, http.ErrAbortHandler}, c.abort)
+	return c.abort != nil
+}
+
+// heapMeter returns a function that gives the bytes by which the live heap has grown since this call.
+func heapMeter() func() int64 {
+	live := func() int64 {
+		var m runtime.MemStats
+		runtime.GC()
+		runtime.GC() // a sync.Pool outlasts one
+		runtime.ReadMemStats(&m)
+		return int64(m.HeapAlloc)
+	}
+	before := live()
+	return func() int64 { return live() - before }
 }
 
 func TestStalledClientDelaysNobodyWhileThereIsRoom(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		h, client := web.Handler(recorderWith("matmul")), newStalledClient(t, new(atomic.Int64))
-		stall(t, h, clientWithDeadline{client})
+		h := web.Handler(recorderOfSize(1))
+		client := stall(t, h)
 		time.Sleep(time.Hour)
 		began := time.Now()
 		assert.Equal(t, http.StatusOK, request(h, http.MethodGet, "/").Code)
 		assert.Zero(t, time.Since(began))
-		assert.NoError(t, client.left.Err(), "nor is it cut off")
+		assert.False(t, client.resume(t), "nor is it cut off")
 	})
 }
 
 func TestStalledClientsHoldAtMost64MiBAndGiveWay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var held atomic.Int64
 		h := web.Handler(recorderOfSize(14))
-		var clients []stalledClient
+		held := heapMeter()
+		var clients []*stalledClient
 		for range 6 {
-			clients = append(clients, newStalledClient(t, &held))
-			stall(t, h, clientWithDeadline{clients[len(clients)-1]})
-			require.LessOrEqual(t, held.Load(), int64(64*mib))
+			clients = append(clients, stall(t, h))
+			require.LessOrEqual(t, held(), int64((64+14)*mib), "one more may be waiting for room")
 		}
-		assert.Greater(t, held.Load(), int64(56*mib), "four fit")
 
 		began := time.Now()
 		assert.Equal(t, http.StatusOK, request(h, http.MethodGet, "/trace.json").Code)
 		assert.Equal(t, 5*time.Second, time.Since(began), "the grace of the first clients")
+		clients = append(clients, stall(t, h))
+		assert.Greater(t, held(), int64(56*mib), "four fit")
+		assert.LessOrEqual(t, held(), int64(64*mib))
 		for i, c := range clients {
-			assert.Equal(t, i < 3, c.left.Err() != nil, "only the oldest are cut off; this is client %d", i)
+			assert.Equal(t, i < 3, c.resume(t), "only the oldest are cut off; this is client %d", i)
 		}
 	})
 }
 
 func TestResponseLargerThanTheLimitIsSentAlone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var held atomic.Int64
-		h, client := web.Handler(recorderOfSize(64)), newStalledClient(t, &held)
-		stall(t, h, clientWithDeadline{client})
-		assert.Greater(t, held.Load(), int64(64*mib))
+		h := web.Handler(recorderOfSize(64))
+		held := heapMeter()
+		client := stall(t, h)
+		assert.Greater(t, held(), int64(64*mib))
 		assert.Equal(t, http.StatusOK, request(h, http.MethodGet, "/table.txt").Code)
-		assert.Zero(t, held.Load())
+		assert.Less(t, held(), int64(mib))
+		assert.True(t, client.resume(t))
 	})
 }
 
-func TestClientsThatCannotBeCutOffAreStillLimited(t *testing.T) {
+func TestRequestThatWaitsForRoomCanGiveUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		h, client := web.Handler(recorderOfSize(33)), newStalledClient(t, new(atomic.Int64))
-		stall(t, h, client)
-		w := request(h, http.MethodGet, "/trace.json")
+		h := web.Handler(recorderOfSize(33))
+		client := stall(t, h)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		w := httptest.NewRecorder()
+		h.ServeHTTP(w, httptest.NewRequestWithContext(ctx, http.MethodGet, "/trace.json", nil))
 		assert.Equal(t, http.StatusServiceUnavailable, w.Code)
-		assert.Contains(t, w.Body.String(), "SetWriteDeadline")
 		assert.Equal(t, http.StatusOK, request(h, http.MethodGet, "/table.txt").Code, "what fits is served")
+		assert.False(t, client.resume(t))
 	})
 }
 
