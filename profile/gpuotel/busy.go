@@ -17,8 +17,8 @@ type busyCounter struct {
 	origin time.Time // of the times in spans
 	spans  union
 
-	lastValue time.Duration
-	lastRead  time.Time // zero before the first
+	reported   time.Duration // by the last call of advance
+	reportedAt time.Time     // zero before the first call
 }
 
 // add counts a GPU span, or as much of it as has run. Adding it again does no harm.
@@ -37,19 +37,19 @@ func (b *busyCounters) add(rec *profile.Record) {
 	c.spans.add(start, start+rec.Duration)
 }
 
-// read returns each device's count. None grows faster than the clock, so that its rate is at most 1
-// even when records come late: the excess is left for later reads.
-func (b *busyCounters) read() map[int]time.Duration {
+// advance brings each device's count up to date, and returns them. None grows faster than the clock, so
+// that its rate is at most 1 even when records come late: the excess is left for later calls.
+func (b *busyCounters) advance() map[int]time.Duration {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	now, values := time.Now(), map[int]time.Duration{}
 	for device, c := range b.byDevice {
-		growth := c.spans.total - c.lastValue
-		if !c.lastRead.IsZero() {
-			growth = min(growth, now.Sub(c.lastRead))
+		growth := c.spans.total - c.reported
+		if !c.reportedAt.IsZero() {
+			growth = min(growth, now.Sub(c.reportedAt))
 		}
-		c.lastValue, c.lastRead = c.lastValue+max(growth, 0), now
-		values[device] = c.lastValue
+		c.reported, c.reportedAt = c.reported+max(growth, 0), now
+		values[device] = c.reported
 	}
 	return values
 }

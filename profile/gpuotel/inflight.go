@@ -51,14 +51,14 @@ func streamFronts(spans []profile.Record) (fronts []profile.Record) {
 }
 
 // oldestOfEachSeries returns the oldest span of each name, device and state, with the name as a label.
-// Beyond maxAgeSeries it leaves out the youngest. It reorders spans.
+// Beyond maxAgeSeries it leaves out the youngest.
 func oldestOfEachSeries(spans []profile.Record) (oldest []profile.Record) {
 	type series struct {
 		name   string
 		device int
 		state  profile.State
 	}
-	slices.SortFunc(spans, func(a, b profile.Record) int {
+	spans = slices.SortedFunc(slices.Values(spans), func(a, b profile.Record) int {
 		return cmp.Or(cmp.Compare(b.Duration, a.Duration), cmp.Compare(a.ID, b.ID))
 	})
 	seen := map[series]bool{}

@@ -38,6 +38,7 @@ type linker struct {
 	waitingFor   map[uint64][]*heldSpan // by the ID of a missing record
 }
 
+// A heldSpan is kept open because a record that it links to has not come.
 type heldSpan struct {
 	openSpan
 	size    int
@@ -55,6 +56,7 @@ func (l *linker) lookUp(ids []uint64) (links []trace.Link, missing []uint64) {
 	return l.find(slices.Compact(slices.Sorted(slices.Values(ids))))
 }
 
+// find is lookUp for a caller that holds l.mu.
 func (l *linker) find(ids []uint64) (links []trace.Link, missing []uint64) {
 	for _, id := range ids {
 		target, found := l.newer[id]
@@ -87,6 +89,7 @@ func (l *linker) finish(id uint64, span openSpan) {
 	}
 }
 
+// remember keeps target for later records to link to. Old ones are forgotten a whole map at a time.
 func (l *linker) remember(id uint64, target trace.SpanContext) {
 	if l.newer == nil || len(l.newer) == recentSpans {
 		l.older, l.newer = l.newer, map[uint64]trace.SpanContext{}
@@ -94,6 +97,8 @@ func (l *linker) remember(id uint64, target trace.SpanContext) {
 	l.newer[id] = target
 }
 
+// hold keeps span open until its missing links have come. If the held spans then take too much
+// memory, it ends the oldest.
 func (l *linker) hold(span openSpan) {
 	var links []trace.Link
 	links, span.missing = l.find(span.missing) // another profiler may have brought some since lookUp
@@ -122,7 +127,8 @@ func (l *linker) linkWaiting(id uint64, target trace.SpanContext) {
 	delete(l.waitingFor, id)
 	for _, h := range waiting {
 		h.AddLink(trace.Link{SpanContext: target})
-		if h.missing = without(h.missing, id); len(h.missing) == 0 {
+		h.missing = remove(h.missing, id)
+		if len(h.missing) == 0 {
 			l.release(h)
 		}
 	}
@@ -134,7 +140,8 @@ func (l *linker) release(h *heldSpan) {
 	l.held.Remove(h.element)
 	h.element, l.heldSize = nil, l.heldSize-h.size
 	for _, id := range h.missing {
-		if l.waitingFor[id] = without(l.waitingFor[id], h); len(l.waitingFor[id]) == 0 {
+		l.waitingFor[id] = remove(l.waitingFor[id], h)
+		if len(l.waitingFor[id]) == 0 {
 			delete(l.waitingFor, id)
 		}
 	}
@@ -170,8 +177,8 @@ func (l *linker) expire(h *heldSpan) {
 	}
 }
 
-// without removes the first v from s.
-func without[T comparable](s []T, v T) []T {
+// remove deletes the first v from s, in place.
+func remove[T comparable](s []T, v T) []T {
 	if i := slices.Index(s, v); i >= 0 {
 		return slices.Delete(s, i, i+1)
 	}

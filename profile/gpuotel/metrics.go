@@ -103,7 +103,7 @@ func (m *metrics) collect(_ context.Context, o metric.Observer) error {
 			m.busy.add(&gpu[i])
 		}
 	}
-	for device, busy := range m.busy.read() {
+	for device, busy := range m.busy.advance() {
 		o.ObserveFloat64(m.busyTime, busy.Seconds(), metric.WithAttributes(deviceKey.Int(device)))
 	}
 	return nil

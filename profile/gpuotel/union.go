@@ -26,6 +26,7 @@ type union struct {
 	total  time.Duration
 }
 
+// A block is a range of time, of which intervals cover all or, once blocks have been merged, a part.
 type block struct{ start, end, covered time.Duration }
 
 func (b block) hasGaps() bool { return b.covered < b.end-b.start }
@@ -34,6 +35,8 @@ func (u *union) add(start, end time.Duration) {
 	// The interval touches the blocks from first up to, but not including, last.
 	first := sort.Search(len(u.blocks), func(i int) bool { return u.blocks[i].end >= start })
 	last := sort.Search(len(u.blocks), func(i int) bool { return u.blocks[i].start > end })
+	// Where the interval begins or ends inside a merged block, it is not known whether that part is
+	// counted already, so the part is cut off.
 	if first < last && u.blocks[first].hasGaps() && u.blocks[first].start < start {
 		start, first = u.blocks[first].end, first+1
 	}
@@ -47,11 +50,13 @@ func (u *union) add(start, end time.Duration) {
 		start, end, u.total = min(start, b.start), max(end, b.end), u.total-b.covered
 	}
 	u.total += end - start
-	if u.blocks = slices.Replace(u.blocks, first, last, block{start, end, end - start}); len(u.blocks) >= maxBlocks {
+	u.blocks = slices.Replace(u.blocks, first, last, block{start, end, end - start})
+	if len(u.blocks) >= maxBlocks {
 		u.mergeOld()
 	}
 }
 
+// mergeOld joins neighbours among all but the latest blocks, into blocks that are longer the older they are.
 func (u *union) mergeOld() {
 	old, latest := len(u.blocks)-exactBlocks, u.blocks[len(u.blocks)-1].end
 	merged := u.blocks[:1]

@@ -43,6 +43,7 @@ type sampleKey struct {
 // A function is a Go function, or a span's name with no file.
 type function struct{ name, file string }
 
+// A place is a line of a function.
 type place struct {
 	function
 	line int
@@ -70,9 +71,9 @@ func newBuilder() *builder {
 }
 
 func (b *builder) add(rec *profile.Record) {
-	values, clock := b.sampleFor(rec).Value, hostTime
+	values, timeIndex := b.findOrAddSample(rec).Value, hostTime
 	if rec.Device >= 0 {
-		b.sawGPU, clock = true, gpuTime
+		b.sawGPU, timeIndex = true, gpuTime
 	}
 	if rec.Err != nil {
 		values[failedCount]++
@@ -80,7 +81,7 @@ func (b *builder) add(rec *profile.Record) {
 	}
 	length := max(rec.Duration, 0)
 	values[spanCount]++
-	values[clock] += min(int64(length), math.MaxInt64-values[clock])
+	values[timeIndex] += min(int64(length), math.MaxInt64-values[timeIndex])
 
 	if rec.Start.IsZero() {
 		return
@@ -105,7 +106,8 @@ func (b *builder) finish() *pprof.Profile {
 	return b.out
 }
 
-func (b *builder) sampleFor(rec *profile.Record) *pprof.Sample {
+// findOrAddSample returns the sample that sums the records with the name, stream and stack of rec.
+func (b *builder) findOrAddSample(rec *profile.Record) *pprof.Sample {
 	var stack []uintptr
 	if b.byStack {
 		stack = rec.Stack
@@ -120,11 +122,12 @@ func (b *builder) sampleFor(rec *profile.Record) *pprof.Sample {
 	}
 
 	s := &pprof.Sample{Value: make([]int64, valueCount)}
-	s.Location = append(s.Location, b.locationOf(place{function: function{name: text.Name(rec.Name)}}))
+	s.Location = append(s.Location, b.findOrAddLocation(place{function: function{name: text.Name(rec.Name)}}))
 	for frames, more := runtime.CallersFrames(stack), len(stack) > 0; more; {
 		var f runtime.Frame
-		if f, more = frames.Next(); f.Function != "" && f.Function != "runtime.goexit" {
-			s.Location = append(s.Location, b.locationOf(place{function{f.Function, f.File}, f.Line}))
+		f, more = frames.Next()
+		if f.Function != "" && f.Function != "runtime.goexit" {
+			s.Location = append(s.Location, b.findOrAddLocation(place{function{f.Function, f.File}, f.Line}))
 		}
 	}
 	if rec.Device >= 0 {
@@ -135,7 +138,7 @@ func (b *builder) sampleFor(rec *profile.Record) *pprof.Sample {
 	return s
 }
 
-func (b *builder) locationOf(p place) *pprof.Location {
+func (b *builder) findOrAddLocation(p place) *pprof.Location {
 	if l := b.locations[p]; l != nil {
 		return l
 	}

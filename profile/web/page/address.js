@@ -76,7 +76,7 @@ function placeAt(trace, address) {
 const gesturePause = 300;
 
 /** Makes one entry in the browser's history for each step, or gesture such as a turn of the wheel. */
-class Trail {
+class AddressHistory {
   #gesture = "";
   #timer = 0;
 

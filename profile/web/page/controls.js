@@ -17,7 +17,8 @@ function followPointer(explorer) {
       const span = view.spanAt(e.offsetX, e.offsetY);
       if (span !== view.hovered) explorer.hover(span);
       if (span) showTooltip(explorer.tooltip, span, e);
-    } else if (dragged ||= Math.abs(e.clientX - lastX) >= leastDrag) {
+    } else if (dragged || Math.abs(e.clientX - lastX) >= leastDrag) {
+      dragged = true;
       explorer.step(() => view.pan(lastX - e.clientX), "drag");
       lastX = e.clientX;
     }
@@ -45,7 +46,8 @@ function followKeys(explorer) {
     const vertical = e.key === "ArrowUp" || e.key === "ArrowDown";
     if (vertical && e.target !== explorer.canvas) return; // they scroll
     if (e.key.startsWith("Arrow") && e.target instanceof Element && e.target.closest(".stats")) return;
-    if (press(explorer, e.key, e.repeat ? "held key" : "")) e.preventDefault();
+    const handled = press(explorer, e.key, e.repeat ? "held key" : "");
+    if (handled) e.preventDefault();
   });
   for (const button of element("#timeline", HTMLElement).querySelectorAll("button")) {
     button.addEventListener("click", () => press(explorer, button.value));

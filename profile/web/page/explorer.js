@@ -7,7 +7,7 @@ class Explorer {
   tooltip = element("#tooltip", HTMLElement);
   #scroller = element("#scroller", HTMLElement);
   #frame = 0;
-  #trail = new Trail(() => addressOf(this.view, this.filter));
+  #history = new AddressHistory(() => addressOf(this.view, this.filter));
   /** @type {Filter} replaced, never changed */
   filter = { query: "" };
   /** @type {{filter?: Filter, chosen?: Span}} what the lists were last made for */
@@ -64,15 +64,15 @@ class Explorer {
 
   /** Makes a change that Back undoes. Those of one gesture are undone together. @param {() => void} change */
   step(change, gesture = "") {
-    this.#trail.finish(gesture);
+    this.#history.finish(gesture);
     change();
     this.#update([]);
-    this.#trail.record(gesture);
+    this.#history.record(gesture);
   }
 
   followAddress() {
     const { view } = this, place = placeAt(view.trace, location.hash.slice(1));
-    this.#trail.abandon();
+    this.#history.abandon();
     // Not View.show, which would move a range whose first records have left on to other spans.
     if (place.range) [view.from, view.to] = [place.range[0], Math.max(place.range[1], place.range[0] + narrowestRange)];
     else view.fit();
