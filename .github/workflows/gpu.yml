@@ -14,7 +14,7 @@ jobs:
   bundle:
     if: vars.GPU_RUNNER == 'true'
     runs-on: [self-hosted, linux, gpu]
-    timeout-minutes: 30
+    timeout-minutes: 60
     env:
       CUEVENT_REQUIRE_GPU: "1"
     steps:

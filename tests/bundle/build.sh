@@ -16,7 +16,7 @@ cd "$root"
 
 strip=(-trimpath '-ldflags=-s -w')
 export CGO_ENABLED=0
-go build "${strip[@]}" -o "$out/" ./cmd/cuevent ./tests/bundle/report ./examples/server
+go build "${strip[@]}" -o "$out/" ./cmd/cuevent ./examples/server
 go test -c "${strip[@]}" -o "$out/" ./tests/{conformance,interop,stress,bench} ./examples/kernelbench
 cp tests/bundle/run.sh tests/bench/rivals/rivals.py internal/kernels/kernels.ptx "$out/"
 

@@ -2,10 +2,11 @@
 # Usage: run.sh [STAGE...]
 # Runs these stages on the GPU, by default all of them, in about half an hour:
 #   demo tests examples load calls python waits lengths stalls spans graphs measure clock memory soak race static versus fault
-# Prints a line for each, and then the targets. The logs are kept in ./results, or in
-# $RESULTS, and the report covers all that is there, as does waits.svg beside them.
-# $SOAK is the soak's length.
-# It exits 1 if a stage fails. A missed target is reported, and is no failure.
+# Prints a line for each, and its measurements as Go benchmark lines. The logs are kept in
+# ./results, or in $RESULTS, where benchmarks.txt has the measurements of every log there.
+# This sets the library beside C and Python:
+#   benchstat -col /by -ignore /gomaxprocs results/benchmarks.txt
+# $SOAK is the soak's length. It exits 1 if a stage fails.
 set -uo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 results=${RESULTS:-results}
@@ -53,7 +54,7 @@ as_static() { here=$copies results=$copies "$@"; }
 
 # bench_as default|static NAMES TIME runs benchmarks in that form, and adds it to their names.
 bench_as() {
-  if [[ $1 == static ]]; then as_static bench "${@:2}"; else bench "${@:2}"; fi | sed -E "s|^Benchmark[A-Za-z]+|&/$1|"
+  if [[ $1 == static ]]; then as_static bench "${@:2}"; else bench "${@:2}"; fi | sed -E "s|^Benchmark[A-Za-z]+|&/form=$1|"
 }
 
 run_stage() {
@@ -141,6 +142,7 @@ run_stage() {
       bench Request 15x
     done
     bench Streams 5x
+    bench 'SpanCost|Server' 1x
     ;;
   graphs)
     bench Replays 1x
@@ -195,8 +197,12 @@ run_stage() {
   esac
 }
 
+# measurements LOG... prints the benchmark lines. It leaves out Go's "pkg:" and the like,
+# by which benchstat would part the library's figures from those of C and Python.
+measurements() { grep -h -E '^Benchmark[^[:space:]]+[[:space:]]+[0-9]+[[:space:]]' "$@"; }
+
 mkdir -p "$results" || exit
-failed=0
+failed=()
 for stage; do
   log=$results/$stage.log start=$SECONDS verdict=ok
   # Not the condition of an if, where set -e would have no effect.
@@ -205,10 +211,13 @@ for stage; do
     run_stage "$stage"
   ) >"$log" 2>&1
   status=$?
-  ((status == 0)) || verdict="FAILED, see $log" failed=1
+  ((status == 0)) || verdict="FAILED, see $log" failed+=("$stage")
   printf '%-9s%4ds  %s\n' "$stage" $((SECONDS - start)) "$verdict"
   sed -n 's/.*result: /               /p; s/^ *--- SKIP:/               skipped/p' "$log"
+  measurements "$log"
 done
-echo
-cat "$results"/*.log | "$here/report" -plot "$results/waits.svg" || failed=1
-exit "$failed"
+measurements "$results"/*.log >"$results/benchmarks.txt"
+if ((${#failed[@]})); then
+  echo "FAILED: ${failed[*]}"
+  exit 1
+fi

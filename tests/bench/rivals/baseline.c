@@ -1,4 +1,5 @@
-// The work of the Go benchmarks as plain C calls, printed in their format.
+// The work of the Go benchmarks as plain C calls, printed in their format. Each name
+// ends in "/by=" and who did the work, which benchstat can make a column of.
 //
 // Usage: baseline calls|waits|kernels|requests|load [kernels.ptx]
 //
@@ -66,7 +67,7 @@ static double now(void) { return clock_ns(CLOCK_MONOTONIC); }
 				__VA_ARGS__; \
 			} \
 		if (timed) \
-			printf("Benchmark" name "/c %ld %.1f ns/op\n", n, (now() - start) / n); \
+			printf("Benchmark" name "/by=c %ld %.1f ns/op\n", n, (now() - start) / n); \
 	}
 
 static handle context, module;
@@ -126,7 +127,7 @@ static void calls(void) {
 		CHECK(pthread_create(&threads[i], NULL, create_and_destroy, NULL));
 	for (int i = 0; i < THREADS; i++)
 		CHECK(pthread_join(threads[i], NULL));
-	printf("BenchmarkAcquire16/c %d %.1f ns/op\n", THREADS * PER_THREAD, (now() - start) / (THREADS * PER_THREAD));
+	printf("BenchmarkAcquire16/by=c %d %.1f ns/op\n", THREADS * PER_THREAD, (now() - start) / (THREADS * PER_THREAD));
 }
 
 static _Atomic uint64_t *gate;
@@ -159,7 +160,7 @@ static void held_waits(const char *name, unsigned flags) {
 	}
 	cpu = 100 * (clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu) / (now() - start);
 	qsort(late, N, sizeof *late, ascending);
-	printf("BenchmarkWait2ms/%s %d %.0f p50-ns %.0f p99-ns %.1f cpu-%%\n", name, N, late[N / 2], late[N * 99 / 100], cpu);
+	printf("BenchmarkWait2ms/by=%s %d %.0f p50-ns %.0f p99-ns %.1f cpu-%%\n", name, N, late[N / 2], late[N * 99 / 100], cpu);
 }
 
 static void waits(void) {
@@ -183,7 +184,7 @@ static void kernels(void) {
 		CHECK(cuEventRecord(events[(2 * i + 1) % EVENTS], s));
 	}
 	CHECK(cuStreamSynchronize(s));
-	printf("BenchmarkKernelsInSpans/c %d %.1f ns/op\n", N, (now() - start) / N);
+	printf("BenchmarkKernelsInSpans/by=c %d %.1f ns/op\n", N, (now() - start) / N);
 }
 
 // A request is a copy, eight kernels and a copy back, with so many records before each step and after the last.
@@ -225,7 +226,7 @@ static void requests(int kib) {
 	for (int c = 0; c < CASES; c++)
 		qsort(means[c], TURNS, sizeof(double), ascending);
 	double none = means[0][TURNS / 2];
-	printf("BenchmarkRequest/%dKiB/c %d %.0f none-ns %.0f three-added-ns %.0f ten-added-ns\n", kib, TURNS, none,
+	printf("BenchmarkRequest/%dKiB/by=c %d %.0f none-ns %.0f three-added-ns %.0f ten-added-ns\n", kib, TURNS, none,
 	       means[1][TURNS / 2] - none, means[2][TURNS / 2] - none);
 }
 
@@ -240,7 +241,7 @@ int main(int argc, char **argv) {
 	FUNCTIONS(FIND)
 	CHECK(cuInit(0));
 	if (argc == 2 && strcmp(argv[1], "load") == 0) {
-		printf("BenchmarkLoad/c 1 %.0f ns/op\n", now() - start);
+		printf("BenchmarkLoad/by=c 1 %.0f ns/op\n", now() - start);
 		return 0;
 	}
 

@@ -2,6 +2,8 @@
 
 Usage: python3 rivals.py kernels.ptx [pytorch|cupy|triton|exact|cupti ...]
 
+Each name ends in "/by=" and who did the work, which benchstat can make a column of.
+
 A library that is not installed is left out, with a line on stderr. So are the calls that
 take turns with C, unless turns.so, which is built from turns.c, is beside kernels.ptx.
 """
@@ -26,7 +28,7 @@ def report(who: str, names: dict[str, Any], statements: dict[str, str]) -> None:
         timer = timeit.Timer(statement, globals=names)
         n = int(0.1 / (timer.timeit(1000) / 1000))
         seconds = sorted(timer.repeat(3, n))[1]
-        print(f"Benchmark{benchmark}/{who} {n} {seconds / n * 1e9:.1f} ns/op", flush=True)
+        print(f"Benchmark{benchmark}/by={who} {n} {seconds / n * 1e9:.1f} ns/op", flush=True)
 
 
 def in_turns(who: str, benchmark: str, timer: timeit.Timer, function: str, *args: int) -> None:
@@ -55,7 +57,7 @@ def in_turns(who: str, benchmark: str, timer: timeit.Timer, function: str, *args
             c.append(in_c())
     ns, c_ns = (statistics.median(times) / CALLS_IN_A_TURN * 1e9 for times in (theirs, c))
     ratio = statistics.median(a / b for a, b in zip(theirs, c))
-    print(f"BenchmarkAgainstC/{benchmark}/{who} {PAIRS} {ns:.1f} ns/op {c_ns:.1f} their-ns {ratio:.3f} times", flush=True)
+    print(f"BenchmarkAgainstC/{benchmark}/by={who} {PAIRS} {ns:.1f} ns/op {c_ns:.1f} their-ns {ratio:.3f} times", flush=True)
 
 
 def hot_calls(who: str, names: dict[str, Any], query: str, elapsed: str, raw: Callable[[Any], int]) -> None:
@@ -113,7 +115,7 @@ def triton() -> None:
         prompt()
 
     for who, launch in (("triton", prompt), ("triton-late", late)):
-        print(f"BenchmarkMeasure/{who} 1 {do_bench(launch, return_mode='median') * 1e6:.0f} ns/op", flush=True)
+        print(f"BenchmarkMeasure/by={who} 1 {do_bench(launch, return_mode='median') * 1e6:.0f} ns/op", flush=True)
 
 
 def cupti() -> None:
@@ -131,7 +133,7 @@ def cupti() -> None:
             graph.launch(stream)
         stream.synchronize()
     times = [event.time_range.elapsed_us() for event in seen.events() if event.name == "spin"]
-    print(f"BenchmarkGraphKernel/cupti {len(times)} {statistics.median(times) * 1e3:.0f} ns/op", flush=True)
+    print(f"BenchmarkGraphKernel/by=cupti {len(times)} {statistics.median(times) * 1e3:.0f} ns/op", flush=True)
 
 
 def exact() -> None:
@@ -179,7 +181,7 @@ def exact() -> None:
     with torch.cuda.stream(torch.cuda.Stream()):
         for way, ms in ways.items():
             for name, launch in subjects.items():
-                print(f"BenchmarkExact/{name}/{way} 1 {ms(launch, name.endswith('Cold')) * 1e6:.0f} ns/op", flush=True)
+                print(f"BenchmarkExact/{name}/by={way} 1 {ms(launch, name.endswith('Cold')) * 1e6:.0f} ns/op", flush=True)
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -21,6 +22,11 @@ var plottedWays = []struct{ way, label, colour string }{
 	{"spin", "spinning", "#777777"},
 }
 
+// The units of the two panels, each of which follows a way's name.
+const p50, cpu = "p50-ns", "cpu-%"
+
+var patterns = []string{"steady", "erratic"}
+
 var dashes = map[string]string{"steady": "none", "erratic": "5 4"}
 
 // An axis is logarithmic.
@@ -29,14 +35,18 @@ type axis struct{ least, most float64 }
 // share is how far along the axis v lies.
 func (a axis) share(v float64) float64 { return math.Log(v/a.least) / math.Log(a.most/a.least) }
 
-// A curve has a value for each of lengths, which is NaN if it was not measured.
+// A curve has a value for each kernel length, which is 0 if it was not measured.
 type curve struct {
 	colour, dashes string
 	values         []float64
 }
 
-// plot draws the time and the CPU of each way to wait against the kernel's length. It is empty if those were not measured.
-func (r results) plot() string {
+// draw plots the time and the CPU of each way to wait against the kernel's length.
+func (r results) draw() (svg string, err error) {
+	lengths := r.lengths()
+	if len(lengths) < 2 {
+		return "", errors.New("the input needs lines of BenchmarkLengths for two kernel lengths or more")
+	}
 	var b strings.Builder
 	fmt.Fprintf(&b, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %g 364" font-family="sans-serif" font-size="13" fill="#222">`+"\n", 2*panelPitch+10)
 	b.WriteString("<title>Time and CPU of a wait, by kernel length</title>\n" + `<rect width="100%" height="100%" fill="#fff"/>` + "\n")
@@ -52,26 +62,26 @@ func (r results) plot() string {
 		entry(pattern+" kernels", "#222", dashes[pattern])
 	}
 	for i, panel := range []struct{ title, unit string }{{"Median time beyond the kernel's", p50}, {"CPU, as a share of one core", cpu}} {
-		curves, y := r.curves(panel.unit)
+		curves, y := r.curves(lengths, panel.unit)
 		if y.most == 0 {
-			return ""
+			return "", fmt.Errorf("the input has no figure in %s", panel.unit)
 		}
 		fmt.Fprintf(&b, `<g transform="translate(%g %g)"><text y="-12" font-weight="bold">%s</text>`+"\n", panelLeft+float64(i)*panelPitch, panelTop, panel.title)
-		drawPanel(&b, curves, y, panel.unit)
+		drawPanel(&b, lengths, curves, y, panel.unit)
 		b.WriteString("</g>\n")
 	}
 	b.WriteString("</svg>\n")
-	return b.String()
+	return b.String(), nil
 }
 
 // curves also returns an axis that holds them all.
-func (r results) curves(unit string) (curves []curve, y axis) {
+func (r results) curves(lengths []time.Duration, unit string) (curves []curve, y axis) {
 	y.least = math.Inf(1)
 	for _, w := range plottedWays {
 		for _, pattern := range patterns {
 			c := curve{colour: w.colour, dashes: dashes[pattern]}
 			for _, length := range lengths {
-				v := r.median("Lengths/"+length+"/"+pattern+" "+w.way, unit)
+				v := r.median(figure{length, pattern, w.way + "-" + unit})
 				if c.values = append(c.values, v); v > 0 {
 					y = axis{min(y.least, v/1.3), max(y.most, v*1.3)}
 				}
@@ -82,18 +92,14 @@ func (r results) curves(unit string) (curves []curve, y axis) {
 	return curves, y
 }
 
-func drawPanel(b *strings.Builder, curves []curve, y axis, unit string) {
-	nanoseconds := func(length string) float64 {
-		d, _ := time.ParseDuration(length) // they are constants
-		return float64(d)
-	}
-	x := axis{nanoseconds(lengths[0]), nanoseconds(lengths[len(lengths)-1])}
-	left := func(length string) float64 { return panelWidth * x.share(nanoseconds(length)) }
+func drawPanel(b *strings.Builder, lengths []time.Duration, curves []curve, y axis, unit string) {
+	x := axis{float64(lengths[0]), float64(lengths[len(lengths)-1])}
+	left := func(length time.Duration) float64 { return panelWidth * x.share(float64(length)) }
 	top := func(v float64) float64 { return panelHeight * (1 - y.share(v)) }
 
 	for _, length := range lengths {
 		fmt.Fprintf(b, `<path d="M%.1f 0v%g" stroke="#e4e4e4"/><text x="%.1f" y="%g" text-anchor="middle" font-size="11">%s</text>`+"\n",
-			left(length), panelHeight, left(length), panelHeight+17, strings.Replace(length, "us", "µs", 1))
+			left(length), panelHeight, left(length), panelHeight+17, length)
 	}
 	fmt.Fprintf(b, `<text x="%g" y="%g" text-anchor="middle">Kernel length</text>`+"\n", panelWidth/2, panelHeight+38)
 	for decade := math.Floor(math.Log10(y.least)); decade < math.Log10(y.most); decade++ {
