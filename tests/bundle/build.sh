@@ -20,7 +20,7 @@ go build "${strip[@]}" -o "$out/" ./cmd/cuevent ./examples/server
 go test -c "${strip[@]}" -o "$out/" ./tests/{conformance,interop,stress,bench} ./examples/kernelbench
 cp tests/bundle/run.sh tests/bench/rivals/rivals.py internal/kernels/kernels.ptx "$out/"
 
-rm -f "$out"/{baseline,turns.so,race.test,cgo}
+rm -f "$out"/{baseline,turns.so,race.test,race.test.gz,cgo}
 cc=$(go env CC)
 if ! command -v "$cc" >/dev/null; then
   echo "There is no C compiler, so the bundle has no baselines, race soak or cgo program." >&2
@@ -34,4 +34,9 @@ else
       go build -tags cudart "${strip[@]}" -o "$out/" ./tests/interop/cgo
   fi
 fi
-echo "Built $out"
+
+# These are most of the bundle's size, and are seldom run by hand. run.sh unpacks them.
+for program in server {interop,stress,kernelbench,race}.test; do
+  [[ ! -e $out/$program ]] || gzip --force "$out/$program"
+done
+echo "Built $out, $(du -sm "$out" | cut -f1) MiB"

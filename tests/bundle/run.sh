@@ -201,6 +201,10 @@ run_stage() {
 # by which benchstat would part the library's figures from those of C and Python.
 measurements() { grep -h -E '^Benchmark[^[:space:]]+[[:space:]]+[0-9]+[[:space:]]' "$@"; }
 
+for packed in "$here"/*.gz; do
+  [[ ! -e $packed ]] || gunzip --force "$packed" || exit
+done
+
 mkdir -p "$results" || exit
 failed=()
 for stage; do
