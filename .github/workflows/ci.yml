@@ -34,16 +34,18 @@ jobs:
         include:
           - { name: lint, tools: linters cuda, script: .ci/lint }
           - { name: released API, script: .ci/api }
-          - { name: test without cgo, tools: cuda musl, script: .ci/test nocgo }
+          - name: test with every tool
+            tools: cuda musl node browser perfetto
+            script: .ci/outputs scripts && source .ci/env && go test ./...
           - { name: test with race, tools: cuda, script: .ci/test race }
-          - { name: test with purego, tools: cuda, script: .ci/test purego }
-          - { name: test with nocuda, tools: cuda, script: .ci/test nocuda }
-          - { name: outputs, tools: linters node browser perfetto prometheus, script: .ci/outputs }
+          - { name: test the other builds, tools: cuda, script: .ci/test nocgo purego nocuda }
+          - { name: OpenTelemetry, tools: linters prometheus, script: .ci/outputs otel }
           - { name: cross-builds, tools: node, script: .ci/cross }
           - { name: arm64 under qemu, tools: arm64, script: .ci/emulate arm64 }
           - { name: windows under wine, tools: windows, script: .ci/emulate windows }
           - { name: static files, tools: cuda musl oldest-go arm64, script: .ci/static }
           - { name: use from outside, script: .ci/consumer }
+          - { name: the bundle builds, tools: cuda, script: source .ci/env && tests/bundle/build.sh }
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     steps:
