@@ -1,11 +1,14 @@
 package profile_test
 
 import (
+	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/cuevent/cuevent/internal/testutil/texttest"
 	"github.com/cuevent/cuevent/profile"
@@ -46,4 +49,24 @@ func TestTheTableEscapesTheNamesAroundAGap(t *testing.T) {
 func TestTheTableCountsSpansThatWereCutShort(t *testing.T) {
 	r := recorderOf(0, profile.Record{Name: strings.Repeat("n", 1025)})
 	assert.Contains(t, tableOf(t, r), "\n\nspans whose name, attributes or links were cut short: 1\n")
+}
+
+func TestTheTableIsOfOneMomentWhileRecordsArrive(t *testing.T) {
+	const spans = 2000
+	r := recorderOf(spans, busyFor("k", 0, 1, 0, us))
+	fed := make(chan struct{})
+	go func() {
+		defer close(fed)
+		for i := time.Duration(1); i < spans; i++ {
+			r.Handle(t.Context(), busyFor("k", 0, 1, i*us, us))
+			runtime.Gosched()
+		}
+	}()
+	defer func() { <-fed }()
+	for count := ""; count != strconv.Itoa(spans); {
+		table := tableOf(t, r)
+		row := strings.Fields(strings.Split(table, "\n")[1])
+		count = row[0]
+		require.Contains(t, table, "in spans for "+row[2]+" of", "the GPU was busy for the total of its spans")
+	}
 }

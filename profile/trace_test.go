@@ -223,3 +223,10 @@ func TestTraceKeepsAwkwardInputAsText(t *testing.T) {
 	assert.Subset(t, span.Args["attrs"], map[string]any{"small": 7.0, "large": "9007199254740993"})
 	assert.Contains(t, trace.named("failed")[texttest.Shown+" (failed)"].Args["error"], texttest.Shown)
 }
+
+func TestTraceKeepsTheHostDelayOfASpanThatItMoves(t *testing.T) {
+	launch, replayed := onStream(1, "launch", 10_000, 30_000), onStream(1, "replayed", 9000, 20_000)
+	launch.ID, launch.Uncertainty = 7, 2*time.Microsecond
+	replayed.Links, replayed.Ended = []uint64{7}, replayed.Start.Add(3*time.Microsecond)
+	assert.Equal(t, 3.0, traceOf(t, recorderOf(2, launch, replayed)).named("gpu")["replayed"].Args["host_delay_us"])
+}
