@@ -22,7 +22,7 @@ func asStream(s *core.Stream, err error) (*Stream, error) { return (*Stream)(s),
 func (s *Stream) core() *core.Stream { return (*core.Stream)(s) }
 
 // Query reports whether all the work on s has ended.
-func (s *Stream) Query() (bool, error) { return s.core().Query("Stream.Query") }
+func (s *Stream) Query() (bool, error) { return s.core().Query() }
 
 // Wait parks the goroutine until the work queued before the call has ended. It
 // returns ctx's error if that ends first, which does not stop the work, and
@@ -34,14 +34,7 @@ func (s *Stream) Wait(ctx context.Context) error { return s.core().Wait(ctx) }
 
 // Synchronize is the driver's own wait. It holds an OS thread, usually spinning,
 // and cannot be cancelled; prefer [Stream.Wait].
-func (s *Stream) Synchronize() error {
-	c, err := s.core().EnterUncaptured("Stream.Synchronize")
-	if err != nil {
-		return err
-	}
-	defer s.core().Exit()
-	return c.Calls.StreamSynchronize(s.core().Handle())
-}
+func (s *Stream) Synchronize() error { return s.core().Synchronize() }
 
 // WaitStream makes later work on s wait, on the device, for the work queued on other so far. It
 // does not wait itself, but can stall. The two may be of different contexts or devices.
@@ -63,13 +56,7 @@ func (s *Stream) Capture(f func() error) (*Graph, error) {
 
 // Capturing reports whether s is capturing a graph. The default stream counts as
 // capturing while a blocking stream is, since using it would ruin that capture.
-func (s *Stream) Capturing() (bool, error) {
-	if !s.core().Enter() {
-		return false, s.core().Unusable("Stream.Capturing")
-	}
-	defer s.core().Exit()
-	return s.Context().calls().StreamIsCapturing(s.core().Handle())
-}
+func (s *Stream) Capturing() (bool, error) { return s.core().Capturing() }
 
 // Context returns the wrapper that s was made from, which may be closed by now.
 func (s *Stream) Context() *Context { return (*Context)(s.core().Context()) }

@@ -27,7 +27,7 @@ func NewFence(s *driver.Stream) (*Fence, error) {
 }
 
 // Query reports whether f has been reached. Pending is false and no error.
-func (f *Fence) Query() (bool, error) { return (*core.Fence)(f).Query() }
+func (f *Fence) Query() (bool, error) { return f.core().Query() }
 
 // Err is Query as an error: nil if f has been reached, [driver.ErrNotReady] while
 // it is pending, and otherwise why it never will be reached.

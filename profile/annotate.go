@@ -17,7 +17,8 @@ func (s *Span) SetAttrs(attrs ...slog.Attr) {
 				all = append(all, a)
 			}
 		}
-		if cut = !attrsFit(all); cut {
+		cut = !attrsFit(all)
+		if cut {
 			all = cutAttrs(all)
 		}
 		v.setAttrs(all)
@@ -29,35 +30,39 @@ func (s *Span) SetAttrs(attrs ...slog.Attr) {
 // ended, and may belong to another profiler. It does nothing after the End of s, or if other has no record
 // of its own: it was dropped, or is in a graph. For a replay, link to the span of [Profiler.Launch].
 func (s *Span) Link(other *Span) {
-	if other == nil || other == s || other.span == nil || other.span.captured != nil {
+	if other == nil || other == s || other.state == nil || other.state.captured != nil {
 		return
 	}
 	s.annotate(func(v *guardedValues) (cut bool) {
 		room := maxLinks
-		if s.span.captured != nil {
+		if s.state.captured != nil {
 			room-- // for a replay's link to its launch
 		}
-		if slices.Contains(v.links, other.span.id) {
+		if slices.Contains(v.links, other.state.id) {
 			return false
 		}
-		if cut = len(v.links) == room; !cut {
-			v.links = append(v.links, other.span.id)
+		if len(v.links) == room {
+			return true
 		}
-		return cut
+		v.links = append(v.links, other.state.id)
+		return false
 	})
 }
 
 // annotate calls change with the values locked, unless s has ended, has failed or is not measured.
 func (s *Span) annotate(change func(*guardedValues) (cut bool)) {
-	if s == nil || s.span == nil {
+	if s == nil || s.state == nil {
 		return
 	}
 	defer runtime.KeepAlive(s) // and so its guard
-	v := &s.span.values
+	v := &s.state.values
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if s.span.endedAfter.Load() == notEnded && change(v) && !v.cut {
+	if s.state.endedAfter.Load() != notEnded {
+		return
+	}
+	if cut := change(v); cut && !v.cut {
 		v.cut = true
-		s.span.p.lose(truncated, 1)
+		s.state.p.lose(truncated, 1)
 	}
 }

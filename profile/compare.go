@@ -8,6 +8,7 @@ import (
 
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/internal/text"
+	"github.com/cuevent/cuevent/profile/internal/bench"
 )
 
 // A Comparison is the result of [Compare].
@@ -26,12 +27,12 @@ type Comparison struct {
 // Without [AsGraph] both medians include the cost of the events, which brings the ratio of short
 // kernels nearer to 1. With it, the work is captured again for each sample.
 func Compare(ctx context.Context, s *driver.Stream, a, b func() error, opts ...MeasureOption) (Comparison, error) {
-	summaries, samples, err := measure(ctx, "profile.Compare", s, opts, ratioNoise, a, b)
+	summaries, samples, err := measure(ctx, "profile.Compare", s, opts, a, b)
 	if err != nil {
 		return Comparison{}, err
 	}
-	ratio := ratioOfMedians(samples[0], samples[1])
-	return Comparison{summaries[0], summaries[1], ratio.value, ratio.low, ratio.high}, nil
+	ratio := bench.RatioOfMedians(samples[0].Times, samples[1].Times)
+	return Comparison{summaries[0], summaries[1], ratio.Value, ratio.Low, ratio.High}, nil
 }
 
 // String gives the result on one line.

@@ -31,14 +31,15 @@ func (p *Profiler) failFaultedContexts(spans []*spanState, result error) {
 		if !sp.onDevice || sp.captured != nil || !sp.begun.Load() || asked[sp.context] {
 			continue
 		}
-		rec, open := sp.look(gputime.Survey{})
-		if asked[sp.context] = open; errors.Is(rec.Err, driver.ErrDeviceFault) {
+		rec, open := sp.inspect(gputime.Survey{})
+		asked[sp.context] = open
+		if errors.Is(rec.Err, driver.ErrDeviceFault) {
 			p.failContext(sp.context, cmp.Or(result, rec.Err))
 		}
 	}
 }
 
-// unended returns the spans that no End has put where the poller reads them.
+// unended returns the spans that have not been ended, and so are not being read.
 func unended(spans []*spanState) (found []*spanState) {
 	for _, sp := range spans {
 		if !sp.ended.Load() {
@@ -53,50 +54,48 @@ func unended(spans []*spanState) (found []*spanState) {
 func (p *Profiler) failContext(c *core.ContextState, err error) {
 	p.faults.mu.Lock()
 	defer p.faults.mu.Unlock()
-	spans, graphs := p.openSpans()
-	spans = slices.DeleteFunc(spans, func(sp *spanState) bool { return sp.onDevice && sp.context != c })
-	graphs = slices.DeleteFunc(graphs, func(g *graph) bool { return g.context != c })
+	spans := slices.DeleteFunc(p.openSpans(0), func(sp *spanState) bool { return sp.onDevice && sp.context != c })
 
-	var running []sighting
-	for _, g := range graphs {
-		g.stamps.Salvage()
-		running = append(running, g.running()...)
+	var running []spanInFlight
+	for _, run := range p.replays.RunningAtFault(c) {
+		running = append(running, replayInFlight(run))
 	}
 	states, untraced := make([]State, len(spans)), map[uint64]string{}
 	for i, sp := range spans {
-		if states[i] = sp.stateAfterFault(); states[i] == StateRunning {
-			running = append(running, sighting{Record: sp.asStarted(), position: sp.device.Position()})
-		} else if states[i] == StateUnknown && sp.onDevice && !sp.decided.Load() {
+		states[i] = sp.stateAfterFault()
+		if states[i] == StateRunning {
+			running = append(running, spanInFlight{Record: sp.asStarted(), span: sp, position: sp.measurement.StartPosition()})
+		} else if states[i] == StateUnknown && sp.onDevice && !sp.hasResult.Load() {
 			untraced[sp.streamID] = text.Name(sp.stream)
 		}
 	}
 	replaying := streamsInReplay(running)
 	maps.DeleteFunc(untraced, func(stream uint64, _ string) bool { return replaying[stream] })
-	if len(running) > 0 || p.breadcrumbs && !p.faults.reported[c.Device] {
-		p.faults.log(c.Device, suspects(running, replaying), slices.Sorted(maps.Values(untraced)), err) // first, so that whoever sees a result can flush it
+	// The log comes before the results, so that a program that has seen one of those can flush it.
+	if device := c.Device.Ordinal; len(running) > 0 || p.breadcrumbs && !p.faults.reported[device] {
+		p.faults.log(device, suspects(running, replaying), slices.Sorted(maps.Values(untraced)), err)
 	}
-	for _, g := range graphs {
-		g.failAfterFault(err)
-	}
+	p.replays.EndAfterFault(c, err)
 	for i, sp := range spans {
 		sp.failAt(states[i], err)
 	}
 }
 
+// stateAfterFault returns how far sp had got, by its breadcrumbs.
 func (sp *spanState) stateAfterFault() State {
-	if !sp.onDevice || !sp.p.breadcrumbs || sp.decided.Load() || !sp.life.Enter() {
+	if !sp.onDevice || !sp.p.breadcrumbs || sp.hasResult.Load() || !sp.life.Enter() {
 		return StateUnknown
 	}
 	defer sp.exit()
 	if !sp.begun.Load() || sp.captured != nil {
 		return StateQueued
 	}
-	return State(sp.device.Breadcrumb())
+	return State(sp.measurement.BreadcrumbProgress())
 }
 
 // streamsInReplay returns the streams that are known to be running a replay. Only a launch of ours
 // says which stream that is.
-func streamsInReplay(running []sighting) map[uint64]bool {
+func streamsInReplay(running []spanInFlight) map[uint64]bool {
 	streams := map[uint64]bool{}
 	for _, s := range running {
 		if s.launched {
@@ -108,21 +107,20 @@ func streamsInReplay(running []sighting) map[uint64]bool {
 
 // suspects returns the running span that began last on each stream, since the others are around it.
 // A stream that was in a replay gives one for each busy branch of that.
-func suspects(running []sighting, replaying map[uint64]bool) []Record {
+func suspects(running []spanInFlight, replaying map[uint64]bool) []Record {
 	type lane struct {
-		stream, branch uint64
-		graph          *graph
+		stream, branch, capture uint64
 	}
-	innermost := map[lane]sighting{}
+	innermost := map[lane]spanInFlight{}
 	for _, s := range running {
-		l := lane{s.StreamID, s.branch, s.graph}
+		l := lane{s.StreamID, s.branch, s.capture}
 		if other, found := innermost[l]; !found || s.position > other.position {
 			innermost[l] = s
 		}
 	}
 	var records []Record
 	for l, s := range innermost {
-		if l.graph != nil || !replaying[l.stream] {
+		if s.span == nil || !replaying[l.stream] {
 			records = append(records, s.Record)
 		}
 	}

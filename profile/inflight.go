@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cuevent/cuevent/internal/core"
 	"github.com/cuevent/cuevent/profile/internal/gputime"
+	"github.com/cuevent/cuevent/profile/internal/replay"
 )
 
 // InFlight returns the spans that have no result yet, oldest first. It changes nothing and never
@@ -29,7 +29,7 @@ func (p *Profiler) InFlight() []Record {
 func inFlight(profilers ...*Profiler) []Record {
 	var records []Record
 	for _, p := range profilers {
-		for _, s := range p.survey() {
+		for _, s := range p.findInFlight(0) {
 			records = append(records, s.Record)
 		}
 	}
@@ -45,69 +45,56 @@ func inFlight(profilers ...*Profiler) []Record {
 
 func byAge(a, b Record) int { return cmp.Or(a.Queued.Compare(b.Queued), cmp.Compare(a.ID, b.ID)) }
 
-// A sighting is a span that has no result, as it was at some moment.
-type sighting struct {
+// A spanInFlight is a span, or one replay of a span, that has no result, as it was at some moment.
+type spanInFlight struct {
 	Record
-	span     *spanState // or else
-	graph    *graph
-	launched bool   // in a replay of Profiler.Launch, so Stream is the one that runs it
-	branch   uint64 // in a graph, the stream that it was captured on
+	span *spanState // nil for a replay
+
+	// These say where it stands, so that the innermost of the running ones can be found.
 	position uint64 // of its first mark, in its stream or its graph
+	capture  uint64 // the ID of its graph
+	branch   uint64 // in a graph, the stream that it was captured on
+	launched bool   // it is in a replay of Profiler.Launch, so Stream is the one that runs it
 }
 
-// surveyPatience is how long a survey lets the stamps wait for an anchor.
-const surveyPatience = 2 * time.Millisecond
-
-// survey returns the spans in flight, with no Duration.
-func (p *Profiler) survey() (found []sighting) {
-	spans, graphs := p.openSpans()
-	read := map[*core.ContextState]error{} // one read serves all the graphs of a context
-	for _, g := range graphs {
-		err, done := read[g.context]
-		if !done {
-			g.stamps.Read(nil, surveyPatience)
-			_, err = g.stamps.Check()
-			read[g.context] = err
-		}
-		for _, s := range g.running() {
-			if s.Err = err; err != nil {
-				s.Start, s.Uncertainty = s.Queued, 0
-			}
-			found = append(found, s)
-		}
+func replayInFlight(run replay.Run) spanInFlight {
+	cs := run.Owner.(*capturedSpan)
+	return spanInFlight{
+		Record: cs.record(run), position: uint64(run.Position), capture: run.Capture, branch: cs.template.StreamID, launched: run.Launch != nil,
 	}
-	streams := gputime.Survey{}
-	for _, sp := range spans {
-		if rec, open := sp.look(streams); open && !sp.decided.Load() && (rec.State != StateFinished || rec.Err != nil) {
-			found = append(found, sighting{Record: rec, span: sp})
+}
+
+// findInFlight returns the spans in flight that are at least so old, and all those in replays. They have no Duration.
+func (p *Profiler) findInFlight(minAge time.Duration) (found []spanInFlight) {
+	for _, run := range p.replays.Running() {
+		found = append(found, replayInFlight(run))
+	}
+	survey := gputime.Survey{}
+	for _, sp := range p.openSpans(minAge) {
+		rec, open := sp.inspect(survey)
+		if open && !sp.hasResult.Load() && (rec.State != StateFinished || rec.Err != nil) {
+			found = append(found, spanInFlight{Record: rec, span: sp})
 		}
 	}
 	return found
 }
 
-// look returns sp as it is now, unless its result has been published.
-func (sp *spanState) look(streams gputime.Survey) (rec Record, open bool) {
+// inspect asks the driver how far sp has got, unless it has been published. It never stalls.
+func (sp *spanState) inspect(survey gputime.Survey) (rec Record, open bool) {
 	if !sp.life.Enter() {
 		return Record{}, false
 	}
 	defer sp.exit()
-	switch rec = sp.asStarted(); {
+	rec = sp.asStarted()
+	switch {
 	case !sp.onDevice:
 		rec.State = StateRunning
 	case sp.begun.Load() && sp.captured == nil:
-		progress, r, err := streams.Look(&sp.device, rec.Queued, sp.ended.Load())
-		if rec.State, rec.Err = State(progress), err; !r.Start.IsZero() {
+		progress, r, err := survey.Look(&sp.measurement, rec.Queued, sp.ended.Load())
+		rec.State, rec.Err = State(progress), err
+		if !r.Start.IsZero() {
 			rec.Start, rec.Uncertainty, rec.Duration = r.Start, r.Uncertainty, r.Duration
 		}
 	}
 	return rec, true
-}
-
-// current returns sp's result, or else what is known of it. It never stalls.
-func (sp *spanState) current() Record {
-	rec, open := sp.look(gputime.Survey{})
-	if !open {
-		_, rec = sp.outcome()
-	}
-	return rec
 }

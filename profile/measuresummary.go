@@ -2,12 +2,12 @@ package profile
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/cuevent/cuevent/internal/text"
+	"github.com/cuevent/cuevent/profile/internal/bench"
 )
 
 // leastWork is less than any kernel or copy takes.
@@ -110,30 +110,21 @@ func perSecond(rate float64, unit string) string {
 	return fmt.Sprintf("%.4g %s%s/s", rate, prefixes[0], unit)
 }
 
-// with fills in what follows from the samples, of which there must be some.
-func (s Summary) with(samples []time.Duration, p plan) Summary {
-	if p.keep {
-		s.times = &samples
+// summarize describes the samples of one piece of work in a result.
+func summarize(samples bench.Samples, r bench.Result, p plan) Summary {
+	times := bench.Sorted(samples.Times)
+	s := Summary{
+		Samples: len(times), Runs: samples.Runs, Empty: r.Empty, Held: r.Held,
+		Median: bench.Quantile(times, 0.5), Mean: bench.Mean(times),
+		Min: times[0], P5: bench.Quantile(times, 0.05), P95: bench.Quantile(times, 0.95), Max: times[len(times)-1],
+		ClockMHz: r.Clock.MedianMHz, MinClockMHz: r.Clock.MinMHz, MaxClockMHz: r.Clock.MaxMHz,
+		Slowed: r.Clock.Fell || r.Clock.HeldDownBy != "", SlowedBy: r.Clock.HeldDownBy,
 	}
-	times := sorted(samples)
-	s.Samples, s.Median, s.Mean = len(times), quantile(times, 0.5), mean(times)
-	s.Min, s.P5, s.P95, s.Max = times[0], quantile(times, 0.05), quantile(times, 0.95), times[len(times)-1]
+	if p.keep {
+		s.times = &samples.Times
+	}
 	if seconds := s.Median.Seconds(); seconds > 0 {
 		s.BytesPerSecond, s.FlopsPerSecond = float64(p.bytes)/seconds, float64(p.flops)/seconds
 	}
 	return s
-}
-
-func sorted(times []time.Duration) []time.Duration { return slices.Sorted(slices.Values(times)) }
-
-func mean(times []time.Duration) (total time.Duration) {
-	for _, d := range times {
-		total += d
-	}
-	return total / time.Duration(len(times))
-}
-
-// quantile is the sample of the nearest rank.
-func quantile(sorted []time.Duration, q float64) time.Duration {
-	return sorted[max(int(math.Ceil(q*float64(len(sorted))))-1, 0)]
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/cuevent/cuevent/internal/text"
 	"github.com/cuevent/cuevent/internal/worker"
-	"github.com/cuevent/cuevent/profile/internal/gputime"
+	"github.com/cuevent/cuevent/profile/internal/replay"
 )
 
 // A sinkQueue feeds one sink from a goroutine of its own, so that the sink can delay
@@ -22,45 +22,48 @@ type sinkQueue struct {
 }
 
 func newSinkQueue(p *Profiler, sink Sink) *sinkQueue {
-	o := &sinkQueue{p: p, sink: sink}
-	o.queue.Limit = max(leastBacklog, p.maxInFlight)
+	q := &sinkQueue{p: p, sink: sink}
+	q.queue.Limit = max(leastBacklog, p.maxInFlight)
 	if p.inGraphs {
-		o.queue.Limit = max(o.queue.Limit, gputime.RingSize) // one read can give that many
+		q.queue.Limit = max(q.queue.Limit, replay.RingSize) // one read can give that many
 	}
-	return o
+	return q
 }
 
 // A finished is a span, or one replay of a span, that has its result.
 type finished interface {
-	// outcome returns its record, and the context whose values go to the sinks with that.
-	outcome() (context.Context, Record)
+	// result returns its record, and the context whose values go to the sinks with that.
+	result() (context.Context, Record)
 }
 
 // send gives r, which alone holds so many bytes of attributes and links, to the sinks. It does not block.
 func (p *Profiler) send(r finished, bytes int) {
-	for _, o := range p.queues {
-		if d := (delivery{o, r, bytes}); !o.hold(bytes) || !o.queue.Push(d) {
-			o.hold(-bytes)
+	for _, q := range p.queues {
+		queued := q.addBytes(bytes) && q.queue.Push(delivery{q, r, bytes})
+		if !queued {
+			q.addBytes(-bytes)
 			p.lose(undelivered, 1)
 		}
 	}
 }
 
-// hold changes the bytes in the queue, and reports whether they fit.
-func (o *sinkQueue) hold(bytes int) bool {
-	return bytes == 0 || o.bytes.Add(int64(bytes)) <= int64(roomFor(o.p.maxInFlight))
+// addBytes changes the count of bytes in the queue, and reports whether they fit.
+func (q *sinkQueue) addBytes(bytes int) (fit bool) {
+	return bytes == 0 || q.bytes.Add(int64(bytes)) <= int64(roomFor(q.p.maxInFlight))
 }
 
 // flush waits for the records so far, and reports false if cancel is closed first.
-func (o *sinkQueue) flush(cancel <-chan struct{}) bool {
-	for o.flushed != nil && !o.queue.Push(delivery{to: o}) {
-		if !o.queue.Flush(cancel) {
-			return false
+func (q *sinkQueue) flush(cancel <-chan struct{}) bool {
+	for {
+		// An Observer is told after those records. If the queue has no room for that, it is emptied first.
+		queued := q.flushed == nil || q.queue.Push(delivery{to: q})
+		if done := q.queue.Flush(cancel); queued || !done {
+			return done
 		}
 	}
-	return o.queue.Flush(cancel)
 }
 
+// A delivery is one call of a sink.
 type delivery struct {
 	to    *sinkQueue
 	span  finished // nil for the call of flushed
@@ -68,27 +71,28 @@ type delivery struct {
 }
 
 func (d delivery) Run() {
-	o, returned := d.to, false
+	q, returned := d.to, false
 	defer func() {
-		if o.hold(-d.bytes); returned {
+		q.addBytes(-d.bytes)
+		if returned {
 			return
 		}
 		if d.span != nil {
-			o.p.lose(undelivered, 1)
+			q.p.lose(undelivered, 1)
 		}
-		if cause := recover(); !o.logged {
-			o.logged = true
+		if cause := recover(); !q.logged {
+			q.logged = true
 			slog.Error("cuevent: a profile sink panicked; later panics are only counted", "panic", text.Value(cause))
 		}
 	}()
 	if d.span == nil {
-		o.flushed()
+		q.flushed()
 	} else {
-		ctx, rec := d.span.outcome()
-		if _, onlyKeeps := o.sink.(*Recorder); !onlyKeeps && rec.Device >= 0 {
-			o.p.revealSpans()
+		ctx, rec := d.span.result()
+		if _, onlyKeeps := q.sink.(*Recorder); !onlyKeeps && rec.Device >= 0 {
+			q.p.noteSpansSeen()
 		}
-		o.sink.Handle(valuesOf(ctx), rec)
+		q.sink.Handle(valuesOf(ctx), rec)
 	}
 	returned = true
 }

@@ -10,15 +10,18 @@ import (
 	"github.com/cuevent/cuevent/internal/life"
 )
 
-// A spanGuard finds a Span that is dropped without End. Until then it also keeps the caller's
-// values for the span. They may point to the Span, so if the profiler kept them it would never
-// become unreachable. Only the Span refers to its guard.
+// A spanGuard fails a span that the program drops without End, which would otherwise stay in flight
+// for ever. Only the Span refers to its guard, so the garbage collector finds both unreachable together.
+//
+// From Start to End the guard also holds the caller's context and attributes. Those may point back to the
+// Span, as a context that carries it does. If the profiler held them, the Span would never be unreachable.
 type spanGuard struct {
 	drop *life.DropGuard[spanState]
 	self weak.Pointer[spanGuard]
 	spanValues
 }
 
+// spanValues are what the caller gave to a span.
 type spanValues struct {
 	ctx   context.Context
 	attrs []slog.Attr // replaced and never changed, since records share them
@@ -34,18 +37,18 @@ var guards = sync.Pool{New: func() any {
 // guardedValues are a span's values, which its guard may have for a time.
 type guardedValues struct {
 	mu    sync.Mutex
-	own   spanValues              // while guard has them, only those that can point to nothing
+	own   spanValues              // while a guard has them, a copy of the attributes that hold no pointer
 	guard weak.Pointer[spanGuard] // zero if no guard has them
 	links []uint64
 	cut   bool // the span has been counted as truncated
 }
 
-// newGuard returns a guard of sp, which has its values until release.
+// newGuard returns a guard of sp, which has its values until giveBack.
 func (sp *spanState) newGuard() *spanGuard {
 	g, v := guards.Get().(*spanGuard), &sp.values
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if sp.decided.Load() {
+	if sp.hasResult.Load() {
 		return g // its result needs the values now
 	}
 	g.drop.Guard(sp)
@@ -65,8 +68,8 @@ func canPoint(a slog.Attr) bool {
 	return kind == slog.KindAny || kind == slog.KindLogValuer || kind == slog.KindGroup && slices.ContainsFunc(a.Value.Group(), canPoint)
 }
 
-// release gives sp its values back, and recycles g.
-func (g *spanGuard) release(sp *spanState) {
+// giveBack gives sp its values back, and recycles g.
+func (g *spanGuard) giveBack(sp *spanState) {
 	v := &sp.values
 	v.mu.Lock()
 	if v.guard == g.self {
@@ -78,8 +81,9 @@ func (g *spanGuard) release(sp *spanState) {
 	guards.Put(g)
 }
 
-// reclaim keeps the values for a span's result, or what is left of them if the Span has been dropped.
-func (v *guardedValues) reclaim() {
+// takeFromGuard takes the values back for a result that comes before End. If the Span has been dropped, they
+// have gone with it, and only the plain attributes are left.
+func (v *guardedValues) takeFromGuard() {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if g := v.guard.Value(); g != nil {
@@ -105,7 +109,8 @@ func (v *guardedValues) current() *spanValues {
 
 // setAttrs is called with v.mu held.
 func (v *guardedValues) setAttrs(attrs []slog.Attr) {
-	if v.own.attrs = attrs; v.guard.Value() != nil {
-		v.current().attrs, v.own.attrs = attrs, withoutPointers(attrs)
+	v.own.attrs = attrs
+	if g := v.guard.Value(); g != nil {
+		g.attrs, v.own.attrs = attrs, withoutPointers(attrs)
 	}
 }

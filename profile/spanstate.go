@@ -1,15 +1,11 @@
 package profile
 
 import (
-	"context"
-	"errors"
 	"sync/atomic"
 	"time"
 
-	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/internal/core"
 	"github.com/cuevent/cuevent/internal/life"
-	"github.com/cuevent/cuevent/internal/poll"
 	"github.com/cuevent/cuevent/internal/sleep"
 	"github.com/cuevent/cuevent/profile/internal/gputime"
 )
@@ -17,12 +13,23 @@ import (
 // A spanState is the part of a Span that the profiler holds on to. Keeping them apart
 // lets the garbage collector find a Span that will never be ended.
 //
+// A span on a stream goes through these steps. The first two are in this file, and the rest in spanresult.go.
+//
+//  1. begin records its first event.
+//  2. end records its second, and adds it to the profiler's gputime.Reader.
+//  3. setResult stores its times, once its work has run. The Reader does that within some milliseconds, or
+//     sooner a goroutine that waits for the span. An error can become the result instead, at any step.
+//  4. publish queues it for the sinks, and takes it out of flight.
+//  5. release gives back its events, once no call is using them.
+//
+// A host span gets its result in step 2. A span in a graph gives way there to its capturedSpan.
+//
 // Much of a span's cost is in allocating this. So it holds no Record, which is made when needed.
 type spanState struct {
 	p        *Profiler
 	values   guardedValues
-	context  *core.ContextState // of which it is a user, unless its stream was closed or it has none
-	captured *graphSpan         // in place of device, if its stream was capturing
+	context  *core.ContextState // to which it has a reference; nil for a host span, or if its stream was closed
+	captured *capturedSpan      // in place of measurement, if its stream was capturing
 	task     *tracerTask        // if Go's execution tracer was on
 
 	// These are fixed once it is in flight.
@@ -40,115 +47,117 @@ type spanState struct {
 
 	endedAfter atomic.Int64 // one more than the nanoseconds from queued to Ended, or notEnded, neverEnded or ending
 	begun      atomic.Bool  // it has its first mark
-	ended      atomic.Bool  // End has finished, so the events can be read
-	ran        atomic.Bool  // the work has ended, but its reading was provisional
-	decided    atomic.Bool  // someone is writing, or has written, the result
+	ended      atomic.Bool  // End has recorded the second event, so both can be queried
+	hasRun     atomic.Bool  // the work is known to have ended
+	hasResult  atomic.Bool  // someone is writing, or has written, the result
 
-	// life is closed once the result is with the sinks. Until then it guards device.
-	life   life.Life
-	device gputime.Measurement
+	// life is closed once the span has been published. Whoever uses measurement enters it first.
+	life        life.Life
+	measurement gputime.Measurement
 }
 
+// The values of spanState.endedAfter that are not times.
 const (
 	notEnded   = -iota
 	neverEnded // the result came before End
 	ending     // End has been called, and may be stalled in the driver
 )
 
-// begin finishes what Profiler.start began, which has entered sp.life and may have met an error.
+// begin makes the first mark of a span that is in flight, and returns its Span. The caller has entered sp.life.
+// If before is not nil, begin ends that, and one mark serves both. If err is not nil, it is sp's result.
 func (sp *spanState) begin(s *core.Stream, before *Span, err error) *Span {
 	defer sp.exit()
-	handle := &Span{span: sp, stream: s}
-	followed := before != nil && before.end(sp)
-	if err == nil && !followed && sp.onDevice {
+	span := &Span{state: sp, stream: s}
+	sharesMark := before != nil && before.end(sp)
+	if err == nil && !sharesMark && sp.onDevice {
 		err = sp.markStart(s)
 	}
 	if err != nil {
 		sp.failOnDevice(err)
-		return handle
+		return span
 	}
 	sp.begun.Store(true)
-	// A cleanup runs outside any synctest bubble, and may not wake what is in one.
+	// A guard's cleanup would run outside any synctest bubble, from where it may not wake what is in one.
 	if !sleep.InBubble(sp.queued) {
-		handle.guard.Store(sp.newGuard())
+		span.guard.Store(sp.newGuard())
 	}
-	return handle
+	return span
 }
 
-func (sp *spanState) markStart(s *core.Stream) error {
+func (sp *spanState) markStart(s *core.Stream) (err error) {
 	const op = "Profiler.Start"
 	switch {
 	case sp.context == nil:
 		return s.Unusable(op)
 	case sp.captured != nil:
-		return sp.captured.markStart(op, sp.p, s)
+		sp.captured.marks, err = sp.p.replays.Begin(op, s)
+		return err
 	}
-	return sp.device.Begin(op, s, sp.queued, sp.p.breadcrumbs)
+	return sp.measurement.Begin(op, s, sp.queued, sp.p.breadcrumbs)
 }
 
+// exit ends a call that has entered sp.life. If sp was published meanwhile, the last such call releases it.
 func (sp *spanState) exit() {
 	if sp.life.Exit() {
-		release(sp)
+		sp.release()
 	}
 }
 
 // end makes the second mark, and reports whether that is also the first of next, which may be nil.
-func (sp *spanState) end(next *spanState, s *core.Stream) (followed bool) {
-	const op = "Span.End"
-	if !sp.endedAfter.CompareAndSwap(notEnded, ending) {
+func (sp *spanState) end(next *spanState, s *core.Stream) (sharesMark bool) {
+	if first := sp.endedAfter.CompareAndSwap(notEnded, ending); !first {
 		return false
 	}
-	if sp.task.end(); !sp.life.Enter() {
+	sp.task.end()
+	if !sp.life.Enter() {
 		return false
 	}
 	defer sp.exit()
-	var err error
-	switch {
-	case !sp.onDevice:
-		lasted := time.Since(sp.queued)
-		if next != nil {
-			lasted = next.queued.Sub(sp.queued)
-		}
-		sp.setEnded(lasted)
-		sp.finish(gputime.Reading{Start: sp.queued, Duration: lasted}, StateFinished, nil)
+	if !sp.onDevice {
+		sp.endOnHost(next)
 		return false
-	case sp.captured != nil:
-		if err = sp.captured.markEnd(op, s); err == nil {
-			sp.leaveToGraph()
-		}
-	default:
-		err = sp.device.End(op, sp)
-		sp.setEnded(time.Since(sp.queued))
-		sp.ended.Store(err == nil)
-		defer sp.context.WarnOfSharedQueues()
 	}
-	if err != nil {
+	if err := sp.markEnd(s); err != nil {
 		sp.failOnDevice(err)
+		return false
 	}
-	return err == nil && next != nil && next.follow(sp, s)
+	return next != nil && next.beginAtEndOf(sp)
 }
 
-// follow begins sp at the mark that before has just ended at. If it cannot, sp makes its own.
-func (sp *spanState) follow(before *spanState, s *core.Stream) bool {
+func (sp *spanState) endOnHost(next *spanState) {
+	lasted := time.Since(sp.queued)
+	if next != nil { // the two meet with no gap
+		lasted = next.queued.Sub(sp.queued)
+	}
+	sp.setEnded(lasted)
+	sp.finish(gputime.Reading{Start: sp.queued, Duration: lasted}, StateFinished, nil)
+}
+
+func (sp *spanState) markEnd(s *core.Stream) error {
+	const op = "Span.End"
+	if sp.captured != nil {
+		return sp.endInCapture(op, s)
+	}
+	return sp.measurement.End(op, s, func() {
+		sp.setEnded(time.Since(sp.queued))
+		sp.ended.Store(true)
+		sp.p.reader.Add(sp, &sp.measurement)
+	})
+}
+
+// beginAtEndOf begins sp at the mark that before has just ended at. If it reports false, sp must make its own.
+func (sp *spanState) beginAtEndOf(before *spanState) bool {
 	switch {
 	case sp.context == nil, (sp.captured == nil) != (before.captured == nil):
 		return false
 	case sp.captured != nil:
-		sp.captured.follow(before.captured)
+		sp.captured.marks = before.captured.marks.Next()
 		return true
 	}
-	return sp.device.Follow(s, &before.device) == nil
+	return sp.measurement.BeginAtEndOf(&before.measurement) == nil
 }
 
-// leaveToGraph ends a captured span without a record of its own: its replays give those.
-func (sp *spanState) leaveToGraph() {
-	if sp.decide(gputime.Reading{Start: sp.queued}, StateQueued, nil) {
-		sp.captured.activate(sp.asStarted())
-		retire(false, sp)
-	}
-}
-
-// setEnded fixes the Ended of a span that is ending.
+// setEnded fixes the Ended of a span that is ending, and does nothing to any other.
 func (sp *spanState) setEnded(after time.Duration) {
 	sp.endedAfter.CompareAndSwap(ending, int64(max(after, 0))+1)
 }
@@ -164,65 +173,6 @@ func (sp *spanState) endedAt() time.Time {
 	return time.Time{}
 }
 
-// Finished and Read implement core.Span.
-func (sp *spanState) Finished() bool { return sp.decided.Load() }
-
-func (sp *spanState) Read() bool { return sp.read(true) }
-
-// read decides an ended span if its work has run, and reports whether the caller
-// must then publish it. If patient, it leaves a provisional reading for later.
-func (sp *spanState) read(patient bool) bool {
-	if !sp.ended.Load() || !sp.life.Enter() {
-		return false
-	}
-	defer sp.exit()
-	r, ran, err := sp.device.Read(sp.queued)
-	if err != nil {
-		sp.failOnDevice(err)
-	}
-	if ran && patient && r.Provisional {
-		sp.ran.Store(true)
-		return false
-	}
-	return ran && sp.decide(r, StateFinished, nil)
-}
-
-// failOnDevice fails sp with an error from its context, and after a fault much else.
-func (sp *spanState) failOnDevice(err error) {
-	if !sp.decided.Load() && errors.Is(err, driver.ErrDeviceFault) {
-		sp.p.failContext(sp.context, err)
-	}
-	sp.fail(err)
-}
-
-// fail makes err the result, if sp has none. It does not block.
-func (sp *spanState) fail(err error) { sp.failAt(StateUnknown, err) }
-
-func (sp *spanState) failAt(state State, err error) {
-	sp.finish(gputime.Reading{Start: sp.queued}, state, err)
-}
-
-func (sp *spanState) finish(r gputime.Reading, state State, err error) {
-	if sp.decide(r, state, err) {
-		retire(true, sp)
-	}
-}
-
-// decide reports whether sp had no result. If so, the caller must publish it.
-func (sp *spanState) decide(r gputime.Reading, state State, err error) bool {
-	if sp.decided.Swap(true) {
-		return false
-	}
-	sp.values.reclaim()
-	if sp.endedAfter.CompareAndSwap(notEnded, neverEnded) {
-		sp.task.end()
-	} else if sp.endedAfter.Load() == ending {
-		sp.setEnded(time.Since(sp.queued))
-	}
-	sp.waited, sp.uncertainty, sp.duration, sp.state, sp.err = r.Start.Sub(sp.queued), r.Uncertainty, r.Duration, int8(state), err
-	return true
-}
-
 // asStarted returns a queued record, from the fields that a result does not change.
 func (sp *spanState) asStarted() Record { return sp.recordWith(sp.values.peek()) }
 
@@ -231,70 +181,4 @@ func (sp *spanState) recordWith(values spanValues, links []uint64) Record {
 		Name: sp.name, Attrs: values.attrs, ID: sp.id, Links: links, Device: int(sp.ordinal), Stream: sp.stream, StreamID: sp.streamID,
 		Queued: sp.queued, Ended: sp.endedAt(), Start: sp.queued, Stack: sp.stack, State: StateQueued,
 	}
-}
-
-// outcome implements finished, once the result has been written.
-func (sp *spanState) outcome() (context.Context, Record) {
-	values, links := sp.values.peek()
-	rec := sp.recordWith(values, links)
-	rec.Start, rec.Uncertainty, rec.Duration = sp.queued.Add(sp.waited), sp.uncertainty, sp.duration
-	rec.State, rec.Err = State(sp.state), sp.err
-	return values.ctx, rec
-}
-
-// await is wait for Span.Result.
-func (sp *spanState) await(ctx context.Context) (Record, error) {
-	if err := sp.wait(ctx); err != nil {
-		return Record{}, err
-	}
-	if sp.captured != nil && sp.err == nil {
-		rec, err := sp.captured.awaitFirst(ctx)
-		if err == nil {
-			sp.p.revealSpans()
-		}
-		return rec, err
-	}
-	if sp.err == nil {
-		sp.device.Reveal()
-	}
-	_, rec := sp.outcome()
-	return rec, nil
-}
-
-// wait parks until sp has its result. Its stream reads spans only every few milliseconds, so
-// it adds a watch of its own.
-func (sp *spanState) wait(ctx context.Context) error {
-	if sp.life.Closed() {
-		return nil
-	}
-	if sp.ended.Load() {
-		poller := &sp.context.Poller
-		if poller.Spin(ctx, sp.Place().Stream, sp.Poll) {
-			return nil
-		}
-		eager := &poll.Watch{Source: sp}
-		poller.Add(eager)
-		defer poller.Remove(eager)
-	}
-	select {
-	case <-sp.life.Done():
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-// Poll and Place implement poll.Source.
-func (sp *spanState) Poll() bool {
-	if sp.read(true) {
-		retire(true, sp)
-	}
-	return sp.life.Closed()
-}
-
-func (sp *spanState) Place() poll.Place {
-	if sp.ran.Load() || sp.decided.Load() {
-		return poll.Place{} // what is left to wait for is not the stream
-	}
-	return sp.device.Place()
 }

@@ -29,6 +29,7 @@ type watchdog struct {
 	panicked bool
 }
 
+// watched is what a watchdog remembers of a running span.
 type watched struct {
 	since    time.Time // it had begun by then
 	reported bool
@@ -43,22 +44,25 @@ func newWatchdog(p *Profiler, limit stallLimit) *watchdog {
 	return w
 }
 
-// watch is called once there is something new to watch.
-func (p *Profiler) watch() {
+// startWatchdogs is called once there is something new to watch.
+func (p *Profiler) startWatchdogs() {
 	for _, w := range p.watchdogs {
 		w.looks.Start(w.pause)
 	}
 }
 
+// look reports the spans that have reached the limit since the last look, and returns the pause before the next.
 func (w *watchdog) look() time.Duration {
+	// A span that is younger than one pause can wait for the next look. By then the Reader has taken nearly
+	// all of them, so a program that is not stalled has next to nothing asked of the driver.
 	before := time.Now()
-	found := w.p.survey()
+	found := w.p.findInFlight(w.pause)
 	now := time.Now()
 	running := map[uint64]watched{}
 	var stalled []Record
 	for _, s := range found {
 		if s.span != nil && errors.Is(s.Err, driver.ErrDeviceFault) {
-			s.span.failOnDevice(s.Err) // nothing else may, until it is ended
+			s.span.failOnDevice(s.Err) // nobody else asks the driver about a span that has not been ended
 		}
 		if s.State != StateRunning || s.Err != nil {
 			continue
@@ -81,13 +85,12 @@ func (w *watchdog) look() time.Duration {
 		}
 		running[s.ID] = state
 	}
-	if w.running = running; len(stalled) > 0 {
+	w.running = running
+	if len(stalled) > 0 {
 		slices.SortFunc(stalled, byAge)
 		w.call(stalled)
 	}
-	w.p.mu.Lock()
-	defer w.p.mu.Unlock()
-	if len(w.p.open)+len(w.p.graphs) == 0 {
+	if w.p.countOpen() == 0 && w.p.replays.Idle() {
 		return 0
 	}
 	return w.pause

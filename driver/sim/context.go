@@ -103,7 +103,7 @@ func (g *GPU) devicePrimaryCtxRetain(ordinal int) (driver.RawContext, driver.Res
 		}
 	}
 	c.retains++
-	core.Witnesses.Store(c.handle, (*witness)(g))
+	core.RaceDetectors.Store(c.handle, (*raceDetector)(g))
 	return driver.RawContext(c.handle), cuda.Success
 }
 
@@ -129,7 +129,7 @@ func (g *GPU) ctxCreate(ordinal int) (driver.RawContext, driver.Result) {
 		return 0, r
 	}
 	c.handle = g.contexts.add(c)
-	core.Witnesses.Store(c.handle, (*witness)(g))
+	core.RaceDetectors.Store(c.handle, (*raceDetector)(g))
 	return driver.RawContext(c.handle), r
 }
 
@@ -150,7 +150,7 @@ func (g *GPU) ctxDestroy(raw driver.RawContext) driver.Result {
 // emptyContext drops everything in c, which is ending. That still counts as leaked, as it
 // would be had another library kept the context alive.
 func (g *GPU) emptyContext(c *context) {
-	core.Witnesses.Delete(c.handle)
+	core.RaceDetectors.Delete(c.handle)
 	g.dropChildren(c, func(kind string, handle uintptr) {
 		g.problems.add("leak: %s %#x was not released before its context", kind, handle)
 	})

@@ -52,10 +52,10 @@ func (e *event) observe(p *point) {
 // noteSpan is the effect of a span's mark.
 func (g *GPU) noteSpan() { g.spansRun = race.Join(g.spansRun, g.playing.order) }
 
-// A witness is a GPU as a core.Witness.
-type witness GPU
+// A raceDetector is a GPU as a core.RaceDetector.
+type raceDetector GPU
 
-func (w *witness) NameStream(raw uintptr, name string) {
+func (w *raceDetector) NameStream(raw uintptr, name string) {
 	world.Lock()
 	defer world.Unlock()
 	if s := w.streams.live[raw]; s != nil {
@@ -63,7 +63,7 @@ func (w *witness) NameStream(raw uintptr, name string) {
 	}
 }
 
-func (w *witness) Hide(raw uintptr) {
+func (w *raceDetector) IgnoreQueries(raw uintptr) {
 	world.Lock()
 	defer world.Unlock()
 	if e := w.events.live[raw]; e != nil {
@@ -71,27 +71,28 @@ func (w *witness) Hide(raw uintptr) {
 	}
 }
 
-func (w *witness) Recording(raw uintptr) core.Witnessed {
+func (w *raceDetector) WorkBefore(raw uintptr) core.SimulatedWork {
 	world.Lock()
 	defer world.Unlock()
 	if e := w.events.live[raw]; e != nil && e.point != nil {
-		return witnessed{(*GPU)(w), e.point}
+		return recordedWork{(*GPU)(w), e.point}
 	}
 	return nil
 }
 
-func (w *witness) RevealSpans() {
+func (w *raceDetector) NoteSpansSeen() {
 	world.Lock()
 	defer world.Unlock()
 	w.spansRun.Observe()
 }
 
-type witnessed struct {
+// A recordedWork is a core.SimulatedWork.
+type recordedWork struct {
 	gpu   *GPU
 	point *point
 }
 
-func (w witnessed) Reveal() {
+func (w recordedWork) NoteSeen() {
 	world.Lock()
 	defer world.Unlock()
 	if w.point.reached { // a changed table can say so of one that is not
@@ -99,7 +100,7 @@ func (w witnessed) Reveal() {
 	}
 }
 
-func (w witnessed) Precede(context, raw uintptr) {
+func (w recordedWork) OrderBefore(context, raw uintptr) {
 	world.Lock()
 	defer world.Unlock()
 	s := w.gpu.streams.live[raw]

@@ -45,9 +45,6 @@ func (o Outcome) Succeeded() bool { return o < failed }
 // Answered reports whether o is a success, or the "not ready" of a query.
 func (o Outcome) Answered() bool { return o < failed || o == failed|cuda.ErrorNotReady }
 
-// NotMade stands for the outcome of a call that has not been made.
-const NotMade Outcome = math.MaxUint32
-
 // Float returns an out-parameter that is a float.
 func (o Outcome) Float() float32 { return math.Float32frombits(uint32(o)) }
 

@@ -11,7 +11,7 @@ import (
 )
 
 // The addresses of the assembly routines, which follow the C calling convention.
-var sequenceAddress, vigilAddress uintptr
+var sequenceAddress, standbyAddress uintptr
 
 // The runtime keeps cgocall linkable for purego. Without cgo it works only
 // because purego, which direct.go imports, has set the runtime up.
@@ -41,20 +41,20 @@ func (f *Func) Call(a0, a1 uintptr) Outcome {
 	return Outcome(cgocall(sequenceAddress, unsafe.Pointer(&request{f, a0, a1})))
 }
 
-// longestRest is well within the time that a check for leaked goroutines allows.
-const longestRest = 100 * time.Millisecond
+// longestStay is well within the time that a check for leaked goroutines allows.
+const longestStay = 100 * time.Millisecond
 
-type vigilCall struct {
+type standbyCall struct {
 	request request
 	timeout syscall.Timespec
 }
 
-// Call calls f, and goes on as the state says. It returns the last outcome. v must be on the heap.
-func (v *Vigil) Call(f *Func, a0 uintptr) Outcome {
-	v.vigilCall = vigilCall{request{f: f, a0: a0}, syscall.Timespec{Nsec: int64(longestRest)}}
-	return Outcome(cgocall(vigilAddress, unsafe.Pointer(v)))
+// Call calls f, and goes on as the state says. It returns the last outcome. s must be on the heap.
+func (s *Standby) Call(f *Func, a0 uintptr) Outcome {
+	s.standbyCall = standbyCall{request{f: f, a0: a0}, syscall.Timespec{Nsec: int64(longestStay)}}
+	return Outcome(cgocall(standbyAddress, unsafe.Pointer(s)))
 }
 
-func (v *Vigil) wake() {
-	_, _, _ = syscall.RawSyscall(sysFutex, uintptr(unsafe.Pointer(&v.state)), futexWakePrivate, 1)
+func (s *Standby) wake() {
+	_, _, _ = syscall.RawSyscall(sysFutex, uintptr(unsafe.Pointer(&s.state)), futexWakePrivate, 1)
 }

@@ -22,12 +22,12 @@ func (f *Func) Call(a0, a1 uintptr) Outcome {
 	return Outcome(frame.Word(0))
 }
 
-type vigilCall struct{}
+type standbyCall struct{}
 
 // Call calls f once.
-func (v *Vigil) Call(f *Func, a0 uintptr) Outcome {
-	v.vigilCall = vigilCall{}
+func (s *Standby) Call(f *Func, a0 uintptr) Outcome {
+	s.standbyCall = standbyCall{}
 	return f.Call(a0, 0)
 }
 
-func (*Vigil) wake() {}
+func (*Standby) wake() {}

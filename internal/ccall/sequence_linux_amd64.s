@@ -5,8 +5,8 @@
 
 GLOBL ·sequenceAddress(SB), NOPTR|RODATA, $8
 DATA ·sequenceAddress(SB)/8, $sequence<>(SB)
-GLOBL ·vigilAddress(SB), NOPTR|RODATA, $8
-DATA ·vigilAddress(SB)/8, $vigil<>(SB)
+GLOBL ·standbyAddress(SB), NOPTR|RODATA, $8
+DATA ·standbyAddress(SB)/8, $standby<>(SB)
 
 // Its variables, on the thread's own stack.
 #define ARG0 0(SP)
@@ -177,29 +177,29 @@ done:
 	POPQ  BX
 	RET
 
-// Outcome vigil(Vigil *v), for a function with no out-parameter.
-TEXT vigil<>(SB), NOSPLIT|NOFRAME, $0
+// Outcome standby(Standby *s), for a function with no out-parameter.
+TEXT standby<>(SB), NOSPLIT|NOFRAME, $0
 	PUSHQ BX
 	MOVQ  DI, BX
 
 call:
-	LEAQ  (Vigil_vigilCall+vigilCall_request)(BX), DI
+	LEAQ  (Standby_standbyCall+standbyCall_request)(BX), DI
 	CALL  sequence<>(SB)
 	TESTL AX, AX
 	JNZ   done
 
-	// This returns at once unless the state is rest.
-	LEAQ Vigil_state(BX), DI
+	// This returns at once unless the state is stay.
+	LEAQ Standby_state(BX), DI
 	MOVL $const_futexWaitPrivate, SI
-	MOVL $const_rest, DX
-	LEAQ (Vigil_vigilCall+vigilCall_timeout)(BX), R10
+	MOVL $const_stay, DX
+	LEAQ (Standby_standbyCall+standbyCall_timeout)(BX), R10
 	MOVL $const_sysFutex, AX
 	SYSCALL
 
-	MOVL $const_again, AX
+	MOVL $const_callAgain, AX
 	MOVL $const_comeBack, CX
 	LOCK
-	CMPXCHGL CX, Vigil_state(BX)
+	CMPXCHGL CX, Standby_state(BX)
 	JEQ  call
 	XORL AX, AX
 

@@ -5,8 +5,8 @@
 
 GLOBL ·sequenceAddress(SB), NOPTR|RODATA, $8
 DATA ·sequenceAddress(SB)/8, $sequence<>(SB)
-GLOBL ·vigilAddress(SB), NOPTR|RODATA, $8
-DATA ·vigilAddress(SB)/8, $vigil<>(SB)
+GLOBL ·standbyAddress(SB), NOPTR|RODATA, $8
+DATA ·standbyAddress(SB)/8, $standby<>(SB)
 
 // The offsets of its variables, on the thread's own stack.
 #define ARG0 16
@@ -140,32 +140,32 @@ done:
 	ADD $64, RSP
 	RET
 
-// Outcome vigil(Vigil *v), for a function with no out-parameter.
-TEXT vigil<>(SB), NOSPLIT|NOFRAME, $0
+// Outcome standby(Standby *s), for a function with no out-parameter.
+TEXT standby<>(SB), NOSPLIT|NOFRAME, $0
 	SUB  $16, RSP
 	STP  (R30, R19), (RSP)
 	MOVD R0, R19
 
 call:
-	ADD   $(Vigil_vigilCall+vigilCall_request), R19, R0
+	ADD   $(Standby_standbyCall+standbyCall_request), R19, R0
 	CALL  sequence<>(SB)
 	CBNZW R0, done
 
-	// This returns at once unless the state is rest.
-	ADD  $Vigil_state, R19, R0
+	// This returns at once unless the state is stay.
+	ADD  $Standby_state, R19, R0
 	MOVD $const_futexWaitPrivate, R1
-	MOVD $const_rest, R2
-	ADD  $(Vigil_vigilCall+vigilCall_timeout), R19, R3
+	MOVD $const_stay, R2
+	ADD  $(Standby_standbyCall+standbyCall_timeout), R19, R3
 	MOVD $const_sysFutex, R8
 	SVC
 
 	MOVD ZR, R0
-	ADD  $Vigil_state, R19, R1
+	ADD  $Standby_state, R19, R1
 	MOVD $const_comeBack, R4
 
 take:
 	LDAXRW (R1), R2
-	CMPW   $const_again, R2
+	CMPW   $const_callAgain, R2
 	BNE    done
 	STLXRW R4, (R1), R3
 	CBNZW  R3, take

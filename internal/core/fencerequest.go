@@ -4,79 +4,137 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cuevent/cuevent/internal/poll"
+	"github.com/cuevent/cuevent/internal/life"
 )
 
 // stallTime is how long a record must take to count as stalled. One that is not takes microseconds.
 const stallTime = 3 * time.Millisecond
 
-// A fenceRequest has a goroutine of its own make a fence, for callers that must not stall. All who
-// come before its record begins share it, so behind a stall a stream has one request in the driver
-// and one parked, however many wait or give up.
+// A fenceRequest has a goroutine of its own record a fence, for callers that must keep a deadline
+// even if that record stalls.
+//
+// All the callers who come before the record begins share one request, and its fence. So behind a
+// stall a stream has one request in the driver and one waiting for the turn, however many callers
+// wait or give up.
 type fenceRequest struct {
 	op      string
-	wrapper *Stream      // the first caller's, held until the record has been made
-	holders atomic.Int32 // the callers, and its goroutine
+	stream  *Stream      // the first caller's wrapper
+	members atomic.Int32 // the callers who have not left, and the request's own goroutine
 
-	began    atomic.Bool // its goroutine is running, since beganAt
-	beganAt  time.Time
-	hasEvent atomic.Bool
+	running   atomic.Bool // its goroutine has been running since runningAt
+	runningAt time.Time
+	hasEvent  atomic.Bool
 
-	done  chan struct{} // closed once there is a fence or an error
+	done  chan struct{} // closed once fence and err are final
 	fence *Fence
 	err   error
-
-	bellAt poll.Place // the zero Place unless a bell was set for it
 }
 
-// joinRequest returns a request for a fence behind the work queued so far, which the caller must
-// leave. It takes over a call that the caller has entered on s.
-func (s *Stream) joinRequest(op string) *fenceRequest {
-	state := s.State()
+// requestFence returns a request for a fence behind the work queued so far. The caller must have entered s,
+// and must call leave on the request. It must not call Exit: that is done here, or once the record has been made.
+func (s *Stream) requestFence(op string) *fenceRequest {
+	state := s.state
 	state.mu.Lock()
-	r, first := state.request, state.request == nil
-	if first {
-		r = &fenceRequest{op: op, wrapper: s, done: make(chan struct{})}
-		r.holders.Store(1)
+	r := state.request
+	isNew := r == nil
+	if isNew {
+		r = &fenceRequest{op: op, stream: s, done: make(chan struct{})}
+		r.members.Store(1)
 		state.request = r
 	}
-	r.holders.Add(1)
+	r.members.Add(1)
 	state.mu.Unlock()
-	switch {
-	case !first:
+
+	if !isNew {
 		s.Exit()
 		return r
-	case s.IsDefault(): // it needs only the context, and a call on it would delay its wrapper's Close
-		state.c.addLeavingUser()
+	}
+	if s.IsDefault() {
+		// A record on the default stream needs only the context. If it kept s entered, it would hold up
+		// the Close of the context's wrapper for as long as it stalled.
+		state.c.AddRef(ClosingRef)
 		s.Exit()
 	}
 	go r.run()
 	return r
 }
 
-// leave closes the fence after its last holder.
-func (r *fenceRequest) leave() {
-	if r.holders.Add(-1) != 0 {
-		return
+// run is the request's goroutine.
+func (r *fenceRequest) run() {
+	r.runningAt = time.Now()
+	r.running.Store(true)
+	r.fence, r.err = r.record()
+	r.leave()
+	if r.stream.IsDefault() {
+		_ = r.stream.res.c.DropRef(ClosingRef, Later)
+	} else {
+		r.stream.Exit()
 	}
-	if r.fence != nil {
-		r.fence.finish()
+	close(r.done)
+}
+
+// record makes the fence. It returns nil and no error if every caller has left by then.
+func (r *fenceRequest) record() (*Fence, error) {
+	state := r.stream.state
+	event, err := state.c.fences.takeWithoutStalling(state, r.closeIfAbandoned)
+	if event == nil {
+		r.closeToNewcomers()
+		return nil, err
 	}
-	if r.bellAt.Stream != 0 {
-		r.wrapper.owner.c.Poller.EndOffer(r.bellAt, r.fence != nil && r.fence.Reached())
+	r.hasEvent.Store(true)
+	position := state.Turn.TakeSoon() // ahead of other records, or a stream that is merely busy would look stalled
+	defer state.Turn.End()
+	r.closeToNewcomers() // a caller who comes later may have queued work that this record does not cover
+	if r.isAbandoned() {
+		state.c.fences.giveBack(state, event)
+		return nil, nil
+	}
+	return r.stream.recordFence(r.op, event, position)
+}
+
+// isAbandoned reports whether every caller has left. It is for the request's own goroutine.
+func (r *fenceRequest) isAbandoned() bool { return r.members.Load() == 1 }
+
+// closeToNewcomers makes later callers start a new request.
+func (r *fenceRequest) closeToNewcomers() {
+	state := r.stream.state
+	state.mu.Lock()
+	defer state.mu.Unlock()
+	if state.request == r {
+		state.request = nil
 	}
 }
 
-// awaitUnlessStalled reports whether r is done, which it waits for unless the driver has stalled.
-func (r *fenceRequest) awaitUnlessStalled() bool {
+// closeIfAbandoned is closeToNewcomers if every caller has left, and reports whether that was so.
+func (r *fenceRequest) closeIfAbandoned() (abandoned bool) {
+	state := r.stream.state
+	state.mu.Lock()
+	defer state.mu.Unlock()
+	abandoned = r.isAbandoned()
+	if abandoned {
+		state.request = nil
+	}
+	return abandoned
+}
+
+// leave is called once by each member. The last one closes the fence, if it is still pending, since nobody else has it.
+func (r *fenceRequest) leave() {
+	if last := r.members.Add(-1) == 0; last && r.fence != nil {
+		r.fence.finish()
+	}
+}
+
+// awaitUnlessStalled waits until r is done and reports true, unless its record has stalled.
+func (r *fenceRequest) awaitUnlessStalled() (done bool) {
 	for {
 		pause := stallTime
-		if r.began.Load() {
-			pause -= time.Since(r.beganAt)
+		if r.running.Load() {
+			pause -= time.Since(r.runningAt)
 		}
-		// With an event and a free turn, its goroutine is short only of a processor.
-		if pause <= 0 && (!r.hasEvent.Load() || r.wrapper.State().Turn.Taken()) {
-			return isClosed(r.done)
+		// If it has an event and nobody has the turn, it is not in the driver. It is only short of a processor.
+		inDriver := !r.hasEvent.Load() || r.stream.state.Turn.Taken()
+		if pause <= 0 && inDriver {
+			return life.IsClosed(r.done)
 		}
 		select {
 		case <-r.done:
@@ -84,60 +142,4 @@ func (r *fenceRequest) awaitUnlessStalled() bool {
 		case <-time.After(max(pause, stallTime/16)):
 		}
 	}
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
-}
-
-func (r *fenceRequest) run() {
-	r.beganAt = time.Now()
-	r.began.Store(true)
-	r.fence, r.err = r.record()
-	r.leave()
-	if s := r.wrapper; s.IsDefault() {
-		s.owner.c.RemoveLeavingUser()
-	} else {
-		s.Exit()
-	}
-	close(r.done)
-}
-
-// record returns nil and no error if every caller has given up.
-func (r *fenceRequest) record() (*Fence, error) {
-	state := r.wrapper.State()
-	event, err := state.c.fences.obtain(state, func() bool { return r.stopJoining(false) })
-	if event == nil {
-		r.stopJoining(true)
-		return nil, err
-	}
-	r.hasEvent.Store(true)
-	position := state.Turn.TakeSoon() // or a busy stream would look stalled
-	defer state.Turn.End()
-	if r.stopJoining(true) {
-		state.c.fences.giveBack(event)
-		return nil, nil
-	}
-	// The bell goes first, or work that another thread launches could come between and hold it up.
-	if place := state.At(position); state.c.Poller.OfferBell(place, func(b poll.Bell) bool { return b.(*bell).setIn(r.wrapper) }) {
-		r.bellAt = place
-	}
-	return r.wrapper.recordFence(r.op, event, position)
-}
-
-// stopJoining reports whether every caller has given up. If so, or if always is set, later
-// callers get a new request.
-func (r *fenceRequest) stopJoining(always bool) (abandoned bool) {
-	state := r.wrapper.State()
-	state.mu.Lock()
-	defer state.mu.Unlock()
-	if abandoned = r.holders.Load() == 1; state.request == r && (abandoned || always) {
-		state.request = nil
-	}
-	return abandoned
 }

@@ -9,8 +9,9 @@ import (
 
 // These are read for each context as it is first opened.
 const (
-	envBells          = "CUEVENT_BELLS"
-	envHardwareQueues = "CUDA_DEVICE_MAX_CONNECTIONS"
+	envBells = "CUEVENT_BELLS"
+	// EnvHardwareQueues is the driver's own variable.
+	EnvHardwareQueues = "CUDA_DEVICE_MAX_CONNECTIONS"
 )
 
 // bellsAllowed takes a setting that it cannot read for an attempt to switch them off, which is the safer way.
@@ -28,7 +29,7 @@ func bellsAllowed() bool {
 // hardwareQueues returns how many the streams of a context share. It assumes the worst of a setting that it cannot read.
 func hardwareQueues() int {
 	const byDefault, most = 8, 32
-	setting := strings.TrimSpace(os.Getenv(envHardwareQueues))
+	setting := strings.TrimSpace(os.Getenv(EnvHardwareQueues))
 	if setting == "" {
 		return byDefault
 	}

@@ -1,7 +1,6 @@
 package core
 
 import (
-	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -16,137 +15,109 @@ import (
 // the order of what has been recorded on it, which is the order in which that will end.
 // It outlives them for as long as it has pending fences or spans.
 type StreamState struct {
-	// Turn is held to record a fence or a span, so that behind a stall one goroutine is in the
-	// driver and the rest are parked. Its numbers are the positions in the stream.
+	// Turn is held to record a private event, so that behind a stall one goroutine is in the driver and
+	// the rest are parked. The number of the turn is that record's position in the stream.
 	Turn life.Turn
 
-	c          *ContextState
-	id         uint64          // never 0, and never used again
-	name       string          // as the user gave it
-	label      string          // the name, or something to show in its place
-	firstOwner streamOwnership // its first wrapper's, kept here to save an allocation
-	wrappers   int             // guarded by c.streamsMu
+	c        *ContextState
+	id       uint64 // never 0, and never used again
+	name     string // as the user gave it
+	label    string // the name, or something to show in its place
+	wrappers int    // guarded by c.streamsMu
 
-	reached    atomic.Uint64 // the position of a span that has run
-	hasReserve atomic.Bool   // one of its fences has an event from the reserve
+	usesReserve atomic.Bool // one of its fences has an event from the context's reserve
 
-	mu        sync.Mutex    // guards the fields below; never held across a driver call
-	request   *fenceRequest // the one that has yet to begin its record
-	fences    backlog[*Fence]
-	listed    bool // in c.fences.streams
-	spans     backlog[Span]
-	spanCount int32       // added and not yet removed
-	reader    *spanReader // watched while spanCount is not 0
+	mu      sync.Mutex    // guards the fields below; never held across a driver call
+	request *fenceRequest // the one that callers can still join, since it has yet to begin its record
+	fences  Backlog[*Fence]
+	listed  bool // it is in c.fences.busyStreams
 }
 
 var lastStreamID atomic.Uint64
 
-// addStreamWrapper returns the ownership for one more wrapper of a raw stream. A stream that
+// addStreamWrapper returns the state for one more wrapper of a raw stream. A stream that
 // has just been created inherits nothing from an earlier one at its address.
-func (c *ContextState) addStreamWrapper(raw uintptr, role Role, name string) (o *streamOwnership) {
+func (c *ContextState) addStreamWrapper(raw uintptr, role Role, name string) *StreamState {
 	c.streamsMu.Lock()
 	defer c.streamsMu.Unlock()
-	switch s := c.streams[raw]; {
-	case cuda.IsDefaultStream(raw):
-		o = &streamOwnership{state: &c.defaultStream}
+	s := c.streams[raw]
+	if cuda.IsDefaultStream(raw) {
+		s = &c.defaultStream
 		c.usesDefault.Store(true)
-	case s != nil && role != Created:
-		o = &streamOwnership{state: s}
-	default:
-		s = &StreamState{c: c, id: lastStreamID.Add(1), name: name, label: text.Shorten(name, text.MaxName)}
-		if name == "" {
-			s.label = string(strconv.AppendUint(append(make([]byte, 0, 32), "stream 0x"...), uint64(raw), 16))
-		} else if c.Witness != nil {
-			c.Witness.NameStream(raw, s.label)
-		}
-		c.streams[raw], s.firstOwner.state, o = s, s, &s.firstOwner
+	} else if s == nil || role == Created {
+		s = c.newStreamState(raw, name)
+		c.streams[raw] = s
 	}
-	o.c, o.handle, o.role = c, handle{"stream", raw}, role
-	o.state.wrappers++
-	return o
+	s.wrappers++
+	return s
 }
 
-// removeWrapper undoes addStreamWrapper, before the stream is destroyed and its handle reused.
+func (c *ContextState) newStreamState(raw uintptr, name string) *StreamState {
+	s := &StreamState{c: c, id: lastStreamID.Add(1), name: name, label: text.Shorten(name, text.MaxName)}
+	if name == "" {
+		s.label = "stream 0x" + strconv.FormatUint(uint64(raw), 16)
+	} else if c.Races != nil {
+		c.Races.NameStream(raw, s.label)
+	}
+	return s
+}
+
+// removeWrapper undoes addStreamWrapper. It must come before the stream is destroyed, since the driver then reuses its handle.
 func (s *StreamState) removeWrapper(raw uintptr, destroying bool) {
 	s.c.streamsMu.Lock()
 	defer s.c.streamsMu.Unlock()
-	if s.wrappers--; (s.wrappers == 0 || destroying) && s.c.streams[raw] == s {
+	s.wrappers--
+	if (s.wrappers == 0 || destroying) && s.c.streams[raw] == s {
 		delete(s.c.streams, raw)
 	}
 }
 
-// At returns the place that has a number from s.Turn.
-func (s *StreamState) At(n uint64) poll.Place { return poll.Place{Stream: s.id, Position: n} }
+// At returns the place in s of what was recorded in the turn with this number.
+func (s *StreamState) At(position uint64) poll.Place {
+	return poll.Place{Stream: s.id, Position: position}
+}
 
 // addFence is called in the turn in which f was recorded.
 func (s *StreamState) addFence(f *Fence) {
 	s.mu.Lock()
-	s.fences.add(f)
+	s.fences.Add(f)
 	listed := s.listed
 	s.listed = true
 	s.mu.Unlock()
 	if !listed {
-		s.c.fences.mu.Lock()
-		s.c.fences.streams.add(s)
-		s.c.fences.mu.Unlock()
+		s.c.fences.addBusyStream(s)
 	}
 }
 
-// Finished is for c.fences.streams, which must drop s if it reports true: s has no pending
-// fence, and its next one will list it again.
-func (s *StreamState) Finished() bool {
+// unlistIfIdle reports whether s has no pending fence. If so, the caller must take it off
+// c.fences.busyStreams, and its next fence will put it back.
+func (s *StreamState) unlistIfIdle() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.listed = len(s.fences.fromOldest()) > 0
+	s.listed = len(s.fences.SkipFinished()) > 0
 	return !s.listed
 }
 
-// settleFences polls the oldest fences until one is pending or limit have an outcome, which
-// gives their events back. It returns their number, and whether it stopped at a pending one.
-func (s *StreamState) settleFences(limit int) (settled int, pending bool) {
-	for ; settled < limit; settled++ {
-		if f := s.oldestFence(); f == nil || !f.Poll() {
-			return settled, f != nil
+// pollOldestFences polls the oldest fences until one is pending or limit have finished, which
+// gives their events back. It returns how many finished, and whether it stopped at a pending one.
+func (s *StreamState) pollOldestFences(limit int) (finished int, pending bool) {
+	for ; finished < limit; finished++ {
+		f := s.oldestFence()
+		if f == nil {
+			break
+		}
+		if !f.Poll() {
+			return finished, true
 		}
 	}
-	return settled, false
+	return finished, false
 }
 
 func (s *StreamState) oldestFence() *Fence {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if fences := s.fences.fromOldest(); len(fences) > 0 {
+	if fences := s.fences.SkipFinished(); len(fences) > 0 {
 		return fences[0]
 	}
 	return nil
-}
-
-// A backlog lists unfinished things, oldest first. Finishing one costs nothing here: it is
-// passed over from then on, and dropped when the list next needs room. So the list holds
-// at most about four times as many as were ever unfinished at once.
-type backlog[T interface{ Finished() bool }] struct {
-	entries []T
-	first   int // those before it are known to have finished
-}
-
-func (b *backlog[T]) add(entry T) {
-	if len(b.entries) == cap(b.entries) {
-		b.prune()
-		b.entries = slices.Grow(b.entries, len(b.entries))
-	}
-	b.entries = append(b.entries, entry)
-}
-
-// fromOldest returns the entries from the oldest unfinished one on, until b next changes.
-func (b *backlog[T]) fromOldest() []T {
-	for b.first < len(b.entries) && b.entries[b.first].Finished() {
-		b.first++
-	}
-	return b.entries[b.first:]
-}
-
-// prune drops the finished entries and returns the others, until b next changes.
-func (b *backlog[T]) prune() []T {
-	b.entries, b.first = slices.DeleteFunc(slices.Delete(b.entries, 0, b.first), T.Finished), 0
-	return b.entries
 }

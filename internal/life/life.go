@@ -1,126 +1,125 @@
-// Package life has what wrappers need to be used from any goroutine: a Life, by which a
-// handle is released once, after its last use, and a Signal, a Turn and a DropGuard.
+// Package life has what a value needs to be used from any goroutine: a Life, by which a handle is
+// released once, after its last use, and a Signal, a Turn and a DropGuard.
 package life
 
-import "sync/atomic"
-
-// A Life is a closed flag and a count of calls in flight. The zero value is open.
-//
-// Exactly one call of Exit or of a method that closes it is told to release the handle.
-type Life struct {
-	// Word is open to a user of the spare bits, and to hot paths that would otherwise not be inlined.
-	// They spell out Enter and Exit.
-	Word    atomic.Uint64
-	changed Signal // fires when l is closed, and when it has drained after CloseToDrain
-}
-
-// The fields of Life.Word. Its user may keep counts of its own from Spare up.
-const (
-	ClosedBit = 1 << 0
-	drainBit  = 1 << 1 // closed by CloseToDrain
-	OneCall   = 1 << 2 // counts the calls in flight, up to 16 million
-	Spare     = 1 << 26
-
-	Leave = 1<<64 - OneCall // is added to end a call
-	calls = Spare - OneCall
+import (
+	"context"
+	"sync/atomic"
 )
 
-// Enter begins a call, unless l is closed.
+// A Life is a closed flag and a count of calls in flight, in one word, so that no call can begin
+// once it is closed. The zero value is open.
+//
+// It decides who releases the thing that it guards. That is whoever closes it if no call is in
+// flight then, and otherwise the last call to exit. Exactly one caller is told to.
+type Life struct {
+	word    atomic.Uint64
+	changed Signal // fires when l is closed, and when the last call exits after CloseToDrain
+}
+
+// The parts of Life.word.
+const (
+	closedBit = 1 << 0
+	drainBit  = 1 << 1 // it was closed by CloseToDrain, whose caller does the releasing
+	oneCall   = 1 << 2 // the other bits count the calls in flight
+)
+
+// Enter begins a call and reports true, unless l is closed.
 func (l *Life) Enter() bool {
-	_, entered := l.AddUnless(OneCall, ClosedBit)
-	return entered
+	for {
+		w := l.word.Load()
+		if w&closedBit != 0 {
+			return false
+		}
+		if l.word.CompareAndSwap(w, w+oneCall) {
+			return true
+		}
+	}
 }
 
 // Exit ends a call, and reports whether the caller must release the handle.
-func (l *Life) Exit() bool {
-	word := l.Word.Add(Leave)
-	return word&ClosedBit != 0 && l.LeftClosed(word)
-}
-
-// AddUnless adds n unless the word has one of the bits, and returns the word as it then is.
-func (l *Life) AddUnless(n, bits uint64) (word uint64, added bool) {
-	for {
-		w := l.Word.Load()
-		if w&bits != 0 {
-			return w, false
-		}
-		if l.Word.CompareAndSwap(w, w+n) {
-			return w + n, true
-		}
-	}
-}
-
-// LeftClosed follows the end of a call that left a word with ClosedBit, and reports whether the
-// caller must release the handle.
-//
-//go:noinline
-func (l *Life) LeftClosed(word uint64) bool {
-	if word%Spare == ClosedBit|drainBit {
+func (l *Life) Exit() (release bool) {
+	w := l.word.Add(^uint64(oneCall - 1))
+	if w == closedBit|drainBit {
 		l.changed.Fire()
 	}
-	return word%Spare == ClosedBit
+	return w == closedBit
 }
 
 // Close refuses later calls, and reports whether the caller must release the
 // handle. If calls are in flight, that falls to the last Exit.
-func (l *Life) Close() bool {
-	_, release := l.CloseOnce()
+func (l *Life) Close() (release bool) {
+	_, release = l.CloseOnce()
 	return release
 }
 
 // CloseOnce is Close that also reports whether l was open.
 func (l *Life) CloseOnce() (first, release bool) {
-	w, first := l.close(ClosedBit)
-	return first, first && w&calls == 0
+	w, first := l.close(closedBit)
+	return first, w == 0
 }
 
 // CloseIfIdle closes l only if it is open and no call is in flight. If so it reports true,
 // and the caller must release the handle.
-func (l *Life) CloseIfIdle() bool {
-	w := l.Word.Load()
-	closed := w%Spare == 0 && l.Word.CompareAndSwap(w, w|ClosedBit)
-	if closed {
-		l.changed.Fire()
+func (l *Life) CloseIfIdle() (release bool) {
+	if !l.word.CompareAndSwap(0, closedBit) {
+		return false
 	}
-	return closed
+	l.changed.Fire()
+	return true
 }
 
 // CloseToDrain refuses later calls, and reports whether l was open. If so, the caller
-// must release the handle, after Drain.
-func (l *Life) CloseToDrain() bool {
-	_, first := l.close(ClosedBit | drainBit)
+// must call Drain and then release the handle.
+func (l *Life) CloseToDrain() (first bool) {
+	_, first = l.close(closedBit | drainBit)
 	return first
 }
 
 func (l *Life) close(bits uint64) (before uint64, first bool) {
 	for {
-		w := l.Word.Load()
-		if w&ClosedBit != 0 {
+		w := l.word.Load()
+		if w&closedBit != 0 {
 			return w, false
 		}
-		if l.Word.CompareAndSwap(w, w|bits) {
+		if l.word.CompareAndSwap(w, w|bits) {
 			l.changed.Fire()
 			return w, true
 		}
 	}
 }
 
-// Drain waits after CloseToDrain until no call is in flight.
+// Drain waits, after CloseToDrain, until no call is in flight.
 func (l *Life) Drain() {
-	l.changed.Await(nil, func() bool { return l.Word.Load()&calls == 0 })
+	l.changed.Await(nil, func() bool { return l.word.Load() < oneCall })
 }
 
 // Closed reports whether l refuses calls.
-func (l *Life) Closed() bool { return l.Word.Load()&ClosedBit != 0 }
+func (l *Life) Closed() bool { return l.word.Load()&closedBit != 0 }
 
 // Done returns a channel that is closed when l is.
 func (l *Life) Done() <-chan struct{} {
-	if !l.Closed() {
-		if next := l.changed.Next(); !l.Closed() {
-			return next
-		}
+	if l.Closed() {
+		return alreadyClosed
 	}
-	return alreadyClosed
+	next := l.changed.Next()
+	if l.Closed() { // it may have fired just before Next
+		return alreadyClosed
+	}
+	return next
+}
+
+// AwaitClosed blocks until l is closed, or else returns the error of ctx. If both have happened, it returns nil.
+func (l *Life) AwaitClosed(ctx context.Context) error {
+	if l.Closed() {
+		return nil
+	}
+	select {
+	case <-l.Done():
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 var alreadyClosed = func() <-chan struct{} {
@@ -128,3 +127,13 @@ var alreadyClosed = func() <-chan struct{} {
 	close(c)
 	return c
 }()
+
+// IsClosed reports whether a channel that is never sent to has been closed.
+func IsClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}

@@ -9,8 +9,10 @@ import (
 
 // A Turn is a lock that may be held across a driver call that stalls, so that the other
 // goroutines park instead of each taking a thread in the driver. Unlike a sync.Mutex, it
-// lets a synctest bubble's clock run while they wait. It numbers the turns, and what is done
-// out of turn, in the order of their start. The zero value is free.
+// lets a synctest bubble's clock run while they wait. The zero value is free.
+//
+// Each turn has a higher number than those before it. A stream's records are made in its Turn, so
+// those numbers give the order in which they will complete.
 type Turn struct {
 	last            atomic.Uint64 // odd while the turn is taken
 	parked, overdue atomic.Int32  // goroutines; the overdue ones go first
@@ -44,7 +46,8 @@ func (t *Turn) take(overdue bool) uint64 {
 			return n + 1
 		}
 		if tries%spins == 0 {
-			if since = cmp.Or(since, time.Now()); !overdue && time.Since(since) > patience {
+			since = cmp.Or(since, time.Now())
+			if !overdue && time.Since(since) > patience {
 				overdue = true
 				t.overdue.Add(1)
 			}
@@ -60,7 +63,8 @@ func (t *Turn) park(overdue bool) {
 		t.free.L = &t.mu
 	}
 	t.waking.Store(false) // End may have set it, and found nobody left to wake
-	if t.parked.Add(1); t.last.Load()%2 == 1 {
+	t.parked.Add(1)
+	if t.Taken() {
 		t.free.Wait()
 	} else if !overdue && t.overdue.Load() > 0 {
 		t.free.Signal() // in case this one was woken in place of an overdue one
@@ -72,7 +76,8 @@ func (t *Turn) park(overdue bool) {
 
 // End frees the turn. It wakes one goroutine at a time, or they would all spin and park again.
 func (t *Turn) End() {
-	if t.last.Add(1); t.parked.Load() > 0 && !t.waking.Swap(true) {
+	t.last.Add(1)
+	if t.parked.Load() > 0 && !t.waking.Swap(true) {
 		t.mu.Lock()
 		t.free.Signal()
 		t.mu.Unlock()
@@ -82,9 +87,10 @@ func (t *Turn) End() {
 // Taken reports whether anyone has the turn.
 func (t *Turn) Taken() bool { return t.last.Load()%2 == 1 }
 
-// Skip returns a number for something that is about to be done without waiting for the turn.
+// Skip returns a number for something that is about to be done without taking the turn, because it
+// is too cheap to be worth waiting for that.
 func (t *Turn) Skip() uint64 { return t.last.Add(2) }
 
-// InOrder is asked once that has been done. It reports whether it came after every turn
-// with a lower number, and before everything with a higher one.
+// InOrder is asked once the thing that skipped has been done. It reports whether its number can be
+// relied on: nobody had the turn when it began, and nobody has taken the turn or skipped since.
 func (t *Turn) InOrder(skipped uint64) bool { return skipped%2 == 0 && t.last.Load() == skipped }

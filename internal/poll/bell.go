@@ -8,13 +8,15 @@ import (
 	"github.com/cuevent/cuevent/internal/sleep"
 )
 
-// A Bell is an event behind a long wait's work, for which a thread sleeps in the driver. That is far
-// cheaper than polling, but it takes a hardware queue, and cannot be called off.
+// A Bell is a blocking-sync event behind a long wait's work, for which a thread sleeps in the driver.
+// That is far cheaper than polling, but it takes a hardware queue, and cannot be called off.
 type Bell interface {
-	// SetBehind sets it on a stream of its own, which can stall, and reports whether it did.
+	// SetBehind makes the bell ring once the source's event is complete, and reports whether it
+	// could. It can stall.
 	SetBehind(Lender) bool
-	// Await blocks until it rings, or longer if the vigil says so. It reports false for a failure.
-	Await(*ccall.Vigil) bool
+	// Await blocks until the bell rings, and after that for as long as the Standby says. It reports
+	// false for a failure.
+	Await(*ccall.Standby) bool
 	// Release gives it back. It never stalls.
 	Release()
 }
@@ -32,225 +34,202 @@ const (
 	// bellFrom is how long a wait must have lasted, or be expected to last, for a bell to be the cheaper.
 	bellFrom = 2 * time.Millisecond
 
-	// calm is how long after too many streams were watched they are taken to be idle.
+	// calm is how long no bell is set after too many streams were watched at once. Those streams are
+	// probably still busy between their waits, and a bell could take a hardware queue that they need.
 	calm = time.Second
 
-	// longestSetting is how long a lane's polls wait for a bell to be set, unless that has stalled.
+	// longestSetting is how long a lane's polls wait for its bell to be set. After that, the setting has stalled.
 	longestSetting = time.Millisecond
 )
 
-// A ringer is a bell that has been taken, and the goroutine that listens for it. If a poll sees its place
-// reached first, as an alarm's does, it is overtaken. It then rests, and the next wait can set it again.
-type ringer struct {
-	bell  Bell
-	vigil ccall.Vigil
+// A takenBell is a bell that the poller has taken for a place in a stream. One goroutine sets it, and
+// then listens for it. When it rings, that goroutine visits the stream's lane and gives the bell back.
+//
+// A poll may see the place reached before the bell rings, as the polls of an alarm usually do. The bell
+// is then overtaken. Its listener stays in C for a while, and the next long wait can set the bell again.
+type takenBell struct {
+	bell    Bell
+	standby ccall.Standby
 
 	// The poller's mu guards these.
-	place     Place
-	since     time.Time
-	inStream  bool
-	sure      bool // its ring proves the place reached; behind an event that a user may record again, it does not
-	setting   bool
-	unheard   bool // it is set, and no thread has been asked to wait for it
-	overtaken bool
-	listening bool // it has a goroutine
-	retired   bool // it could not be set again, so it may be stuck
+	place       Place
+	takenAt     time.Time
+	provesPlace bool // its ring means that the place has been reached, which is not so if a user can record the event again
+	setting     bool // a goroutine is in SetBehind
+	listening   bool // a goroutine is in Await
+	overtaken   bool
+	unusable    bool // it could not be set again, so it may be stuck
 }
 
-func wantsBell(h *history, age time.Duration) bool {
-	length, known := h.soonest(age)
-	return age >= bellFrom || known && length-age >= bellFrom
-}
-
-// ringerOf returns the one that a stream is waiting for, if any. A stream has only one.
-func (p *Poller) ringerOf(stream uint64) *ringer {
-	for _, r := range p.ringers {
-		if r.place.Stream == stream && !r.overtaken {
-			return r
+// bellOf returns the bell that is set, or being set, for a stream. A stream has at most one.
+func (p *Poller) bellOf(stream uint64) *takenBell {
+	for _, b := range p.bells {
+		if b.place.Stream == stream && !b.overtaken {
+			return b
 		}
 	}
 	return nil
 }
 
-// takeRinger returns one for the caller to set, or nil unless the place's stream can have a bell.
-func (p *Poller) takeRinger(place Place, inStream bool) (r *ringer) {
-	if p.Bells == nil || p.ringerOf(place.Stream) != nil || sleep.Saturated() {
-		return nil
-	}
-	now, queues := time.Now(), len(p.schedule)+1
-	if p.lanes[place.Stream] == nil {
-		queues++
-	}
-	for _, other := range p.ringers {
-		if !other.overtaken {
-			queues++
-		} else if other.listening && !other.setting && !other.unheard && !other.retired {
-			r = other
-		}
-	}
-	if queues > p.Bells.Queues() || now.Sub(p.thronged).Abs() < calm {
-		return nil
-	}
-	if r == nil {
-		bell := p.Bells.Take()
-		if bell == nil {
-			return nil
-		}
-		r = &ringer{bell: bell}
-		p.ringers = append(p.ringers, r)
-	}
-	r.place, r.since, r.inStream, r.sure, r.setting, r.overtaken = place, now, inStream, inStream, true, false
-	return r
+// canRelyOnBell reports whether a bell will ring no later than the first watch of a lane finishes.
+// While goroutines queue for processors, one that comes back from the driver is later than a poll.
+func (p *Poller) canRelyOnBell(l *lane) bool {
+	b := p.bellOf(l.stream)
+	return b != nil && !b.setting && b.place.Position <= l.watches[0].key && !sleep.Saturated()
 }
 
-// OfferBell is for a wait's place that is about to be recorded. If that wait is expected to be long, it
-// calls set to put a bell in the stream itself. There it takes no second queue, and cannot be held up.
-// If it reports true, EndOffer must follow.
-func (p *Poller) OfferBell(place Place, set func(Bell) bool) bool {
-	if p.Bells == nil {
+// isSettingBell reports whether driver calls are being made for a lane's bell. A wait must not end
+// during those, since its caller may then reset the device.
+func (p *Poller) isSettingBell(l *lane) bool {
+	b := p.bellOf(l.stream)
+	return b != nil && b.setting && time.Since(b.takenAt) < longestSetting
+}
+
+// setBellIfLong starts to set a bell behind the first watch of a lane, if that wait has been long or
+// is expected to be, and its stream can have one.
+func (p *Poller) setBellIfLong(l *lane, now time.Duration) {
+	age := now - l.firstAt
+	length, known := p.histories[l.stream].soonest(age)
+	long := age >= bellFrom || known && length-age >= bellFrom
+	source, lends := l.watches[0].item.Source.(Lender)
+	if !long || !lends || !p.hasRoomForBell(l) {
+		return
+	}
+	if b := p.takeBell(); b != nil {
+		_, b.provesPlace = source.(Marker)
+		b.place, b.takenAt, b.setting, b.overtaken = Place{l.stream, l.watches[0].key}, time.Now(), true, false
+		go p.setAndAwaitBell(b, source)
+	}
+}
+
+// hasRoomForBell reports whether a bell for a lane would leave enough hardware queues for other work.
+func (p *Poller) hasRoomForBell(l *lane) bool {
+	if p.Bells == nil || l.stream == 0 || p.bellOf(l.stream) != nil || sleep.Saturated() {
 		return false
 	}
-	var r *ringer
-	p.mu.Lock()
-	if wantsBell(p.histories[place.Stream], 0) {
-		r = p.takeRinger(place, true)
-	}
-	p.mu.Unlock()
-	return r != nil && p.noteSet(r, set(r.bell))
-}
-
-// EndOffer is called once nobody waits for the place. If that was reached before it
-// was watched, no thread enters the driver for its bell after the wait has returned.
-func (p *Poller) EndOffer(place Place, reached bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if r := p.ringerOf(place.Stream); reached && r != nil && r.unheard && r.place == place {
-		p.learnUnwatched(r)
-		p.overtake(place)
-		p.wakeIfNeeded()
-	}
-	p.listen()
-}
-
-// setBellBehind tries to give a lane a bell for its first watch.
-func (p *Poller) setBellBehind(l *lane) {
-	if lender, ok := l.watches[0].item.Source.(Lender); ok && l.stream != 0 {
-		if r := p.takeRinger(Place{l.stream, l.watches[0].key}, false); r != nil {
-			_, r.sure = lender.(Marker)
-			go func() {
-				p.noteSet(r, r.bell.SetBehind(lender))
-				p.mu.Lock()
-				defer p.mu.Unlock()
-				p.listen()
-			}()
+	queues := len(p.schedule) + 1
+	for _, b := range p.bells {
+		if !b.overtaken {
+			queues++
 		}
 	}
+	return queues <= p.Bells.Queues() && time.Since(p.crowdedAt).Abs() >= calm
 }
 
-// settingBehind reports whether a lane's bell is making calls. A wait must not end during those,
-// since its caller may then reset the device.
-func (p *Poller) settingBehind(l *lane) bool {
-	r := p.ringerOf(l.stream)
-	return r != nil && r.setting && !r.inStream && time.Since(r.since) < longestSetting
+// takeBell returns an overtaken bell whose listener is still there, or else a new one, or nil.
+func (p *Poller) takeBell() *takenBell {
+	for _, b := range p.bells {
+		if b.overtaken && b.listening && !b.setting && !b.unusable {
+			return b
+		}
+	}
+	bell := p.Bells.Take()
+	if bell == nil {
+		return nil
+	}
+	b := &takenBell{bell: bell}
+	p.bells = append(p.bells, b)
+	return b
 }
 
-// noteSet returns set.
-func (p *Poller) noteSet(r *ringer, set bool) bool {
+func (p *Poller) releaseBell(b *takenBell) {
+	p.bells = slices.DeleteFunc(p.bells, func(other *takenBell) bool { return other == b })
+	b.bell.Release()
+}
+
+// setAndAwaitBell has a goroutine of its own, since setting a bell can stall.
+func (p *Poller) setAndAwaitBell(b *takenBell, source Lender) {
+	if listen := p.endSetting(b, b.bell.SetBehind(source)); listen {
+		p.awaitBell(b)
+	}
+}
+
+// endSetting notes whether a bell was set, and reports whether the caller must listen for it.
+func (p *Poller) endSetting(b *takenBell, set bool) (listen bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	switch r.setting, r.unheard = false, set; {
+	b.setting = false
+	switch {
+	case set && b.listening:
+		b.standby.CallAgain()
 	case set:
-	case r.listening:
-		r.overtaken, r.retired = true, true
-		r.vigil.Dismiss()
+		b.listening, listen = true, true
+	case b.listening:
+		b.overtaken, b.unusable = true, true
+		b.standby.Leave()
 	default:
-		p.release(r)
+		p.releaseBell(b)
 	}
-	return set
+	if l := p.lanes[b.place.Stream]; l != nil && p.canRelyOnBell(l) {
+		p.reschedule(l, p.nextVisit(l, p.now())) // its next step is no longer needed
+	}
+	return listen
 }
 
-// listen gives each bell that is set a thread. That is left until the waiter is about to park, so
-// that a new goroutine follows it on its thread, which is much the cheapest way to run one.
-func (p *Poller) listen() {
-	for _, r := range p.ringers {
-		switch {
-		case !r.unheard:
-		case r.listening:
-			r.vigil.Again()
-		default:
-			r.listening = true
-			go p.awaitBell(r)
-		}
-		r.unheard = false
-	}
-}
-
-// Dismiss ends the goroutines that are only resting.
-func (p *Poller) Dismiss() {
+// awaitBell listens for b until it rings for a place that no poll has seen reached, or is not wanted again.
+func (p *Poller) awaitBell(b *takenBell) {
+	rang := b.bell.Await(&b.standby)
 	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, r := range p.ringers {
-		r.vigil.Dismiss()
-	}
-}
-
-func (p *Poller) release(r *ringer) {
-	p.ringers = slices.DeleteFunc(p.ringers, func(other *ringer) bool { return other == r })
-	r.bell.Release()
-}
-
-func (p *Poller) awaitBell(r *ringer) {
-	rang := r.bell.Await(&r.vigil)
-	p.mu.Lock()
-	for r.vigil.Wanted() {
+	for b.standby.TakeRequest() {
 		p.mu.Unlock()
-		rang = r.bell.Await(&r.vigil)
+		rang = b.bell.Await(&b.standby)
 		p.mu.Lock()
 	}
-	woke := false
-	if r.listening = false; !r.setting && !r.unheard {
-		p.release(r)
-		woke = !r.overtaken && p.answer(r, rang)
+	b.listening = false
+	wokeOthers := false
+	if !b.setting { // otherwise the goroutine that is setting it again will listen
+		p.releaseBell(b)
+		wokeOthers = !b.overtaken && p.visitForBell(b, rang)
 	}
 	p.mu.Unlock()
-	if woke {
+	if wokeOthers {
 		sleep.Yield() // to learn whether the processors are busy, in which case this was late
 	}
 }
 
-// answer makes the poll that a bell calls for, since waking the poller's thread would take as long again.
-// It reports whether that woke anyone.
-func (p *Poller) answer(r *ringer, rang bool) bool {
-	l := p.lanes[r.place.Stream]
-	if l == nil {
-		p.learnUnwatched(r)
+// visitForBell makes the visit that a bell calls for, since waking the poller's thread would take as
+// long again. It reports whether that finished any watch.
+func (p *Poller) visitForBell(b *takenBell, rang bool) bool {
+	l := p.lanes[b.place.Stream]
+	if l == nil { // the wait was given up, but the length of its work is still worth knowing
+		p.learn(b.place.Stream, estimateEnd(0, time.Since(b.takenAt)))
 		return false
 	}
-	defer p.wakeIfNeeded()
-	if rang && r.sure {
-		l.reached = max(l.reached, r.place.Position)
+	if rang && b.provesPlace {
+		l.reached = max(l.reached, b.place.Position)
 	}
-	p.visitSoon(l)
-	return !p.polling && p.visit(l)
+	if p.polling {
+		p.visitSoon(l)
+		return false
+	}
+	l.activeAt = p.now()
+	return p.visit(l)
 }
 
-// learnUnwatched is for a wait that ended before it was watched, or was given up.
-func (p *Poller) learnUnwatched(r *ringer) {
-	p.learn(r.place.Stream, estimateEnd(0, time.Since(r.since)))
+// visitSoon is for a lane that can rely on its bell no longer.
+func (p *Poller) visitSoon(l *lane) {
+	l.activeAt = p.now()
+	p.reschedule(l, visitTime{due: l.activeAt})
 }
 
-// overtake notes that a place has been seen reached.
-func (p *Poller) overtake(place Place) {
-	r := p.ringerOf(place.Stream)
-	if r == nil || r.place.Position > place.Position {
+// overtakeBell notes that a poll has seen a place reached, so no bell up to that place is needed.
+func (p *Poller) overtakeBell(place Place) {
+	b := p.bellOf(place.Stream)
+	if b == nil || b.place.Position > place.Position {
 		return
 	}
-	if r.unheard && !r.listening {
-		p.release(r)
-	}
-	r.overtaken, r.unheard = true, false
-	r.vigil.Rest()
-	if l := p.lanes[place.Stream]; l != nil && l.backstop { // a lane made during the poll may count on r
+	b.overtaken = true
+	b.standby.Stay()
+	if l := p.lanes[place.Stream]; l != nil && l.next.mayBeLate { // a watch that came during the poll may rely on b
 		p.visitSoon(l)
+	}
+}
+
+// DismissIdleListeners makes the listeners of overtaken bells give them back now.
+func (p *Poller) DismissIdleListeners() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, b := range p.bells {
+		b.standby.Leave()
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cuevent/cuevent/internal/ccall"
+	"github.com/cuevent/cuevent/internal/sleep"
 )
 
 const (
@@ -26,8 +27,8 @@ type bench struct {
 	Poller
 	polls, position atomic.Int64
 
-	taken, mostTaken, inStream, behind atomic.Int64
-	settingTakes, stuckFor             time.Duration // for a bell on a stream of its own
+	taken, mostTaken, behind atomic.Int64
+	settingTakes, stuckFor   time.Duration
 }
 
 func inBench(t *testing.T, bells bool, f func(*testing.T, *bench)) {
@@ -65,10 +66,10 @@ func (f *fakeBell) set(rings time.Time) bool {
 func (f *fakeBell) SetBehind(source Lender) bool {
 	f.behind.Add(1)
 	time.Sleep(f.settingTakes)
-	return f.set(source.(*timed).due.Add(ringTime + f.stuckFor))
+	return f.set(source.(interface{ dueAt() time.Time }).dueAt().Add(ringTime + f.stuckFor))
 }
 
-func (f *fakeBell) Await(*ccall.Vigil) bool {
+func (f *fakeBell) Await(*ccall.Standby) bool {
 	time.Sleep(time.Until(*f.rings.Load()))
 	return true
 }
@@ -77,14 +78,11 @@ func (f *fakeBell) Release() { f.taken.Add(-1) }
 
 func (*timed) Lend(func(uintptr)) {}
 
+func (s *timed) dueAt() time.Time { return s.due }
+
 // wait is a Stream.Wait for work that takes d. It returns how late it ended.
 func (b *bench) wait(stream uint64, d time.Duration) time.Duration {
-	place, rings := Place{stream, uint64(b.position.Add(1))}, time.Now().Add(d+ringTime)
-	b.OfferBell(place, func(bell Bell) bool {
-		b.inStream.Add(1)
-		return bell.(*fakeBell).set(rings)
-	})
-	_, seen := watch(&b.Poller, &b.polls, place, d)
+	_, seen := watch(&b.Poller, &b.polls, Place{stream, uint64(b.position.Add(1))}, d)
 	late := <-seen
 	time.Sleep(10 * us) // the next launch
 	return late
@@ -115,7 +113,7 @@ func TestAnAlarmCatchesASteadyStreamWithFewPolls(t *testing.T) {
 			assert.LessOrEqual(t, worst, shortestStep, d)
 			assert.LessOrEqual(t, polls, int64(12), d)
 			assert.LessOrEqual(t, b.mostTaken.Load(), int64(1), "an overtaken bell is set again")
-			assert.Equal(t, d > bellFrom, b.inStream.Load() > 0, d)
+			assert.Equal(t, d > bellFrom, b.behind.Load() > 0, d)
 		})
 	}
 }
@@ -246,6 +244,15 @@ type scripted struct {
 	poll  func() bool
 }
 
+// A lending source is a scripted one behind which a bell rings at about due.
+type lending struct {
+	scripted
+	due time.Time
+}
+
+func (*lending) Lend(func(uintptr)) {}
+func (s *lending) dueAt() time.Time { return s.due }
+
 func (s *scripted) Poll() bool   { return s.poll() }
 func (s *scripted) Place() Place { return s.place }
 
@@ -254,18 +261,18 @@ func TestAWaitThatArrivesAsItsStreamsBellIsOvertakenIsNotLeftToTheBackstop(t *te
 		b.learn(1, 10*ms) // enough for a bell, and not for an alarm
 		end := time.Now().Add(10 * ms)
 		ended := func() bool { return !time.Now().Before(end) }
-		require.True(t, b.OfferBell(Place{1, 3}, func(bell Bell) bool { return bell.(*fakeBell).set(end.Add(2 * ringTime)) }))
 		arrived, w := make(chan chan time.Duration, 1), new(Watch)
-		w.Source = &scripted{Place{1, 3}, func() bool {
+		w.Source = &lending{scripted{Place{1, 3}, func() bool {
 			if ended() {
 				b.Remove(w) // as a fence does, which ends the lane
 				_, seen := watch(&b.Poller, &b.polls, Place{1, 5}, ms)
 				arrived <- seen
 			}
 			return ended()
-		}}
+		}}, end.Add(ringTime)}
 		b.Add(w)
 		time.Sleep(10*ms - 50*us)
+		require.EqualValues(t, 1, b.behind.Load())
 		b.Add(&Watch{Source: &scripted{Place{1, 1}, ended}}) // before the bell, so it is polled
 		assert.LessOrEqual(t, <-<-arrived, ringTime)
 	})
@@ -278,6 +285,27 @@ func TestAWaitOutlastsTheSettingOfItsBellUnlessThatStalls(t *testing.T) {
 			assert.InDelta(t, want, b.wait(1, bellFrom+100*us), float64(earlyStep))
 		})
 	}
+}
+
+// A Go timer can fire a millisecond late, though never in a bubble. So this checks what the poller relies on.
+func TestAWaitThatArrivesJustBeforeATimerIsDueDoesNotRelyOnThatTimer(t *testing.T) {
+	inBench(t, true, func(t *testing.T, b *bench) {
+		sleepEnds := func() (due, latest time.Duration) {
+			synctest.Wait()
+			b.mu.Lock()
+			defer b.mu.Unlock()
+			return b.schedule[0].key - b.now(), b.wakesBy - b.now()
+		}
+		watch(&b.Poller, &b.polls, Place{1, 1}, time.Minute)
+		time.Sleep(100 * ms)
+		due, latest := sleepEnds()
+		require.Equal(t, due+sleep.TimerSlack, latest, "the bell's backstop is on a Go timer")
+
+		time.Sleep(due - us)
+		watch(&b.Poller, &b.polls, Place{2, 1}, ms)
+		_, latest = sleepEnds()
+		assert.LessOrEqual(t, latest, shortestStep)
+	})
 }
 
 func TestThePollerEndsWithItsLastWait(t *testing.T) {

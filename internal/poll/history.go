@@ -9,7 +9,7 @@ const (
 	remembered    = 12  // lengths for each stream
 	mostHistories = 256 // streams for each poller; beyond that, any one is forgotten
 
-	// overrun is how long after a remembered length it is still expected.
+	// overrun is by how much a wait can outlast a remembered length, and still be expected to have that length.
 	overrun = 100 * time.Microsecond
 )
 
@@ -18,10 +18,10 @@ const (
 type history struct {
 	latest, sorted [remembered]time.Duration
 	added          int
-	spun           time.Duration // by a wait that is about to be added
+	spun           time.Duration // how long a wait has spun that is about to be parked, which is part of its length
 }
 
-// learn adds to a stream's history.
+// learn adds the length of a wait to a stream's history.
 func (p *Poller) learn(stream uint64, length time.Duration) {
 	if stream == 0 {
 		return
@@ -46,7 +46,7 @@ func (p *Poller) learn(stream uint64, length time.Duration) {
 	slices.Sort(h.lengths())
 }
 
-// takeSpun returns how long a wait that is being added has already lasted.
+// takeSpun returns how long the wait that is being parked has spun, and forgets it.
 func (h *history) takeSpun() (spun time.Duration) {
 	if h != nil {
 		spun, h.spun = h.spun, 0
@@ -73,7 +73,7 @@ func (h *history) soonest(age time.Duration) (_ time.Duration, known bool) {
 }
 
 // alarm returns the next ages between which a wait is likely to end, since a third of the latest did.
-// A stream that alternates between two or three lengths has one for each. It is never if there is none.
+// A stream that alternates between two or three lengths has an alarm for each. With no alarm, both are never.
 func (h *history) alarm(age time.Duration) (from, to time.Duration) {
 	lengths := h.lengths()
 	for i, alike := 0, max(len(lengths)/3, 2); i+alike <= len(lengths); i++ {

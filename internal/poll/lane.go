@@ -2,110 +2,144 @@ package poll
 
 import "time"
 
-// A lane holds the watches of one stream, or one that has no place. It exists only while it has some.
+const (
+	// longestVisit is the most watches that one lane finishes before the others that are due get their visit.
+	longestVisit = 256
+
+	// burst is how many watches must finish in one visit for it to look ahead.
+	burst = 8
+)
+
+// A lane holds the watches of one stream, or one watch that has no place. It exists only while it has
+// some. To visit a lane is to poll its watches from the front. The poller's mu guards all that is here.
 type lane struct {
 	stream  uint64
 	watches minHeap[uint64, *Watch] // by position
-	index   int32                   // in the schedule
+	next    visitTime
+	index   int32 // in the schedule
 
-	active   time.Duration // when a watch last arrived or finished
-	began    time.Duration // when the first watch came first
-	pending  time.Duration // when that was last seen unfinished
-	reached  uint64        // a position that is known to have been, or 0
-	lazy     bool
-	backstop bool // its next visit is only in case its bell does not ring
+	activeAt  time.Duration // when a watch last arrived or finished
+	firstAt   time.Duration // when the first watch came first, which is what its age counts from
+	pendingAt time.Duration // when the first watch was last seen unfinished
+	reached   uint64        // a position that the stream is known to have reached, or 0
 }
 
-func (p *Poller) insert(w *Watch, place Place, now time.Duration) {
-	if w.lane = p.lanes[place.Stream]; w.lane == nil {
-		w.lane = &lane{stream: place.Stream, lazy: w.Lazy}
-		p.schedule.push(w.lane, never, &w.lane.index)
-		if place.Stream != 0 {
-			if p.lanes == nil {
-				p.lanes = map[uint64]*lane{}
-			}
-			p.lanes[place.Stream] = w.lane
+// insert puts w in the lane of its place, out of any other, and counts that as activity, which quickens the polls.
+func (p *Poller) insert(w *Watch) {
+	p.start()
+	now, place := p.now(), w.Source.Place()
+	if w.lane == nil || w.lane.stream != place.Stream {
+		p.remove(w)
+		w.lane = p.laneOf(place.Stream, now)
+		w.lane.watches.push(w, place.Position, &w.index)
+		if w.index == 0 {
+			w.lane.firstAt, w.lane.pendingAt = now-p.histories[place.Stream].takeSpun(), now
 		}
-		if p.Bells != nil && len(p.schedule) >= p.Bells.Queues() {
-			p.thronged = p.epoch.Add(now)
-		}
+		p.watched.Add(1)
 	}
-	if w.lane.watches.push(w, place.Position, &w.index); w.index == 0 {
-		w.lane.began, w.lane.pending = now-p.histories[place.Stream].takeSpun(), now
-	}
-	if !w.Lazy {
-		p.parked.Add(1)
+	l := w.lane
+	l.activeAt = now
+	p.setBellIfLong(l, now)
+	if next := p.nextVisit(l, now); next.latest() < l.next.latest() {
+		p.reschedule(l, next)
 	}
 }
 
+// laneOf returns the lane of a stream, which it makes if there is none. Stream 0 always gets a new one.
+func (p *Poller) laneOf(stream uint64, now time.Duration) *lane {
+	if l := p.lanes[stream]; l != nil {
+		return l
+	}
+	l := &lane{stream: stream, next: visitTime{due: never}}
+	p.schedule.push(l, never, &l.index)
+	if stream != 0 {
+		if p.lanes == nil {
+			p.lanes = map[uint64]*lane{}
+		}
+		p.lanes[stream] = l
+	}
+	if p.Bells != nil && len(p.schedule) >= p.Bells.Queues() {
+		p.crowdedAt = p.epoch.Add(now)
+	}
+	return l
+}
+
+// remove takes w out of its lane, if it is in one.
 func (p *Poller) remove(w *Watch) {
 	l := w.lane
 	if l == nil {
 		return
 	}
 	w.lane = nil
-	if !w.Lazy {
-		p.parked.Add(-1)
-	}
+	p.watched.Add(-1)
 	l.watches.remove(w.index)
 	if len(l.watches) == 0 {
 		p.schedule.remove(l.index)
 		delete(p.lanes, l.stream)
 	}
-}
-
-// visitSoon is for a lane that can count on its bell no longer.
-func (p *Poller) visitSoon(l *lane) {
-	l.active, l.backstop = time.Since(p.epoch), false
-	p.schedule.setKey(l.index, l.active)
+	if len(p.schedule) == 0 {
+		p.wake() // so that the goroutine ends
+	}
 }
 
 // visit polls from the front of a lane until a watch is unfinished, and reports whether
 // any has finished.
 func (p *Poller) visit(l *lane) bool {
-	finished, start := 0, time.Since(p.epoch)
-	if p.settingBehind(l) {
-		p.schedule.setKey(l.index, start+shortestStep)
+	finished, start := 0, p.now()
+	if p.isSettingBell(l) {
+		p.reschedule(l, visitTime{due: start + shortestStep})
 		return false
 	}
 	for len(l.watches) > 0 && finished < longestVisit {
-		first := l.watches[0]
-		if marker, ok := first.item.Source.(Marker); ok && first.key <= l.reached {
-			marker.Pass()
+		w, position := l.watches[0].item, l.watches[0].key
+		if marker, ok := w.Source.(Marker); ok && position <= l.reached {
+			marker.AssumeReached()
 		}
-		// A watch that has left the lane, or belongs in another, says nothing about the next.
-		if p.poll(first.item) {
-			if finished++; finished == 1 {
-				end := estimateEnd(l.pending, start)
-				p.learn(l.stream, max(end-l.began, 0))
-				l.began = end
+		if !p.poll(w) {
+			if w.lane != l {
+				continue // it was removed during its poll, so it says nothing about the next
 			}
-			if p.overtake(Place{l.stream, first.key}); finished == burst && len(l.watches) > burst {
-				p.lookAhead(l)
+			if w.Source.Place().Stream == l.stream {
+				break
 			}
-		} else if w := first.item; w.lane == l && w.Source.Place().Stream == l.stream {
-			break
-		} else if w.lane == l {
-			p.add(w)
+			p.insert(w) // it has lost or gained its place
+			continue
+		}
+		finished++
+		if finished == 1 {
+			end := estimateEnd(l.pendingAt, start)
+			p.learn(l.stream, max(end-l.firstAt, 0))
+			l.firstAt = end
+		}
+		p.overtakeBell(Place{l.stream, position})
+		if finished == burst && len(l.watches) > burst {
+			p.lookAhead(l)
 		}
 	}
 	if len(l.watches) > 0 {
-		due := time.Since(p.epoch)
-		if l.pending = start; finished > 0 {
-			l.active = due
+		now := p.now()
+		l.pendingAt = start
+		if finished > 0 {
+			l.activeAt = now
 		}
+		next := visitTime{due: now}
 		if finished < longestVisit {
-			due = p.nextDue(l, due)
+			p.setBellIfLong(l, now)
+			next = p.nextVisit(l, now)
 		}
-		p.schedule.setKey(l.index, due)
+		p.reschedule(l, next)
 	}
 	return finished > 0
 }
 
-// lookAhead polls a late watch. If that has been reached too, the markers before it need no query.
+// lookAhead polls a watch near the back of a lane. If that has been reached too, the markers before it need no query.
 func (p *Poller) lookAhead(l *lane) {
 	late := l.watches[len(l.watches)-1]
-	if marker, ok := late.item.Source.(Marker); ok && late.key > l.reached && p.poll(late.item) && marker.Reached() {
+	marker, ok := late.item.Source.(Marker)
+	if !ok || late.key <= l.reached {
+		return
+	}
+	if finished := p.poll(late.item); finished && marker.Reached() {
 		l.reached = max(l.reached, late.key)
 	}
 }

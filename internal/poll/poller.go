@@ -1,11 +1,13 @@
-// Package poll turns "is it done yet?" into waits that park a goroutine.
+// Package poll turns "is it done yet?" into waits that park a goroutine. It serves only waits that
+// someone is parked on. Background work that nobody is waiting for must not be put here, where it
+// would delay those.
 //
-// A Poller's goroutine exists only while something is watched. Watches are kept in lanes,
-// one for each stream. Work on a stream ends in order, so asking about the first of a lane answers
-// for all of it, and the cost of waiting follows the number of streams rather than the number of waiters.
+// A Poller's goroutine exists only while something is watched. Watches are kept in lanes, one for
+// each stream. Work on a stream ends in order, so asking about the first of a lane answers for all of
+// it, and the cost of waiting follows the number of streams rather than the number of waiters.
 //
-// Two things spare a long wait most of its polls: a Bell, and an alarm for the
-// time at which the stream's history says that it will end.
+// Two things spare a long wait most of its polls. One is a Bell. The other is an alarm: if many of the
+// stream's latest waits had the same length, the poller sleeps until just before that, and then polls quickly.
 package poll
 
 import (
@@ -23,58 +25,47 @@ type Poller struct {
 	Bells Bells // may be nil; set before any other use
 
 	checking, spinning atomic.Int32 // goroutines in Check and in Spin
-	parked             atomic.Int32 // watches that are not lazy
+	watched            atomic.Int32 // watches in all the lanes
 
 	mu       sync.Mutex                    // guards the fields below, and every lane; never held during a Poll
 	lanes    map[uint64]*lane              // by stream
-	schedule minHeap[time.Duration, *lane] // by when each is due
+	schedule minHeap[time.Duration, *lane] // by when each is due for a visit
 	sleeper  *sleep.Sleeper                // nil unless the goroutine is running
 	epoch    time.Time                     // all times count from here
-	wakesAt  time.Duration
-	polling  bool
-	polled   life.Signal // fires after each Poll
+	wakesBy  time.Duration                 // the latest that the goroutine's sleep can end, or 0 if it is awake
+	polling  bool                          // a Poll is in progress; there is only ever one
+	polled   life.Signal                   // fires after each Poll
 
 	histories map[uint64]*history // by stream
-	ringers   []*ringer
-	thronged  time.Time // when the lanes last left no hardware queue for a bell
+	bells     []*takenBell
+	crowdedAt time.Time // when so many streams were last watched that no hardware queue was left for a bell
 }
 
-// Add has w's source polled until it finishes or w is removed. Adding it again moves
-// it if its place has changed, and counts as activity, which quickens the polling.
+// Add has w's source polled until it finishes, or until Remove has been called as often as Add.
+// So all who wait for one thing can share a Watch.
 func (p *Poller) Add(w *Watch) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.add(w)
-	p.listen()
+	if w.waiters.Add(1) == 1 {
+		p.update(w)
+	}
 }
 
-func (p *Poller) add(w *Watch) {
-	if p.sleeper == nil {
-		p.sleeper, p.epoch, p.wakesAt = sleep.New(), time.Now(), 0
-		go p.run(p.sleeper)
-	}
-	now := time.Since(p.epoch)
-	if place := w.Source.Place(); w.lane == nil || w.lane.stream != place.Stream {
-		p.remove(w)
-		p.insert(w, place, now)
-	}
-	l := w.lane
-	l.active = now
-	due, backstop := p.schedule[l.index].key, l.backstop
-	if next := p.nextDue(l, now); next < due {
-		p.schedule.setKey(l.index, next)
-	} else {
-		l.backstop = backstop
-	}
-	p.wakeIfNeeded()
-}
-
-// Remove ends a watch, if it is added. It does not wait for a Poll in progress.
+// Remove undoes one Add. It does not wait for a Poll in progress.
 func (p *Poller) Remove(w *Watch) {
+	if w.waiters.Add(-1) == 0 {
+		p.update(w)
+	}
+}
+
+// update follows a change to or from no waiters. It reads their number again, since an Add and a
+// Remove may have come to the lock in either order.
+func (p *Poller) update(w *Watch) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.remove(w)
-	p.wakeIfNeeded()
+	if w.waiters.Load() > 0 {
+		p.insert(w)
+	} else {
+		p.remove(w)
+	}
 }
 
 // Drain waits for the Poll in progress, if there is one. After that, a watch that
@@ -95,47 +86,59 @@ func (p *Poller) awaitPoll() {
 	<-polled
 }
 
-// wakeIfNeeded wakes the goroutine if it would sleep past a visit, or has nothing left to do.
-func (p *Poller) wakeIfNeeded() {
-	if p.wakesAt != 0 && (len(p.schedule) == 0 || p.schedule[0].key < p.wakesAt) {
-		p.wakesAt = 0
+func (p *Poller) now() time.Duration { return time.Since(p.epoch) }
+
+// start starts the goroutine, unless it is running.
+func (p *Poller) start() {
+	if p.sleeper == nil {
+		p.sleeper, p.epoch = sleep.New(), time.Now()
+		go p.run(p.sleeper)
+	}
+}
+
+// wake cuts the goroutine's sleep short, if it is asleep.
+func (p *Poller) wake() {
+	if p.wakesBy != 0 {
+		p.wakesBy = 0
 		p.sleeper.Wake()
 	}
 }
 
+// run is the goroutine. It visits each lane when that is due, and ends when there are none.
 func (p *Poller) run(sleeper *sleep.Sleeper) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for woke := false; p.polling || len(p.schedule) > 0; {
-		if p.polling { // for a bell
+	wokeOthers := false // since the last sleep
+	for p.polling || len(p.schedule) > 0 {
+		if p.polling { // a bell's goroutine is making a visit
 			p.awaitPoll()
 			continue
 		}
-		now := time.Since(p.epoch)
-		l, due := p.schedule[0].item, p.schedule[0].key
-		if due <= now {
-			woke = p.visit(l) || woke
+		l, now := p.schedule[0].item, p.now()
+		if l.next.due <= now {
+			wokeOthers = p.visit(l) || wokeOthers
 			continue
 		}
-		rough := p.mayBeLate()
-		p.wakesAt = due
+		// A Go timer holds no thread, which leaves this one to a waiter that has just been woken.
+		end := visitTime{due: l.next.due, mayBeLate: p.allCanWaitForTimer()}
+		p.wakesBy = end.latest()
 		p.mu.Unlock()
-		if rough {
-			sleeper.SleepRoughly(due - now)
+		if end.mayBeLate {
+			sleeper.SleepRoughly(end.due - now)
 		} else {
-			sleeper.Sleep(due-now, woke)
+			sleeper.Sleep(end.due-now, wokeOthers)
 		}
 		p.mu.Lock()
-		p.wakesAt, woke = 0, false
+		p.wakesBy, wokeOthers = 0, false
 	}
 	p.sleeper = nil
 }
 
 // poll is called with p.mu held, and lets go of it meanwhile.
-func (p *Poller) poll(w *Watch) bool {
+func (p *Poller) poll(w *Watch) (finished bool) {
 	p.polling = true
 	p.mu.Unlock()
-	finished := w.Source.Poll()
+	finished = w.Source.Poll()
 	p.mu.Lock()
 	p.polling = false
 	p.polled.Fire()

@@ -61,6 +61,7 @@ func TestOnlyTheFirstOfAStreamIsPolledUnlessAWatchLosesItsPlace(t *testing.T) {
 		assert.Zero(t, ofRest.Load())
 
 		last.Source.(*timed).place.Store(new(Place))
+		p.Remove(last)
 		p.Add(last)
 		assert.InDelta(t, 59*time.Second, <-seen, float64(32*time.Microsecond))
 		time.Sleep(time.Minute)

@@ -1,21 +1,24 @@
 package poll
 
+import "sync/atomic"
+
 // A Source is something to wait for.
 type Source interface {
 	// Poll reports whether the source has finished, in any way, in which case it
 	// has woken its own waiters. It must not stall or run a user's code.
 	Poll() bool
-	// Place says where it stands. A source can lose or gain its place, so it is asked at
-	// each Add and after each Poll that reports false. It must take no lock.
+	// Place says where it stands. A source can lose or gain its place, so it is asked when it is
+	// added and after each Poll that reports false. It must take no lock.
 	Place() Place
 }
 
-// A Marker is a Source that stands for nothing but its place, so others can answer for it.
+// A Marker is a Source that finishes exactly when its stream reaches its place, as a fence does. So if
+// a later place is known to be reached, it needs no query.
 type Marker interface {
-	// Reached reports whether it has finished by being reached.
+	// Reached reports whether it has finished by being reached, and not by failing or being closed.
 	Reached() bool
-	// Pass says that its place has been reached, which saves the next Poll a query.
-	Pass()
+	// AssumeReached says that its place has been reached, so its next Poll can finish it at once.
+	AssumeReached()
 }
 
 // A Lender is a Source that a bell can be set behind.
@@ -29,11 +32,11 @@ type Lender interface {
 // is known, and the watch gets a lane of its own.
 type Place struct{ Stream, Position uint64 }
 
-// A Watch is a Source's entry in a Poller. Its exported fields must not change once it is added.
+// A Watch is a Source's entry in a Poller.
 type Watch struct {
-	Source Source
-	Lazy   bool // nobody is waiting, so a few milliseconds do not matter; only with the zero Place
+	Source Source // must not change once it has been added
 
-	index int32 // in lane.watches
-	lane  *lane // nil unless added
+	waiters atomic.Int32 // calls of Add, less those of Remove
+	index   int32        // in lane.watches
+	lane    *lane        // nil unless it is being polled
 }

@@ -1,4 +1,5 @@
-// Package sleep is the poller's sleep, which another goroutine can cut short at any time.
+// Package sleep has the poller's sleep, which another goroutine can cut short at any time, and the
+// pauses of other loops that try again.
 //
 // There are two ways to sleep. A futex is exact and cheap, but a goroutine that comes back from it
 // to busy processors goes to the end of the run queue. A Go timer puts it at the front, but in an
@@ -15,8 +16,8 @@ const (
 	// TimerSlack is more than a Go timer is late by, while a processor is idle.
 	TimerSlack = 2 * time.Millisecond
 
-	// releaseFrom is the exact sleep from which the processor is given back. That wakes another thread
-	// afterwards. Without it a system call keeps its processor until the runtime notices, which can take 20 ms.
+	// An exact sleep of releaseFrom or longer gives its processor back to the Go runtime first, at the cost
+	// of waking another thread. A shorter one keeps it, as any system call does until the runtime notices.
 	releaseFrom = time.Millisecond
 
 	// longestUnyielded is how long shorter sleeps may keep a processor from other work.
@@ -28,18 +29,19 @@ const (
 	timersToTrust = 4
 )
 
-// doubts counts down those timers.
-var doubts atomic.Int32
+// timersUntilTrusted counts down those timers. The process is saturated while it is above 0.
+var timersUntilTrusted atomic.Int32
 
 // Saturated reports whether goroutines have lately had to queue for a processor. One that blocks in a
 // system call or in C is then later than one that sleeps on a Go timer.
-func Saturated() bool { return doubts.Load() > 0 }
+func Saturated() bool { return timersUntilTrusted.Load() > 0 }
 
-// Yield lets other goroutines run, and notices if that takes long.
+// Yield lets other goroutines run. If that takes long, the process counts as saturated.
 func Yield() {
 	start := time.Now()
-	if runtime.Gosched(); time.Since(start) > queuedLate {
-		doubts.Store(timersToTrust)
+	runtime.Gosched()
+	if time.Since(start) > queuedLate {
+		timersUntilTrusted.Store(timersToTrust)
 	}
 }
 
@@ -47,8 +49,8 @@ func Yield() {
 type Sleeper struct {
 	woken     chan struct{}
 	inBubble  bool
-	alone     bool // GOMAXPROCS is 1
-	unyielded time.Duration
+	alone     bool          // GOMAXPROCS is 1
+	unyielded time.Duration // how long it has slept with its processor since it last yielded
 
 	exact exact
 	timer *time.Timer
@@ -67,7 +69,8 @@ func InBubble(now time.Time) bool {
 }
 
 // Sleep pauses for d, or until Wake. A Wake since the last Sleep ends it at once.
-// If the caller has just woken other goroutines, it must say so.
+// If the caller has just woken other goroutines it must say so, since those are queued for its
+// processor, and would wait for as long as it kept that.
 func (s *Sleeper) Sleep(d time.Duration, wokeOthers bool) {
 	if !hasExact || s.inBubble || Saturated() {
 		s.SleepRoughly(d)
@@ -86,7 +89,7 @@ func (s *Sleeper) Sleep(d time.Duration, wokeOthers bool) {
 		s.exact.sleep(left, release, s.woken)
 	}
 	if time.Since(start) > d+queuedLate {
-		doubts.Store(timersToTrust)
+		timersUntilTrusted.Store(timersToTrust)
 	}
 	select {
 	case <-s.woken:
@@ -94,7 +97,8 @@ func (s *Sleeper) Sleep(d time.Duration, wokeOthers bool) {
 	}
 }
 
-// SleepRoughly is Sleep on a Go timer, which holds no thread and is the cheaper to cut short.
+// SleepRoughly is Sleep on a Go timer, which holds no thread and is the cheaper to cut short. It can
+// end up to TimerSlack late.
 func (s *Sleeper) SleepRoughly(d time.Duration) {
 	start := time.Now()
 	if s.timer == nil {
@@ -106,12 +110,12 @@ func (s *Sleeper) SleepRoughly(d time.Duration) {
 	case <-s.woken:
 		s.timer.Stop()
 	case <-s.timer.C:
-		switch late, n := time.Since(start)-d, doubts.Load(); {
+		switch late, n := time.Since(start)-d, timersUntilTrusted.Load(); {
 		case s.inBubble:
 		case late > queuedLate, late > TimerSlack && n > 0:
-			doubts.Store(timersToTrust)
+			timersUntilTrusted.Store(timersToTrust)
 		case n > 0:
-			doubts.CompareAndSwap(n, n-1)
+			timersUntilTrusted.CompareAndSwap(n, n-1)
 		}
 	}
 }

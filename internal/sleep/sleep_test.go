@@ -16,7 +16,7 @@ func eachWay(t *testing.T, f func(t *testing.T, s *Sleeper, sleep func(time.Dura
 	t.Run("exactly", func(t *testing.T) {
 		s := New()
 		f(t, s, func(d time.Duration) {
-			doubts.Store(0)
+			timersUntilTrusted.Store(0)
 			s.Sleep(d, false)
 		})
 	})
@@ -56,7 +56,7 @@ func TestAnExactSleepHoldsUpNeitherTheOnlyProcessorNorACollection(t *testing.T) 
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	s := New()
 	for i := range 20 {
-		doubts.Store(0)
+		timersUntilTrusted.Store(0)
 		var collected atomic.Bool
 		go func() {
 			runtime.GC()
@@ -72,7 +72,7 @@ func TestAnExactSleepHoldsUpNeitherTheOnlyProcessorNorACollection(t *testing.T) 
 
 func TestSaturationIsNoticedAndThenForgotten(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	doubts.Store(0)
+	timersUntilTrusted.Store(0)
 	s := New()
 	sleepUntil := func(saturated bool) {
 		for start := time.Now(); Saturated() != saturated; s.Sleep(100*time.Microsecond, false) {

@@ -15,12 +15,12 @@ type Repeater struct {
 }
 
 const (
-	resting = iota
-	stepping
-	wanted // a step has yet to begin
+	resting  = iota // no timer is pending
+	stepping        // the latest step began after the latest Start
+	wanted          // Start has been called since then, so one more step must follow
 )
 
-// Start sees to it that a step begins later: after pause, unless r is running already.
+// Start sees to it that a step begins after this call: after pause, unless one is due already.
 func (r *Repeater) Start(pause time.Duration) {
 	if r.state.Load() != wanted && r.state.Swap(wanted) == resting {
 		time.AfterFunc(pause, func() { r.run(pause) })

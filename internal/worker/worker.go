@@ -71,7 +71,8 @@ func (q *Queue[J]) run(batch []J) {
 			q.finish()
 		}
 		clear(batch)
-		if batch, next = q.take(batch[:0]), 0; batch == nil {
+		batch, next = q.take(batch[:0]), 0
+		if batch == nil {
 			return
 		}
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/cuevent/cuevent/internal/testutil/fakecuda"
 )
 
-func TestAVigilStaysInCUntilAnEndIsWanted(t *testing.T) {
+func TestAStandbyStaysInCUntilAnEndIsWanted(t *testing.T) {
 	const function = "cuEventSynchronize"
 	r := newFixture(t, fakecuda.Config{})
 	address, err := r.driver.Symbol(function)
@@ -23,7 +23,7 @@ func TestAVigilStaysInCUntilAnEndIsWanted(t *testing.T) {
 	exchange, err := r.driver.Symbol("cuThreadExchangeStreamCaptureMode")
 	require.NoError(t, err)
 	f := &ccall.Func{Caller: &ccall.Caller{Exchange: exchange}, Address: address, How: ccall.Relaxed}
-	vigil, raw := new(ccall.Vigil), uintptr(r.end.Raw())
+	standby, raw := new(ccall.Standby), uintptr(r.end.Raw())
 
 	// Each call of the driver says what follows it, and moves the goroutine's stack.
 	script := make(chan func(), 8)
@@ -37,30 +37,30 @@ func TestAVigilStaysInCUntilAnEndIsWanted(t *testing.T) {
 			script <- step
 		}
 		before, outcome := r.Seen(function).Count, make(chan ccall.Outcome)
-		go func() { outcome <- vigil.Call(f, raw) }()
+		go func() { outcome <- standby.Call(f, raw) }()
 		return <-outcome, r.Seen(function).Count - before
 	}
 	restUntil := func(wake func()) func() {
 		return func() {
-			vigil.Rest()
+			standby.Stay()
 			time.AfterFunc(time.Millisecond, wake)
 		}
 	}
 
-	outcome, calls := run(vigil.Again, vigil.Again, func() {})
+	outcome, calls := run(standby.CallAgain, standby.CallAgain, func() {})
 	assert.True(t, outcome.Succeeded())
 	assert.EqualValues(t, 3, calls)
-	assert.False(t, vigil.Wanted())
+	assert.False(t, standby.TakeRequest())
 
 	// A signal may end a rest early, so these count as its caller would.
 	for wake, want := range map[string]uint64{"again": 2, "dismiss": 1} {
 		woken := make(chan struct{})
 		steps := []func(){restUntil(func() {
 			defer close(woken)
-			map[string]func(){"again": vigil.Again, "dismiss": vigil.Dismiss}[wake]()
+			map[string]func(){"again": standby.CallAgain, "dismiss": standby.Leave}[wake]()
 		}), func() {}}
 		_, calls = run(steps[:want]...)
-		if <-woken; vigil.Wanted() {
+		if <-woken; standby.TakeRequest() {
 			_, more := run()
 			calls += more
 		}
@@ -68,10 +68,10 @@ func TestAVigilStaysInCUntilAnEndIsWanted(t *testing.T) {
 	}
 
 	r.Fail(function, cuda.ErrorUnknown)
-	outcome, calls = run(vigil.Again)
+	outcome, calls = run(standby.CallAgain)
 	assert.EqualValues(t, cuda.ErrorUnknown, outcome.Result())
 	assert.EqualValues(t, 1, calls, "a failure comes back at once")
-	assert.True(t, vigil.Wanted())
+	assert.True(t, standby.TakeRequest())
 }
 
 func TestHotCallsAllocateNothing(t *testing.T) {

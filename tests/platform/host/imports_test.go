@@ -45,8 +45,8 @@ func TestImportsPointOneWay(t *testing.T) {
 	}
 }
 
-// A user may combine gpuotel with any later cuevent, whose internal packages may have changed.
-func TestTheOpenTelemetryModuleImportsNothingInternal(t *testing.T) {
+// A user may combine gpuotel with any later cuevent, so whatever it imports from inside must keep its API.
+func TestTheOpenTelemetryModuleImportsNothingInternalButText(t *testing.T) {
 	root := strings.TrimSpace(output(t, nil, "go", "list", "-m", "-f", "{{.Dir}}"))
 	files, err := filepath.Glob(filepath.Join(root, "profile", "gpuotel", "*.go"))
 	require.NoError(t, err)
@@ -55,7 +55,7 @@ func TestTheOpenTelemetryModuleImportsNothingInternal(t *testing.T) {
 		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.ImportsOnly)
 		require.NoError(t, err)
 		for _, imported := range file.Imports {
-			assert.NotContains(t, imported.Path.Value, "/internal", path)
+			assert.NotContains(t, strings.TrimSuffix(imported.Path.Value, `/internal/text"`), "/internal", path)
 		}
 	}
 }

@@ -1,0 +1,74 @@
+package conn
+
+import (
+	"github.com/cuevent/cuevent/driver/api"
+	"github.com/cuevent/cuevent/internal/cuda"
+)
+
+// StreamBeginCapture begins a capture that is tied to no thread.
+func (c *Conn) StreamBeginCapture(s uintptr) error {
+	return c.call(cuda.StreamBeginCapture, func() api.Result { return c.table.StreamBeginCapture(c.context, api.RawStream(s)) })
+}
+
+// StreamEndCapture gives the captured graph, which the caller must destroy.
+func (c *Conn) StreamEndCapture(s uintptr) (graph uintptr, err error) {
+	return get(c, cuda.StreamEndCapture, func() (uintptr, api.Result) { return c.table.StreamEndCapture(c.context, api.RawStream(s)) })
+}
+
+// StreamGetCaptureInfo gives error 901 if s has no capture, or one that has been ruined.
+func (c *Conn) StreamGetCaptureInfo(s uintptr) (id uint64, graph uintptr, err error) {
+	err = c.call(cuda.StreamGetCaptureInfo, func() (r api.Result) {
+		id, graph, r = c.table.StreamGetCaptureInfo(c.context, api.RawStream(s))
+		if r == cuda.Success && graph == 0 {
+			return cuda.ErrorStreamCaptureInvalidated
+		}
+		return r
+	})
+	return id, graph, err
+}
+
+// GraphRetainUserObject has the driver call released once graph, all that was made from it and
+// their launches are gone. released must not block or call the driver.
+func (c *Conn) GraphRetainUserObject(graph uintptr, released func()) error {
+	return c.call(cuda.GraphRetainUserObject, func() api.Result { return c.table.GraphRetainUserObject(c.context, graph, released) })
+}
+
+// GraphInstantiate makes an executable graph, which no longer needs the captured one.
+func (c *Conn) GraphInstantiate(graph uintptr) (exec uintptr, err error) {
+	return get(c, cuda.GraphInstantiate, func() (uintptr, api.Result) { return handle(c.table.GraphInstantiate(c.context, graph)) })
+}
+
+// GraphDestroy destroys a captured graph.
+func (c *Conn) GraphDestroy(graph uintptr) error {
+	return c.destroy(cuda.GraphDestroy, func() api.Result { return c.table.GraphDestroy(c.context, graph) })
+}
+
+// GraphLaunch can stall. The driver does not guard exec against two launches at once.
+func (c *Conn) GraphLaunch(exec, s uintptr) error {
+	return c.call(cuda.GraphLaunch, func() api.Result { return c.table.GraphLaunch(c.context, api.RawGraph(exec), api.RawStream(s)) })
+}
+
+// GraphExecDestroy destroys an executable graph. Its queued replays still run.
+func (c *Conn) GraphExecDestroy(exec uintptr) error {
+	return c.destroy(cuda.GraphExecDestroy, func() api.Result { return c.table.GraphExecDestroy(c.context, api.RawGraph(exec)) })
+}
+
+// ModuleLoadData compiles and loads kernels. The driver first waits for all the work on the device.
+func (c *Conn) ModuleLoadData(ptx string) (module uintptr, err error) {
+	return get(c, cuda.ModuleLoadData, func() (uintptr, api.Result) { return c.table.ModuleLoadData(c.context, ptx) })
+}
+
+// ModuleGetFunction finds a kernel.
+func (c *Conn) ModuleGetFunction(module uintptr, name string) (function uintptr, err error) {
+	return get(c, cuda.ModuleGetFunction, func() (uintptr, api.Result) { return c.table.ModuleGetFunction(c.context, module, name) })
+}
+
+// ModuleUnload can stall.
+func (c *Conn) ModuleUnload(module uintptr) error {
+	return c.destroy(cuda.ModuleUnload, func() api.Result { return c.table.ModuleUnload(c.context, module) })
+}
+
+// LaunchKernel queues one thread of a kernel on s. It can stall.
+func (c *Conn) LaunchKernel(s, function uintptr, params ...uint64) error {
+	return c.call(cuda.LaunchKernel, func() api.Result { return c.table.LaunchKernel(c.context, api.RawStream(s), function, params) })
+}

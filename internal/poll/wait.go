@@ -1,0 +1,89 @@
+package poll
+
+import (
+	"context"
+	"time"
+
+	"github.com/cuevent/cuevent/internal/sleep"
+)
+
+// A wait has two parts, both on the waiter's goroutine. It first calls Spin, which is quickest for
+// work that is about to end, and then Park.
+
+const (
+	spinTime     = 50 * time.Microsecond
+	longestSpin  = 100 * time.Microsecond // for a stream whose waits end by then
+	mostSpinning = 2
+
+	// crowd is the number of parked waits from which a new one does not spin. Its
+	// work is probably behind theirs, and its processor probably wanted.
+	crowd = 16
+
+	// The driver serialises its callers, and the Go runtime starts a thread for
+	// each one that is held up. So a crowd of new waiters is left to the poller.
+	mostChecking = 4
+)
+
+// Check calls poll once and returns its answer, unless too many other goroutines are doing the
+// same. Then it reports false.
+func (p *Poller) Check(poll func() (finished bool)) bool {
+	checking := p.checking.Add(1)
+	defer p.checking.Add(-1)
+	return checking <= mostChecking && poll()
+}
+
+// Spin is Check, and then calls poll again and again for a moment, or until ctx ends. It does not
+// spin if the stream's latest waits were all too long for that to help.
+func (p *Poller) Spin(ctx context.Context, stream uint64, poll func() (finished bool)) bool {
+	if p.Check(poll) {
+		return true
+	}
+	spinning, start := p.spinning.Add(1), time.Now()
+	defer p.spinning.Add(-1)
+	if spinning > mostSpinning || p.watched.Load() >= crowd || sleep.InBubble(start) {
+		return false
+	}
+	p.mu.Lock()
+	shortest, hasHistory := p.histories[stream].soonest(0)
+	p.mu.Unlock()
+	limit := spinTime
+	switch {
+	case shortest >= longestSpin:
+		return false
+	case shortest >= spinTime/2: // parking for the last few microseconds would cost as much
+		limit = longestSpin
+	}
+	finished := false
+	for !finished && ctx.Err() == nil && time.Since(start) < limit {
+		finished = poll()
+	}
+	// The poller learns only from the waits that park. If it has a history of those, it must hear
+	// of this one too, or the stream's waits would look longer than they are.
+	if hasHistory {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if finished {
+			p.learn(stream, time.Since(start))
+		} else if h := p.histories[stream]; h != nil {
+			h.spun = limit
+		}
+	}
+	return finished
+}
+
+// Park has w polled, and blocks until ctx ends or one of the channels is closed. w's source must close
+// finished when it finishes. The other two, which may be nil, are whatever else should end the wait.
+// The caller finds out which it was. If ctx has ended already, Park does nothing.
+func (p *Poller) Park(ctx context.Context, w *Watch, finished, interrupt, otherInterrupt <-chan struct{}) {
+	if ctx.Err() != nil {
+		return
+	}
+	p.Add(w)
+	defer p.Remove(w)
+	select {
+	case <-finished:
+	case <-ctx.Done():
+	case <-interrupt:
+	case <-otherInterrupt:
+	}
+}

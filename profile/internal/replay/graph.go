@@ -1,0 +1,200 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/cuevent/cuevent/internal/core"
+	"github.com/cuevent/cuevent/internal/errs"
+	"github.com/cuevent/cuevent/internal/sleep"
+	"github.com/cuevent/cuevent/profile/internal/gputime"
+)
+
+// readPatience is how long a caller that is waiting anyway lets the stamps wait for a new anchor.
+const readPatience = 100 * time.Millisecond
+
+// A graph is a capture that has spans of one Tracker. It is given the stamps of its replays in the order
+// in which they were written, and passes each to the spans that start or end at its mark.
+type graph struct {
+	graphKey
+	tracker    *Tracker
+	marks      *markSet
+	own        *core.GraphState // nil if another library made the capture
+	capturedAt time.Time
+
+	mu         sync.Mutex // guards the fields below, and the spans
+	boundaries []boundary // by mark
+	spans      []*Span
+	launches   launchQueue
+	latest     *replay // the last to have begun
+	endedBy    error   // why there will be no more results, or nil
+}
+
+// A boundary has the spans that meet at one mark. Either may be nil.
+type boundary struct{ ends, starts *Span }
+
+// A replay is one run of a whole graph.
+type replay struct {
+	first     timedStamp
+	launch    *Launch // nil unless it was announced
+	unsampled bool
+}
+
+// isLater reports whether replay a comes after b, although their numbers wrap.
+func isLater(a, b uint32) bool { return int32(a-b) > 0 }
+
+// newGraph begins to follow the raw graph that is being captured. PrepareStamps must have succeeded.
+func newGraph(t *Tracker, key graphKey, raw uintptr) (*graph, error) {
+	g := &graph{graphKey: key, tracker: t, own: key.context.GraphOf(key.captureID), capturedAt: time.Now()}
+	g.marks = &markSet{reader: contextReader.Of(key.context), own: g.own}
+	return g, g.marks.follow(g, raw)
+}
+
+// addStamp takes the next stamp of one of g's marks.
+func (g *graph) addStamp(s timedStamp) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if s.mark >= len(g.boundaries) { // the mark of a span that was never completed
+		return
+	}
+	r, spans := g.noteReplay(s), g.boundaries[s.mark]
+	if spans.ends != nil {
+		spans.ends.reachEnd(s)
+	}
+	if spans.starts != nil {
+		spans.starts.reachStart(s, r)
+	}
+}
+
+// noteReplay returns the replay that a stamp belongs to. The first stamp with a new number begins one.
+func (g *graph) noteReplay(s timedStamp) *replay {
+	switch {
+	case g.latest == nil || isLater(s.replay, g.latest.first.replay):
+		r := &replay{first: s, launch: g.launches.take(s)}
+		if r.launch != nil {
+			r.unsampled = r.launch.Unsampled
+		} else {
+			r.unsampled = !g.tracker.listener.Sample()
+		}
+		g.latest = r
+	case s.replay != g.latest.first.replay: // it is from a copy of the graph, which runs beside the latest replay
+		return &replay{first: s, unsampled: !g.tracker.listener.Sample()}
+	}
+	return g.latest
+}
+
+// countLost is called when stamps may have been overwritten. counts says how often each mark has run.
+// A run that those include, and whose stamps have not come, is lost.
+func (g *graph) countLost(counts []uint32) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, span := range g.spans {
+		if span.endMark < len(counts) {
+			span.loseUpTo(counts[span.endMark])
+		}
+	}
+}
+
+// stop ends a graph that will never run again: it is gone, or else err has stopped its context.
+func (g *graph) stop(err error) {
+	switch {
+	case errors.Is(err, errs.ErrDeviceFault):
+		g.tracker.listener.Faulted(g.context, err)
+	case err != nil:
+		g.marks.readLast()
+		g.end(err)
+	default:
+		g.end(errs.New("Span", "its graph was destroyed before the span had run", errs.ErrClosed))
+	}
+}
+
+// end stops following g. why is the result of the spans that are left.
+func (g *graph) end(why error) {
+	g.marks.unfollow()
+	g.failRunning(why, gputime.Unknown)
+	g.mu.Lock()
+	if g.endedBy == nil {
+		g.endedBy, g.launches = why, launchQueue{}
+	}
+	for _, span := range g.spans {
+		span.owner.NoMoreRuns(why)
+	}
+	g.mu.Unlock()
+	g.tracker.forget(g) // last, so that a Flush that no longer finds g misses no result
+}
+
+// endAfterFault gives each span that the last replay had not finished a result that says how far it had got, and ends g.
+func (g *graph) endAfterFault(err error) {
+	g.failRunning(err, gputime.Running)
+	g.mu.Lock()
+	for _, span := range g.spans {
+		if r := g.latest; r != nil && isLater(r.first.replay, span.lastDone) {
+			span.reachStart(r.first, r)
+			span.failRun(err, gputime.Queued)
+		}
+	}
+	g.mu.Unlock()
+	g.end(err)
+}
+
+func (g *graph) failRunning(err error, progress gputime.Progress) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, span := range g.spans {
+		if span.running {
+			span.failRun(err, progress)
+		}
+	}
+}
+
+// running returns the runs that are between their marks.
+func (g *graph) running() (runs []Run) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, span := range g.spans {
+		if span.running {
+			run := span.run.Run
+			run.Queued = cmp.Or(run.Queued, run.Start)
+			runs = append(runs, run)
+		}
+	}
+	return runs
+}
+
+// read passes on the stamps so far, and stops g after a fault or a reset. It returns any other error.
+func (g *graph) read(cancel <-chan struct{}, patience time.Duration) error {
+	g.marks.read(cancel, patience)
+	final, err := g.marks.checkContext()
+	if final {
+		g.stop(err)
+		return nil
+	}
+	return err
+}
+
+// flush reads the stamps until every launch so far has its results. Nothing says how often another library has launched its graph.
+func (g *graph) flush(ctx context.Context) (err error) {
+	if g.own == nil {
+		return g.read(ctx.Done(), readPatience)
+	}
+	launched := g.own.Launches()
+	done := sleep.Retry(ctx.Done(), func() bool {
+		err = g.read(ctx.Done(), readPatience)
+		return err != nil || g.isDoneUpTo(launched)
+	})
+	if !done {
+		return ctx.Err()
+	}
+	return err
+}
+
+// isDoneUpTo reports whether each span has a result, or has been counted as lost, for every replay up to this one.
+func (g *graph) isDoneUpTo(number uint32) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.endedBy != nil || !slices.ContainsFunc(g.spans, func(span *Span) bool { return isLater(number, span.lastDone) })
+}

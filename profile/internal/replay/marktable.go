@@ -1,0 +1,108 @@
+package replay
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/cuevent/cuevent/internal/errs"
+	"github.com/cuevent/cuevent/internal/stamp"
+)
+
+// A markTable says which graph has each mark of a ring. A mark is used again only when no replay
+// of its last graph can still come to it. The ring's mu guards it, and is held for all the methods here.
+type markTable struct {
+	owners []markOwner // by mark
+	free   []uint16
+
+	ownGraphs []*markSet // of the driver.Graphs that may still be launched, or have replays pending
+	// uncertain has those of destroyed driver.Graphs whose raw handle another library had. That library's
+	// launches may still be queued, and nothing says when they are over. They are oldest first.
+	uncertain []*markSet
+}
+
+// A markOwner is the markSet that has a mark, if any.
+type markOwner struct {
+	set        *markSet
+	index      int    // of the mark in that set
+	generation uint64 // higher for each owner: see package stamp
+	neverRuns  bool   // its kernel could not be captured
+}
+
+// mostUncertain is how many marks the uncertain graphs may keep, apart from the oldest one's. By the time
+// that so many newer marks have been given up, an older graph's launches are taken to be over.
+const mostUncertain = stamp.Marks / 4
+
+// findGone looks for the driver.Graphs that have been destroyed, and whose marks have all run as often as they were launched.
+func (r *ring) findGone() {
+	r.ownGraphs = slices.DeleteFunc(r.ownGraphs, func(m *markSet) bool {
+		if !m.own.Destroyed() || r.hasReplaysPending(m) {
+			return false
+		}
+		if m.own.Shared() {
+			r.uncertain = append(r.uncertain, m)
+		} else {
+			r.setGone(m)
+		}
+		return true
+	})
+	newer := 0
+	for i, m := range slices.Backward(r.uncertain) {
+		if newer >= mostUncertain {
+			r.setGone(m)
+			r.uncertain = slices.Delete(r.uncertain, i, i+1)
+		}
+		newer += max(len(m.marks), 1)
+	}
+}
+
+func (r *ring) hasReplaysPending(m *markSet) bool {
+	for i, count := range r.counts(m) {
+		if isLater(m.own.Launches(), count) && !r.owners[m.marks[i]].neverRuns {
+			return true
+		}
+	}
+	return false
+}
+
+// setGone notes that nothing can run m's marks any more. They are freed once m is no longer followed either.
+func (r *ring) setGone(m *markSet) {
+	m.gone = true
+	if m.graph == nil {
+		r.freeMarks(m)
+	}
+}
+
+func (r *ring) freeMarks(m *markSet) {
+	for _, mark := range m.marks {
+		r.owners[mark].set = nil
+	}
+	r.free, m.marks = append(r.free, m.marks...), nil
+}
+
+// takeMark adds a mark to m. drain must read the ring, which may still have stamps from the last owner of a free mark.
+func (r *ring) takeMark(op string, m *markSet, drain func()) (mark uint16, err error) {
+	switch last := len(r.free) - 1; {
+	case last >= 0:
+		drain()
+		mark, r.free = r.free[last], r.free[:last]
+	case len(r.owners) == stamp.Marks:
+		return 0, errs.New(op, fmt.Sprintf("the graphs of this context have %d stamps, which is the limit", stamp.Marks-1))
+	default:
+		mark, r.owners = uint16(len(r.owners)), append(r.owners, markOwner{})
+	}
+	r.owners[mark] = markOwner{set: m, index: len(m.marks), generation: r.owners[mark].generation + stamp.Generation}
+	m.marks = append(m.marks, mark)
+	return mark, nil
+}
+
+// counts returns how often each of m's marks has run. Each mark writes that to a word of its own, so it is
+// right even if the ring has lost their stamps.
+func (r *ring) counts(m *markSet) []uint32 {
+	counts, word := make([]uint32, len(m.marks)), r.buffer[:1]
+	for i, mark := range m.marks {
+		if mapped := r.words.Load(stamp.Counts+int(mark), word); mapped && word[0] > r.owners[mark].generation {
+			counts[i] = uint32(word[0])
+		}
+	}
+	return counts
+}

@@ -1,0 +1,141 @@
+package replay
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cuevent/cuevent/driver/api"
+	"github.com/cuevent/cuevent/internal/conn"
+	"github.com/cuevent/cuevent/internal/core"
+	"github.com/cuevent/cuevent/internal/cuda"
+	"github.com/cuevent/cuevent/internal/errs"
+	"github.com/cuevent/cuevent/internal/life"
+	"github.com/cuevent/cuevent/internal/stamp"
+)
+
+// RingSize is the most stamps that wait to be read in a context.
+const RingSize = stamp.Slots
+
+// A ring is a context's stamp kernels and the memory that they write. Loading and freeing those wait for
+// all the work on the device, so there is one for all profilers.
+//
+// It lasts until the context has ended, which a driver.Graph delays, and until every other library's graph with
+// a mark is gone. Replays that are still queued then are safe, since freeing waits for them.
+type ring struct {
+	conn          *conn.Conn
+	words         *core.WordBlock
+	foreignGraphs atomic.Int64 // that are not gone, less one once the context has ended
+
+	loading                life.Turn // guards the fields below until loaded is set
+	loaded                 atomic.Bool
+	module                 uintptr
+	stampKernel, nowKernel uintptr
+
+	mu      sync.Mutex // guards the fields below; never held across a call that can stall
+	next    uint64     // the number of the first stamp that is unread
+	overrun bool       // some were overwritten, and the graphs have yet to count what they lost
+	markTable
+	buffer [2 * 256]uint64
+}
+
+var contextRing = core.PerContext[*ring]{CloseLast: true, New: func(c *core.ContextState) *ring {
+	return &ring{conn: c.Conn, words: core.NewWordBlock(c, stamp.Words), markTable: markTable{owners: make([]markOwner, 1)}}
+}}
+
+// load loads the kernels and allocates the memory, unless that has been done. It can stall until all work on the device has ended.
+func (r *ring) load(op string) error {
+	if r.loaded.Load() {
+		return nil
+	}
+	r.loading.Take()
+	defer r.loading.End()
+	if r.loaded.Load() {
+		return nil
+	}
+	module, err := r.conn.ModuleLoadData(stamp.PTX())
+	if err != nil {
+		return explainLoadFailure(op, err)
+	}
+	r.stampKernel, err = r.conn.ModuleGetFunction(module, stamp.Kernel)
+	if err == nil {
+		r.nowKernel, err = r.conn.ModuleGetFunction(module, stamp.NowKernel)
+	}
+	if err == nil {
+		err = r.words.AllocateToRead()
+	}
+	if err != nil {
+		return errs.Join(explainLoadFailure(op, err), r.conn.ModuleUnload(module))
+	}
+	r.module = module
+	r.loaded.Store(true)
+	return nil
+}
+
+func explainLoadFailure(op string, err error) error {
+	for _, code := range []api.Result{cuda.ErrorJitCompilerNotFound, cuda.ErrorJitCompilationDisabled} {
+		if errors.Is(err, code) {
+			return errs.New(op, "timing inside a graph needs the driver's PTX compiler, libnvidia-ptxjitcompiler, which is missing "+
+				"or turned off by CUDA_DISABLE_PTX_JIT: "+code.Error(), err, errs.ErrUnsupported)
+		}
+	}
+	return fmt.Errorf("cuevent: %s: cannot load the kernel that times work in a graph: %w", op, err)
+}
+
+// Close is called once as the context ends, and once as each foreign graph goes. The last of those calls frees everything.
+func (r *ring) Close() error {
+	if last := r.foreignGraphs.Add(-1) < 0; !last {
+		return nil
+	}
+	err := r.words.Close()
+	if r.loaded.Load() {
+		err = errs.Join(err, r.conn.ModuleUnload(r.module))
+	}
+	return err
+}
+
+// hasUnread reports whether read would find anything.
+func (r *ring) hasUnread() bool {
+	slot := r.buffer[:2]
+	if mapped := r.words.Load(stamp.Index(r.next), slot); !mapped {
+		return false
+	}
+	_, laps := stamp.Decode(r.next, slot[0], slot[1])
+	return laps >= 0
+}
+
+// read calls each for the unread stamps in order, up to a ring's worth, with a time at which that stamp had been written.
+//
+// A kernel takes its slot before it writes it, so read stops at a slot that is unwritten. But if the device has
+// stopped, such a slot never will be written, so then it passes over a few to look for more.
+func (r *ring) read(stopped bool, each func(s stamp.Stamp, readAt time.Time)) {
+	const mostUnwritten = 1024 // far more than can run at once
+	unwritten := 0
+	for left := stamp.Slots; left > 0; {
+		first := stamp.Index(r.next)
+		chunk := r.buffer[:min(len(r.buffer), stamp.Counts-first)]
+		if mapped := r.words.Load(first, chunk); !mapped {
+			return
+		}
+		now := time.Now()
+		for ; len(chunk) > 0; chunk = chunk[2:] {
+			s, laps := stamp.Decode(r.next, chunk[0], chunk[1])
+			switch {
+			case laps < 0 && (!stopped || unwritten == mostUnwritten):
+				r.next -= uint64(unwritten)
+				return
+			case laps < 0:
+				unwritten++
+			case laps > 0: // it has been overwritten, so go on from the oldest stamp that may be left
+				r.next += uint64(laps-1) * stamp.Slots
+				r.overrun, unwritten = true, 0
+			default:
+				left, unwritten = left-1, 0
+				each(s, now)
+			}
+			r.next++
+		}
+	}
+}

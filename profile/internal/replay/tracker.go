@@ -1,0 +1,178 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/cuevent/cuevent/internal/core"
+	"github.com/cuevent/cuevent/internal/errs"
+	"github.com/cuevent/cuevent/internal/life"
+	"github.com/cuevent/cuevent/profile/internal/gputime"
+)
+
+// A Listener is the profiler, as a Tracker sees it. No method may stall or run a user's code. All but
+// Faulted are called with locks held, and must not call this package.
+type Listener interface {
+	// Sample decides whether to keep a replay that no Launch has decided about.
+	Sample() bool
+	// NewID returns an ID for a Run.
+	NewID() uint64
+	// CountUnsampled says that a Run has been left out, because its replay was not sampled.
+	CountUnsampled()
+	// CountLost says that so many runs will have no result, because their stamps were overwritten or could not be paired.
+	CountLost(n uint64)
+	// Faulted says that a context has faulted. It must lead to a call of EndAfterFault.
+	Faulted(c *core.ContextState, err error)
+}
+
+// A Tracker follows the graphs that have spans of one profiler, from their capture until they can never
+// run again. Any goroutine may call any method.
+type Tracker struct {
+	listener Listener
+	adding   life.Turn // held to add a graph, which can stall
+
+	mu     sync.Mutex // guards the fields below; never held across a driver call
+	graphs map[graphKey]*graph
+	closed bool
+}
+
+// A graphKey identifies a capture, and so the graphs that are made from it.
+type graphKey struct {
+	context   *core.ContextState
+	captureID uint64
+}
+
+// NewTracker returns a Tracker that follows no graph yet.
+func NewTracker(l Listener) *Tracker { return &Tracker{listener: l, graphs: map[graphKey]*graph{}} }
+
+// follow returns the graph of a capture in progress, and begins to follow it if it is new. The caller must be using its context.
+func (t *Tracker) follow(key graphKey, raw uintptr) (*graph, error) {
+	t.adding.Take()
+	defer t.adding.End()
+	if g := t.find(key); g != nil {
+		return g, nil
+	}
+	g, err := newGraph(t, key, raw)
+	if err != nil {
+		return nil, err
+	}
+	t.mu.Lock()
+	closed := t.closed
+	if !closed {
+		t.graphs[key] = g
+	}
+	t.mu.Unlock()
+	if closed {
+		g.marks.unfollow()
+		return nil, errs.Unusable("Span", "profiler", true)
+	}
+	return g, nil
+}
+
+func (t *Tracker) find(key graphKey) *graph {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.graphs[key]
+}
+
+func (t *Tracker) forget(g *graph) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.graphs, g.graphKey)
+}
+
+func (t *Tracker) all() []*graph {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Collect(maps.Values(t.graphs))
+}
+
+func (t *Tracker) allIn(c *core.ContextState) []*graph {
+	return slices.DeleteFunc(t.all(), func(g *graph) bool { return g.context != c })
+}
+
+// Idle reports whether t follows no graph.
+func (t *Tracker) Idle() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.graphs) == 0
+}
+
+// Running reads the stamps so far, and returns the runs that are between their two marks, sampled or not.
+// If their context has failed, they have its error. It never stalls.
+func (t *Tracker) Running() (runs []Run) {
+	const patience = 2 * time.Millisecond
+	checked := map[*core.ContextState]error{} // one read serves all the graphs of a context
+	for _, g := range t.all() {
+		err, done := checked[g.context]
+		if !done {
+			g.marks.read(nil, patience)
+			_, err = g.marks.checkContext()
+			checked[g.context] = err
+		}
+		for _, run := range g.running() {
+			if err != nil {
+				run.Start, run.Uncertainty, run.Err = run.Queued, 0, err
+			}
+			runs = append(runs, run)
+		}
+	}
+	return runs
+}
+
+// Flush waits for the results of the replays that a driver.Graph has launched so far, and reads any others.
+func (t *Tracker) Flush(ctx context.Context) error {
+	for _, g := range t.all() {
+		if err := g.flush(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// FailRunning makes err the result of each run that is between its marks. The graphs are still followed,
+// unless their context has faulted.
+func (t *Tracker) FailRunning(err error) {
+	for _, g := range t.all() {
+		if _, fault := g.marks.checkContext(); errors.Is(fault, errs.ErrDeviceFault) {
+			t.listener.Faulted(g.context, err)
+		}
+		g.marks.read(nil, 0)
+		g.failRunning(err, gputime.Unknown)
+	}
+}
+
+// RunningAtFault reads the last stamps of a context that has faulted, and returns the runs that the fault stopped.
+func (t *Tracker) RunningAtFault(c *core.ContextState) (runs []Run) {
+	for _, g := range t.allIn(c) {
+		g.marks.readLast()
+		runs = append(runs, g.running()...)
+	}
+	return runs
+}
+
+// EndAfterFault follows RunningAtFault. It makes err the result of each run that the last replays had
+// not finished, and stops following the context's graphs.
+func (t *Tracker) EndAfterFault(c *core.ContextState, err error) {
+	for _, g := range t.allIn(c) {
+		g.endAfterFault(err)
+	}
+}
+
+// Close reads the stamps so far, and stops following every graph. why is the result of the runs that
+// are left. It returns the first error of the driver, other than a fault or a reset.
+func (t *Tracker) Close(why error) (first error) {
+	t.mu.Lock()
+	t.closed = true
+	t.mu.Unlock()
+	for _, g := range t.all() {
+		first = cmp.Or(first, g.read(nil, 0))
+		g.end(why)
+	}
+	return first
+}

@@ -1,0 +1,154 @@
+package profile
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/internal/core"
+	"github.com/cuevent/cuevent/profile/internal/gputime"
+)
+
+// Finished implements gputime.Span.
+func (sp *spanState) Finished() bool { return sp.hasResult.Load() }
+
+// CheckRun implements gputime.Span.
+func (sp *spanState) CheckRun() bool {
+	if sp.hasRun.Load() {
+		return true
+	}
+	if !sp.ended.Load() || !sp.life.Enter() {
+		return false
+	}
+	defer sp.exit()
+	ran, err := sp.measurement.HasRun()
+	if err != nil {
+		sp.failOnDevice(err)
+	} else if ran {
+		sp.hasRun.Store(true)
+	}
+	return ran || err != nil
+}
+
+// ReadResult implements gputime.Span.
+func (sp *spanState) ReadResult() bool { return sp.readResult(false) }
+
+// readResult makes the times of a span that has run its result, and reports whether the caller must publish it.
+// If a better start time can be had shortly, it leaves the span for a later call, unless this is the last chance.
+func (sp *spanState) readResult(lastChance bool) bool {
+	if sp.hasResult.Load() || !sp.life.Enter() {
+		return false
+	}
+	defer sp.exit()
+	r, ok, err := sp.measurement.Read(sp.queued)
+	if err != nil {
+		sp.failOnDevice(err)
+	}
+	if !ok || r.Provisional && !lastChance {
+		return false
+	}
+	return sp.setResult(r, StateFinished, nil)
+}
+
+// finishIfRun reads and publishes one span, if it has ended and its work has run. It never stalls.
+func (sp *spanState) finishIfRun(lastChance bool) {
+	if !sp.CheckRun() {
+		return
+	}
+	if read := sp.readResult(lastChance); read {
+		publish([]*spanState{sp})
+	}
+}
+
+// failOnDevice fails sp with an error from its context. If that is a fault, it fails the context's other spans too.
+func (sp *spanState) failOnDevice(err error) {
+	if !sp.hasResult.Load() && errors.Is(err, driver.ErrDeviceFault) {
+		sp.p.failContext(sp.context, err)
+	}
+	sp.fail(err)
+}
+
+// fail makes err the result, if sp has none. It does not block.
+func (sp *spanState) fail(err error) { sp.failAt(StateUnknown, err) }
+
+// failAt is fail for a span whose progress is known.
+func (sp *spanState) failAt(state State, err error) {
+	sp.finish(gputime.Reading{Start: sp.queued}, state, err)
+}
+
+// finish gives sp this result and publishes it, unless it has one.
+func (sp *spanState) finish(r gputime.Reading, state State, err error) {
+	if first := sp.setResult(r, state, err); first {
+		publish([]*spanState{sp})
+	}
+}
+
+// setResult stores a result, unless sp has one. Of all its callers exactly one is told that it was first, and must publish sp.
+func (sp *spanState) setResult(r gputime.Reading, state State, err error) (first bool) {
+	if sp.hasResult.Swap(true) {
+		return false
+	}
+	sp.values.takeFromGuard()
+	switch beforeEnd := sp.endedAfter.CompareAndSwap(notEnded, neverEnded); {
+	case beforeEnd:
+		sp.task.end()
+	case sp.endedAfter.Load() == ending: // End is still in the driver, and the record must not change when it returns
+		sp.setEnded(time.Since(sp.queued))
+	}
+	sp.waited, sp.uncertainty, sp.duration, sp.state, sp.err = r.Start.Sub(sp.queued), r.Uncertainty, r.Duration, int8(state), err
+	return true
+}
+
+// result implements finished, once the result has been set.
+func (sp *spanState) result() (context.Context, Record) {
+	values, links := sp.values.peek()
+	rec := sp.recordWith(values, links)
+	rec.Start, rec.Uncertainty, rec.Duration = sp.queued.Add(sp.waited), sp.uncertainty, sp.duration
+	rec.State, rec.Err = State(sp.state), sp.err
+	return values.ctx, rec
+}
+
+// publish queues spans of one profiler, which have their results, for the sinks, and takes them out of
+// flight. It does not block. Each step is taken for all of them together, since each takes a lock that Start needs too.
+func publish(spans []*spanState) {
+	if len(spans) == 0 {
+		return
+	}
+	// A program that has seen a span's result may close the context next, and that Close must wait until the span is released.
+	for _, sp := range spans {
+		if sp.context != nil {
+			sp.context.ChangeRef(core.OpenRef, core.ClosingRef)
+		}
+	}
+	// Flush looks at the spans in flight and then at the sinks' queues, so this order lets it miss none.
+	for _, sp := range spans {
+		sp.sendResult()
+	}
+	spans[0].p.remove(spans)
+	for _, sp := range spans {
+		if idle := sp.life.Close(); idle {
+			sp.release()
+		}
+	}
+}
+
+func (sp *spanState) sendResult() {
+	if sp.captured != nil && sp.err == nil { // its replays give its records
+		return
+	}
+	if sp.task != nil {
+		_, rec := sp.result()
+		sp.task.log(rec)
+	}
+	values, links := sp.values.peek()
+	sp.p.send(sp, attrBytes(values.attrs, maxAttrBytes)+8*len(links))
+}
+
+// release gives back the events and the reference of a span that has been published, and has no call in flight.
+func (sp *spanState) release() {
+	sp.measurement.Release()
+	if sp.context != nil {
+		_ = sp.context.DropRef(core.ClosingRef, core.Later)
+	}
+}

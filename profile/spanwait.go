@@ -1,0 +1,48 @@
+package profile
+
+import (
+	"context"
+
+	"github.com/cuevent/cuevent/internal/poll"
+)
+
+// awaitRecord is Span.Result. Its only error is that of ctx.
+func (sp *spanState) awaitRecord(ctx context.Context) (Record, error) {
+	if err := sp.awaitPublished(ctx); err != nil {
+		return Record{}, err
+	}
+	if sp.captured != nil && sp.err == nil {
+		return sp.captured.awaitFirst(ctx)
+	}
+	if sp.err == nil {
+		sp.measurement.NoteSeen()
+	}
+	_, rec := sp.result()
+	return rec, nil
+}
+
+// awaitPublished blocks until sp has been published, or ctx ends. The Reader may not come to it for some
+// milliseconds, so a span that has been ended is waited for as an event is. Only then does the poller see a span.
+func (sp *spanState) awaitPublished(ctx context.Context) error {
+	if sp.ended.Load() && !sp.life.Closed() {
+		poller := &sp.context.Poller
+		if published := poller.Spin(ctx, sp.Place().Stream, sp.Poll); !published {
+			poller.Park(ctx, &poll.Watch{Source: sp}, sp.life.Done(), nil, nil)
+		}
+	}
+	return sp.life.AwaitClosed(ctx)
+}
+
+// Poll implements poll.Source.
+func (sp *spanState) Poll() bool {
+	sp.finishIfRun(false)
+	return sp.life.Closed()
+}
+
+// Place implements poll.Source. Once the work has run, what is left to wait for is not in the stream, so there is none.
+func (sp *spanState) Place() poll.Place {
+	if sp.hasRun.Load() || sp.hasResult.Load() {
+		return poll.Place{}
+	}
+	return sp.measurement.EndPlace()
+}
