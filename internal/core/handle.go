@@ -57,9 +57,12 @@ func (h *handle) enter() bool { return h.res != nil && h.life.Enter() }
 // exit ends a call. If h was closed during that call, and no other is in flight, it releases h.
 func (h *handle) exit() {
 	if h.life.Exit() {
-		_ = h.release(ClosingRef, Later, closed)
+		h.releaseLater()
 	}
 }
+
+// releaseLater is for the last call to exit from a closed handle, which must not stall and has nobody to give an error to.
+func (h *handle) releaseLater() { _ = h.release(ClosingRef, Later, closed) }
 
 // unusable returns the error for a call that enter has refused.
 func (h *handle) unusable(op string, kind *handleKind) error {

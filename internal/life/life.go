@@ -39,11 +39,16 @@ func (l *Life) Enter() bool {
 
 // Exit ends a call, and reports whether the caller must release the handle.
 func (l *Life) Exit() (release bool) {
-	w := l.word.Add(^uint64(oneCall - 1))
-	if w == closedBit|drainBit {
+	return l.word.Add(^uint64(oneCall-1))&^drainBit == closedBit && l.lastExit()
+}
+
+// lastExit follows the exit of the last call on a closed Life. If that is being drained, it wakes Drain instead of releasing.
+func (l *Life) lastExit() (release bool) {
+	draining := l.word.Load()&drainBit != 0
+	if draining {
 		l.changed.Fire()
 	}
-	return w == closedBit
+	return !draining
 }
 
 // Close refuses later calls, and reports whether the caller must release the
