@@ -3,6 +3,7 @@ package core
 import (
 	"fmt"
 	"runtime"
+	"sync/atomic"
 
 	"github.com/cuevent/cuevent/internal/errs"
 	"github.com/cuevent/cuevent/internal/life"
@@ -19,6 +20,9 @@ type handle struct {
 	// guard finds out if the program drops the wrapper, and all its clones, without closing them. Only
 	// those wrappers refer to it, and each only until it is released.
 	guard *life.DropGuard[resource]
+	// first is nil, unless this is a clone that has yet to be released. It then points to the life of the
+	// resource's first wrapper, where all the wrappers keep the counts that they share.
+	first atomic.Pointer[life.Life]
 }
 
 // noHandle stands in for the handle of a nil wrapper.
@@ -48,7 +52,16 @@ func (h *handle) openClone(original *handle) bool {
 	res.c.AddRef(OpenRef)
 	res.clones.Add(1)
 	h.res, h.guard = res, original.guard
+	h.first.Store(original.sharedCounts())
 	return true
+}
+
+// sharedCounts returns the Life whose spare bits h shares with its clones. Once h is released it may be any.
+func (h *handle) sharedCounts() *life.Life {
+	if first := h.first.Load(); first != nil {
+		return first
+	}
+	return &h.life
 }
 
 // enter begins a call and reports true, unless h is closed or zero. The raw handle stays valid until exit.
@@ -145,7 +158,11 @@ func (h *handle) closeToDetach(op string, kind *handleKind) error {
 // of the given kind. If h was the last wrapper of its resource, it releases that too.
 func (h *handle) release(ref Ref, mode ReleaseMode, how ending) error {
 	res, guard := h.res, h.guard
-	h.guard = nil // or a closed wrapper that the program keeps would hide a dropped one
+	// A closed wrapper that the program keeps must not lead to the guard, or it would hide a dropped one.
+	h.guard = nil
+	if h.first.Load() != nil {
+		h.first.Store(nil)
+	}
 	if last := res.removeWrapper(); !last {
 		runtime.KeepAlive(guard) // or it might be found dropped while this wrapper still counted
 		return res.c.DropRef(ref, mode)

@@ -21,35 +21,59 @@ type Life struct {
 const (
 	closedBit = 1 << 0
 	drainBit  = 1 << 1 // it was closed by CloseToDrain, whose caller does the releasing
-	oneCall   = 1 << 2 // the other bits count the calls in flight
+	oneCall   = 1 << 2 // the next 24 bits count the calls in flight
+
+	// Spare is the lowest of the bits in which a Life's owner may keep counts of its own. Changing
+	// those as a call begins or ends saves an atomic operation, which takes about 10 ns.
+	Spare = 1 << 26
 )
 
 // Enter begins a call and reports true, unless l is closed.
 func (l *Life) Enter() bool {
-	for {
-		w := l.word.Load()
-		if w&closedBit != 0 {
-			return false
-		}
-		if l.word.CompareAndSwap(w, w+oneCall) {
-			return true
-		}
-	}
+	_, entered := l.AddUnless(oneCall, closedBit)
+	return entered
 }
 
 // Exit ends a call, and reports whether the caller must release the handle.
 func (l *Life) Exit() (release bool) {
-	return l.word.Add(^uint64(oneCall-1))&^drainBit == closedBit && l.lastExit()
+	_, release = l.ExitAdding(0)
+	return release
 }
 
-// lastExit follows the exit of the last call on a closed Life. If that is being drained, it wakes Drain instead of releasing.
-func (l *Life) lastExit() (release bool) {
-	draining := l.word.Load()&drainBit != 0
-	if draining {
+// EnterAdding is Enter that also adds n to the owner's counts, unless those have any bit of refuse. It returns them as they then are.
+func (l *Life) EnterAdding(n, refuse uint64) (counts uint64, entered bool) {
+	return l.AddUnless(oneCall+n, closedBit|refuse)
+}
+
+// ExitAdding is Exit that also adds n to the owner's counts, and returns them.
+func (l *Life) ExitAdding(n uint64) (counts uint64, release bool) {
+	w := l.word.Add(n - oneCall)
+	return w, w&closedBit != 0 && l.exitedClosed(w)
+}
+
+// exitedClosed follows a call's exit that left this word, in which l is closed.
+func (l *Life) exitedClosed(word uint64) (release bool) {
+	if word%Spare == closedBit|drainBit {
 		l.changed.Fire()
 	}
-	return !draining
+	return word%Spare == closedBit
 }
+
+// AddUnless adds n to the owner's counts, even if l is closed, unless they have any bit of refuse. It returns them as they then are.
+func (l *Life) AddUnless(n, refuse uint64) (counts uint64, added bool) {
+	for {
+		w := l.word.Load()
+		if w&refuse != 0 {
+			return w, false
+		}
+		if l.word.CompareAndSwap(w, w+n) {
+			return w + n, true
+		}
+	}
+}
+
+// Counts returns the owner's counts. Here and in the methods above, the bits below Spare mean nothing to the caller.
+func (l *Life) Counts() uint64 { return l.word.Load() }
 
 // Close refuses later calls, and reports whether the caller must release the
 // handle. If calls are in flight, that falls to the last Exit.
@@ -61,13 +85,14 @@ func (l *Life) Close() (release bool) {
 // CloseOnce is Close that also reports whether l was open.
 func (l *Life) CloseOnce() (first, release bool) {
 	w, first := l.close(closedBit)
-	return first, w == 0
+	return first, w%Spare == 0
 }
 
 // CloseIfIdle closes l only if it is open and no call is in flight. If so it reports true,
 // and the caller must release the handle.
 func (l *Life) CloseIfIdle() (release bool) {
-	if !l.word.CompareAndSwap(0, closedBit) {
+	w := l.word.Load()
+	if w%Spare != 0 || !l.word.CompareAndSwap(w, w|closedBit) {
 		return false
 	}
 	l.changed.Fire()
@@ -96,7 +121,7 @@ func (l *Life) close(bits uint64) (before uint64, first bool) {
 
 // Drain waits, after CloseToDrain, until no call is in flight.
 func (l *Life) Drain() {
-	l.changed.Await(nil, func() bool { return l.word.Load() < oneCall })
+	l.changed.Await(nil, func() bool { return l.word.Load()%Spare < oneCall })
 }
 
 // Closed reports whether l refuses calls.
