@@ -67,6 +67,7 @@ func (cs *capturedSpan) Ran(run replay.Run) {
 		r.ctx = l.ctx
 	}
 	cs.p.send(r, 0) // it takes no room of its own, since all replays share the attributes
+	cs.p.wakeSinks()
 	cs.setFirst(r.record)
 	if l != nil && l.span != nil && run.Err == nil { // the launch's own span logs any error
 		l.span.task.log(r.record)

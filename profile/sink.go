@@ -36,14 +36,22 @@ type finished interface {
 	result() (context.Context, Record)
 }
 
-// send gives r, which alone holds so many bytes of attributes and links, to the sinks. It does not block.
+// send gives r, which alone holds so many bytes of attributes and links, to the sinks' queues. It does not block.
+// A call of wakeSinks must follow.
 func (p *Profiler) send(r finished, bytes int) {
 	for _, q := range p.queues {
-		queued := q.addBytes(bytes) && q.queue.Push(delivery{q, r, bytes})
+		queued := q.addBytes(bytes) && q.queue.Hold(delivery{q, r, bytes})
 		if !queued {
 			q.addBytes(-bytes)
 			p.lose(undelivered, 1)
 		}
+	}
+}
+
+// wakeSinks has the sinks take what is in their queues.
+func (p *Profiler) wakeSinks() {
+	for _, q := range p.queues {
+		q.queue.Start()
 	}
 }
 

@@ -3,6 +3,7 @@ package profile
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/cuevent/cuevent/driver"
@@ -34,6 +35,11 @@ func (sp *spanState) CheckRun() bool {
 // ReadResult implements gputime.Span.
 func (sp *spanState) ReadResult() bool { return sp.readResult(false) }
 
+// BusyAfterEnd implements gputime.Span.
+func (sp *spanState) BusyAfterEnd() time.Duration {
+	return sp.waited + sp.duration - sp.endedAt().Sub(sp.queued)
+}
+
 // readResult makes the times of a span that has run its result, and reports whether the caller must publish it.
 // If a better start time can be had shortly, it leaves the span for a later call, unless this is the last chance.
 func (sp *spanState) readResult(lastChance bool) bool {
@@ -51,14 +57,13 @@ func (sp *spanState) readResult(lastChance bool) bool {
 	return sp.setResult(r, StateFinished, nil)
 }
 
-// finishIfRun reads and publishes one span, if it has ended and its work has run. It never stalls.
-func (sp *spanState) finishIfRun(lastChance bool) {
-	if !sp.CheckRun() {
-		return
-	}
-	if read := sp.readResult(lastChance); read {
+// publishIfRun reads and publishes one span, if it has ended and its work has run. It reports whether it did, and never stalls.
+func (sp *spanState) publishIfRun(lastChance bool) (published bool) {
+	published = sp.CheckRun() && sp.readResult(lastChance)
+	if published {
 		publish([]*spanState{sp})
 	}
+	return published
 }
 
 // failOnDevice fails sp with an error from its context. If that is a fault, it fails the context's other spans too.
@@ -81,6 +86,7 @@ func (sp *spanState) failAt(state State, err error) {
 func (sp *spanState) finish(r gputime.Reading, state State, err error) {
 	if first := sp.setResult(r, state, err); first {
 		publish([]*spanState{sp})
+		sp.p.wakeSinks()
 	}
 }
 
@@ -110,7 +116,8 @@ func (sp *spanState) result() (context.Context, Record) {
 }
 
 // publish queues spans of one profiler, which have their results, for the sinks, and takes them out of
-// flight. It does not block. Each step is taken for all of them together, since each takes a lock that Start needs too.
+// flight. It overwrites the slice. It does not block, and a call of wakeSinks must follow.
+// Each step is taken for all of them together, since each takes a lock that Start needs too.
 func publish(spans []*spanState) {
 	if len(spans) == 0 {
 		return
@@ -126,11 +133,7 @@ func publish(spans []*spanState) {
 		sp.sendResult()
 	}
 	spans[0].p.remove(spans)
-	for _, sp := range spans {
-		if idle := sp.life.Close(); idle {
-			sp.release()
-		}
-	}
+	release(slices.DeleteFunc(spans, func(sp *spanState) (inUse bool) { return !sp.life.Close() })...)
 }
 
 func (sp *spanState) sendResult() {
@@ -145,10 +148,14 @@ func (sp *spanState) sendResult() {
 	sp.p.send(sp, attrBytes(values.attrs, maxAttrBytes)+8*len(links))
 }
 
-// release gives back the events and the reference of a span that has been published, and has no call in flight.
-func (sp *spanState) release() {
-	sp.measurement.Release()
-	if sp.context != nil {
-		_ = sp.context.DropRef(core.ClosingRef, core.Later)
+// release gives back the events and the references of spans that have been published, and have no call in flight.
+func release(spans ...*spanState) {
+	for _, sp := range spans {
+		sp.measurement.Release()
+	}
+	for _, sp := range spans {
+		if sp.context != nil {
+			_ = sp.context.DropRef(core.ClosingRef, core.Later)
+		}
 	}
 }

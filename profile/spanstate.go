@@ -99,7 +99,7 @@ func (sp *spanState) markStart(s *core.Stream) (err error) {
 // exit ends a call that has entered sp.life. If sp was published meanwhile, the last such call releases it.
 func (sp *spanState) exit() {
 	if sp.life.Exit() {
-		sp.release()
+		release(sp)
 	}
 }
 
@@ -138,11 +138,16 @@ func (sp *spanState) markEnd(s *core.Stream) error {
 	if sp.captured != nil {
 		return sp.endInCapture(op, s)
 	}
-	return sp.measurement.End(op, s, func() {
+	hasTime := false
+	err := sp.measurement.End(op, s, func() {
 		sp.setEnded(time.Since(sp.queued))
 		sp.ended.Store(true)
-		sp.p.reader.Add(sp, &sp.measurement)
+		hasTime = sp.p.reader.Add(sp, &sp.measurement)
 	})
+	if hasTime {
+		sp.p.reader.ReadInSpareTime()
+	}
+	return err
 }
 
 // beginAtEndOf begins sp at the mark that before has just ended at. If it reports false, sp must make its own.

@@ -35,7 +35,9 @@ func (sp *spanState) awaitPublished(ctx context.Context) error {
 
 // Poll implements poll.Source.
 func (sp *spanState) Poll() bool {
-	sp.finishIfRun(false)
+	if published := sp.publishIfRun(false); published {
+		sp.p.wakeSinks()
+	}
 	return sp.life.Closed()
 }
 

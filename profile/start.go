@@ -129,5 +129,6 @@ func (p *Profiler) admit(sp *spanState) (refused *Span) {
 		p.addRaceDetector(sp.context.Races)
 	}
 	sp.index, p.open = int32(len(p.open)), append(p.open, sp)
+	p.updateCrowded()
 	return nil
 }

@@ -53,8 +53,11 @@ func (p *Profiler) startWatchdogs() {
 
 // look reports the spans that have reached the limit since the last look, and returns the pause before the next.
 func (w *watchdog) look() time.Duration {
-	// A span that is younger than one pause can wait for the next look. By then the Reader has taken nearly
-	// all of them, so a program that is not stalled has next to nothing asked of the driver.
+	// A span that is younger than one pause can wait for the next look, by when it has usually gone. Of the
+	// older ones, most have only to be read, which is cheaper than asking about each.
+	if len(w.p.openSpans(w.pause)) > 0 {
+		w.p.reader.Read()
+	}
 	before := time.Now()
 	found := w.p.findInFlight(w.pause)
 	now := time.Now()

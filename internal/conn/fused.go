@@ -13,13 +13,14 @@ import (
 // A method that has a fused call tries that first, and otherwise takes the same steps through the
 // table. They leave out the default stream, which needs its context to be current.
 type fusedCalls struct {
-	query, elapsed, synchronize, isCapturing ccall.Func
-	record                                   ccall.Func // gives the stream's capture status afterwards
-	recordUncaptured                         ccall.Func // the same, but it records only if that status was "none" before
+	query, elapsed, synchronize ccall.Func
+	streamQuery, isCapturing    ccall.Func
+	record                      ccall.Func // gives the stream's capture status afterwards
+	recordUncaptured            ccall.Func // the same, but it records only if that status was "none" before
 }
 
 func (f *fusedCalls) all() []*ccall.Func {
-	return []*ccall.Func{&f.query, &f.elapsed, &f.synchronize, &f.isCapturing, &f.record, &f.recordUncaptured}
+	return []*ccall.Func{&f.query, &f.elapsed, &f.synchronize, &f.streamQuery, &f.isCapturing, &f.record, &f.recordUncaptured}
 }
 
 // findFusedCalls returns them bound to no context, or nil if the library lacks one.
@@ -31,6 +32,7 @@ func (n *native) findFusedCalls() *fusedCalls {
 		query:       find(relaxed, cuda.EventQuery),
 		elapsed:     find(ccall.OutFirst, cuda.EventElapsedTimeV2, cuda.EventElapsedTime),
 		synchronize: find(relaxed, cuda.EventSynchronize),
+		streamQuery: find(relaxed, cuda.StreamQuery),
 		isCapturing: find(ccall.OutSecond, cuda.StreamIsCapturing),
 		record:      find(0, cuda.EventRecord),
 	}

@@ -30,6 +30,12 @@ const (
 // goroutine that has yet to wake up, which is much faster, unless that one is overdue.
 func (t *Turn) Take() uint64 { return t.take(false) }
 
+// TryTake takes the turn if it is free, and reports whether it did.
+func (t *Turn) TryTake() bool {
+	n := t.last.Load()
+	return n%2 == 0 && t.overdue.Load() == 0 && t.last.CompareAndSwap(n, n+1)
+}
+
 // TakeSoon is Take for a goroutine that is overdue from the start.
 func (t *Turn) TakeSoon() uint64 {
 	t.overdue.Add(1)

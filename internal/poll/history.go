@@ -62,9 +62,16 @@ func (h *history) lengths() []time.Duration {
 	return h.sorted[:min(h.added, remembered)]
 }
 
-// soonest returns the shortest length that a wait of this age may still have, if there is one.
+// soonest returns the shortest length that a wait of this age is likely to have, if there is one.
+//
+// In a full history it passes over the very shortest. Any delay on the host before a wait makes that wait
+// short, and one such would otherwise have all the next ones spin and poll early, until it was forgotten.
 func (h *history) soonest(age time.Duration) (_ time.Duration, known bool) {
-	for _, length := range h.lengths() {
+	lengths := h.lengths()
+	if len(lengths) == remembered {
+		lengths = lengths[1:]
+	}
+	for _, length := range lengths {
 		if age < length+overrun {
 			return length, true
 		}

@@ -32,8 +32,17 @@ type Queue[J Job] struct {
 	progress life.Signal
 }
 
+// mostHeld is how many jobs Hold may leave waiting with no goroutine.
+const mostHeld = 1024
+
 // Push adds a job without blocking. It reports false if q is at its limit.
-func (q *Queue[J]) Push(job J) bool {
+func (q *Queue[J]) Push(job J) bool { return q.push(job, 0) }
+
+// Hold is Push, except that the job may wait until the next Start, Push or Flush. Starting the
+// goroutine wakes a thread, which takes longer than many jobs do.
+func (q *Queue[J]) Hold(job J) bool { return q.push(job, mostHeld) }
+
+func (q *Queue[J]) push(job J, mayWait int) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.Limit > 0 && q.pushed-q.finished.Load() >= uint64(q.Limit) {
@@ -41,11 +50,23 @@ func (q *Queue[J]) Push(job J) bool {
 	}
 	q.waiting = append(q.waiting, job)
 	q.pushed++
-	if !q.running {
+	q.startIfMoreThan(mayWait)
+	return true
+}
+
+// Start has any jobs run that Hold has left waiting.
+func (q *Queue[J]) Start() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.startIfMoreThan(0)
+}
+
+// startIfMoreThan starts the goroutine, unless it is running or no more than n jobs are waiting. q.mu is held.
+func (q *Queue[J]) startIfMoreThan(n int) {
+	if !q.running && len(q.waiting) > n {
 		q.running = true
 		go q.run(nil)
 	}
-	return true
 }
 
 // Flush waits for the jobs pushed so far, and reports false if cancel is closed
@@ -53,6 +74,7 @@ func (q *Queue[J]) Push(job J) bool {
 func (q *Queue[J]) Flush(cancel <-chan struct{}) bool {
 	q.mu.Lock()
 	pushed := q.pushed
+	q.startIfMoreThan(0)
 	q.mu.Unlock()
 	return q.progress.Await(cancel, func() bool { return q.finished.Load() >= pushed })
 }

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"context"
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -117,11 +118,25 @@ func compareMarkings(b *testing.B, r *fixture.Fixture, serve func(m marking, unt
 
 // BenchmarkSpanCost serves one request at a time, of kernels of 10, 170 and 10 µs. A goroutine
 // of its own waits for each, as in a server.
+//
+// A wait is polled in steps of 32 µs from its start. If every request is the same, each marking meets those steps
+// at a phase of its own, which can be worth more than the marks. So the second case varies the long kernel by one step.
 func BenchmarkSpanCost(b *testing.B) {
+	b.Run("steady", func(b *testing.B) { spanCost(b, func() time.Duration { return 170 * time.Microsecond }) })
+	b.Run("varied", func(b *testing.B) {
+		random := rand.New(rand.NewPCG(1, 2))
+		spanCost(b, func() time.Duration { return time.Duration(154_000 + random.IntN(32_000)) })
+	})
+}
+
+func spanCost(b *testing.B, computeTime func() time.Duration) {
+	const copyTime = 10 * time.Microsecond
 	r := fixture.GPU(b)
 	p := newPipeline(r)
-	for i, length := range []time.Duration{10, 170, 10} {
-		p.stages[i] = func() error { return r.Spin(p.streams[i], length*time.Microsecond) }
+	p.stages = [3]func() error{
+		func() error { return r.Spin(p.streams[0], copyTime) },
+		func() error { return r.Spin(p.streams[1], computeTime()) },
+		func() error { return r.Spin(p.streams[2], copyTime) },
 	}
 	reply := make(chan error, 1)
 	compareMarkings(b, r, func(m marking, until time.Time, took []time.Duration) []time.Duration {

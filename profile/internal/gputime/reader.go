@@ -15,18 +15,19 @@ import (
 )
 
 const (
-	// Each read wakes two or three threads, which costs as much as reading a hundred spans. So the pauses
-	// between reads are short only while results come in ones and twos. They grow to longestPause once a read
-	// finds more than fewSpans, or once patientReads in a row have found nothing new.
-	firstPause, shortPause, longestPause = 2 * time.Millisecond, 4 * time.Millisecond, 16 * time.Millisecond
-	fewSpans, patientReads               = 2, 16
+	// A read on the timer wakes two or three threads, which costs as much as reading a hundred spans. So the
+	// pauses are short only while spans come in ones and twos. They grow to longestPause once more than
+	// fewSpans have been added or read in one pause, or none in patientSteps of them.
+	firstPause, shortPause, longestPause = 2 * time.Millisecond, 4 * time.Millisecond, 32 * time.Millisecond
+	fewSpans, patientSteps               = 2, 16
 
-	// hurriedPause is the pause between reads while there is a crowd of spans.
-	hurriedPause = time.Millisecond
+	// hurriedPause is the pause between reads while there is a crowd of spans. After mostIdleHurries of them
+	// have found nothing, the GPU has hung, or its kernels are so long that the usual pace will do.
+	hurriedPause, mostIdleHurries = time.Millisecond, 500
 
-	// mostIdleReads is how many hurried reads in a row may find nothing new. After that the GPU has hung, or its
-	// kernels are so long that the usual pace will do.
-	mostIdleReads = 500
+	// The goroutine that ends a span does the reading itself if the device is likely to be busy for
+	// spareTime more, and only so many spans are unread that they will take it less than that.
+	spareTime, mostSpareSpans = 100 * time.Microsecond, 24
 
 	// batchSize is how many spans are read before any is published. Reading is slow but touches nothing
 	// that Start and End use, and publishing is the opposite. Doing each for many spans at once keeps the
@@ -44,51 +45,70 @@ type Span interface {
 	// ReadResult is for a span whose work has ended. It tries to give it its result, and reports whether
 	// it did, in which case the span must be published.
 	ReadResult() bool
+	// BusyAfterEnd follows that. It returns for how long the work went on after the host had called End.
+	BusyAfterEnd() time.Duration
+}
+
+// ReaderHooks are what a Reader needs of its profiler. None may block.
+type ReaderHooks[S Span] struct {
+	// Publish queues spans that have been read for the sinks. It may overwrite the slice, but not keep it.
+	Publish func([]S)
+	// WakeSinks has the sinks take what has been queued.
+	WakeSinks func()
+	// Crowded reports whether the unread spans are taking room that new ones may soon need.
+	Crowded func() bool
 }
 
 // A Reader reads the results of the spans that nobody is waiting for. It runs on a timer, for as long as
 // it has spans, and has nothing to do with the poller, so it cannot delay a wait.
+//
+// It also reads in a program's spare time: see ReadInSpareTime.
 type Reader[S Span] struct {
-	publish func([]S)
-	crowded func() bool
-
+	hooks          ReaderHooks[S]
 	usual, hurried worker.Repeater
-	pauses         sleep.Backoff // belongs to the steps of usual
-	published      atomic.Int64  // how many spans, since the last of those steps
 
-	reading   life.Turn // held for a whole Read; guards the fields below
-	idleReads int       // how many in a row have found nothing added or finished
-	batch     []S
+	reading                life.Turn // held for a whole read; guards the fields below
+	pauses                 sleep.Backoff
+	idleSteps, idleHurries int // how many of each in a row have found nothing new
+	lastSpareRead          time.Time
+	toVisit                []*streamSpans[S]
+	batch                  []S
 
-	mu      sync.Mutex // guards the fields below, and each stream's spans; never held across a driver call
-	streams map[*core.StreamState]*streamSpans[S]
-	added   bool // since the last read
+	mu       sync.Mutex // guards the fields below; never held across a driver call
+	streams  map[*core.StreamState]*streamSpans[S]
+	unread   int // at most so many spans, since others may have finished some
+	activity int // how many spans have been added or read since the last usual step
 }
 
-// streamSpans are the spans of one stream that a Reader has yet to read, in the order in which they will end.
+// streamSpans are the spans of one stream that a Reader has yet to read.
 type streamSpans[S Span] struct {
 	stream *core.StreamState
 	timer  *timer
-	spans  core.Backlog[S]
+
+	// The Reader's mu guards these.
+	spans core.Backlog[S] // in the order in which they will end
+	added bool            // since the last usual step
+
+	hostAhead atomic.Bool // the last span to be read ran for spareTime after its End
 
 	// These belong to whoever is reading.
 	pending     bool // the latest read left some spans that had not run
 	countedBusy bool // the timer has been told so
 }
 
-// NewReader returns a Reader that passes the spans that it has read to publish, which must not keep the
-// slice. crowded reports whether the unread spans are taking room that new ones may soon need. Neither may block.
-func NewReader[S Span](publish func([]S), crowded func() bool) *Reader[S] {
+// NewReader returns a Reader that has no spans.
+func NewReader[S Span](hooks ReaderHooks[S]) *Reader[S] {
 	r := &Reader[S]{
-		publish: publish, crowded: crowded, streams: map[*core.StreamState]*streamSpans[S]{},
+		hooks: hooks, streams: map[*core.StreamState]*streamSpans[S]{},
 		pauses: sleep.Backoff{First: shortPause, Longest: longestPause},
 	}
 	r.usual.Step, r.hurried.Step = r.usualStep, r.hurriedStep
 	return r
 }
 
-// Add has a span read. It must be called from the recorded function of its Measurement's End.
-func (r *Reader[S]) Add(span S, m *Measurement) {
+// Add has a span read. It must be called from the recorded function of its Measurement's End. It reports
+// whether the caller probably has time to spare, and so should call ReadInSpareTime once that End has returned.
+func (r *Reader[S]) Add(span S, m *Measurement) (hasTime bool) {
 	r.mu.Lock()
 	s := r.streams[m.stream]
 	if s == nil {
@@ -96,80 +116,122 @@ func (r *Reader[S]) Add(span S, m *Measurement) {
 		r.streams[m.stream] = s
 	}
 	s.spans.Add(span)
-	r.added = true
+	s.added = true
+	r.unread++
+	r.activity++
+	hasTime = s.hostAhead.Load() && max(r.unread, len(r.streams)) <= mostSpareSpans
 	r.mu.Unlock()
 	r.usual.Start(firstPause)
 	r.HurryIfCrowded()
+	return hasTime
+}
+
+// ReadInSpareTime reads on the goroutine that queues the work, unless another read is under way or has just been
+// made. The device has enough to do meanwhile, so it delays nothing. And it is cheaper than leaving the spans
+// to the timer: the same few events are then used again and again, by one processor, which halves the
+// driver's time for a record, and no second thread holds the driver's lock during a launch.
+func (r *Reader[S]) ReadInSpareTime() {
+	if taken := r.reading.TryTake(); !taken {
+		return
+	}
+	defer r.reading.End()
+	if now := time.Now(); now.Sub(r.lastSpareRead).Abs() >= spareTime {
+		r.lastSpareRead = now
+		r.read(func() {})
+		r.usual.Start(firstPause) // which wakes the sinks, once for many such reads
+	}
+}
+
+// Read reads and publishes, on this goroutine, the spans whose work has ended. It never stalls.
+func (r *Reader[S]) Read() {
+	r.reading.Take()
+	defer r.reading.End()
+	r.read(r.hooks.WakeSinks)
 }
 
 // HurryIfCrowded has the spans read at the fastest pace, for as long as there is a crowd of them.
 func (r *Reader[S]) HurryIfCrowded() {
-	if r.crowded() {
+	if r.hooks.Crowded() {
 		r.hurried.Start(hurriedPause)
 	}
 }
 
-// usualStep goes on until a whole pause has brought no span. If it stopped whenever none was left, a
-// steady run of short requests would start it again and again, at its first pause.
-func (r *Reader[S]) usualStep() time.Duration {
-	idleReads, left := r.read()
-	published := r.published.Swap(0)
-	switch {
-	case idleReads > 0 && !left:
-		r.pauses.Reset()
-		return 0
-	case published <= fewSpans && idleReads < patientReads:
-		r.pauses.Reset()
-	}
-	return r.pauses.Next()
-}
-
 func (r *Reader[S]) hurriedStep() time.Duration {
-	if idleReads, left := r.read(); left && idleReads < mostIdleReads && r.crowded() {
+	r.reading.Take()
+	defer r.reading.End()
+	r.idleHurries++
+	published, unread := r.read(r.hooks.WakeSinks)
+	if published > 0 {
+		r.idleHurries = 0
+	}
+	if unread > 0 && r.idleHurries < mostIdleHurries && r.hooks.Crowded() {
 		return hurriedPause
 	}
 	return 0
 }
 
-// Read reads and publishes, on this goroutine, the spans whose work has ended. It never stalls.
-func (r *Reader[S]) Read() { r.read() }
-
-// read is Read. It returns how many reads in a row have found nothing new, and whether any spans are left.
-func (r *Reader[S]) read() (idleReads int, left bool) {
+// usualStep goes on until a whole pause has brought no span. If it stopped whenever none was left, a
+// steady run of short requests would start it again and again, at its first pause.
+func (r *Reader[S]) usualStep() time.Duration {
 	r.reading.Take()
 	defer r.reading.End()
-	r.mu.Lock()
-	streams, active := slices.Collect(maps.Values(r.streams)), r.added
-	r.added = false
-	r.mu.Unlock()
-
-	for _, s := range streams {
-		if published := r.readStream(s); published {
-			active = true
-		}
+	_, unread := r.read(r.hooks.WakeSinks)
+	r.hooks.WakeSinks() // for what was read in spare time
+	activity := r.endPause()
+	r.idleSteps++
+	if activity > 0 {
+		r.idleSteps = 0
 	}
-	countBusy(streams)
-	r.idleReads++
-	if active {
-		r.idleReads = 0
+	switch {
+	case activity == 0 && unread == 0:
+		r.pauses.Reset()
+		return 0
+	case activity <= fewSpans && r.idleSteps < patientSteps:
+		r.pauses.Reset()
 	}
+	return r.pauses.Next()
+}
 
+// endPause forgets the streams that have had no span since the last usual step, and returns the activity since then.
+func (r *Reader[S]) endPause() (activity int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, s := range streams {
-		if len(s.spans.SkipFinished()) > 0 {
-			left = true
-		} else if !active { // a stream in steady use keeps its entry, and the room in it
+	for _, s := range r.streams {
+		if !s.added && len(s.spans.SkipFinished()) == 0 {
 			s.setBusy(false)
 			delete(r.streams, s.stream)
 		}
+		s.added = false
 	}
-	return r.idleReads, left
+	activity, r.activity = r.activity, 0
+	return activity
+}
+
+// read publishes the spans that have run, and calls afterBatch each time that it has published some. It
+// returns how many it has published, and how many may be left. The caller has r.reading.
+func (r *Reader[S]) read(afterBatch func()) (published, unread int) {
+	r.mu.Lock()
+	r.toVisit = slices.AppendSeq(r.toVisit[:0], maps.Values(r.streams))
+	r.mu.Unlock()
+	for _, s := range r.toVisit {
+		published += r.readStream(s, afterBatch)
+	}
+	countBusy(r.toVisit)
+	clear(r.toVisit)
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, s := range r.streams {
+		unread += len(s.spans.SkipFinished())
+	}
+	r.unread = unread
+	r.activity += published
+	return published, unread
 }
 
 // readStream reads a stream's oldest spans, a batch at a time, up to the first that has not run. Those
 // that are added meanwhile may be left for the next read, so that this one ends.
-func (r *Reader[S]) readStream(s *streamSpans[S]) (published bool) {
+func (r *Reader[S]) readStream(s *streamSpans[S], afterBatch func()) (published int) {
 	s.pending = false
 	for toRead := r.fillBatch(s); len(r.batch) > 0; r.fillBatch(s) {
 		size, haveRun := len(r.batch), countRun(r.batch)
@@ -180,10 +242,13 @@ func (r *Reader[S]) readStream(s *streamSpans[S]) (published bool) {
 				read = append(read, span)
 			}
 		}
-		published = published || len(read) > 0
-		r.publish(read)
-		r.published.Add(int64(len(read)))
+		if len(read) > 0 {
+			s.hostAhead.Store(read[len(read)-1].BusyAfterEnd() >= spareTime)
+			r.hooks.Publish(read)
+			afterBatch()
+		}
 		clear(r.batch)
+		published += len(read)
 		toRead -= size
 		if len(read) < size || toRead <= 0 {
 			break
