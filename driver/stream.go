@@ -28,8 +28,10 @@ func (s *Stream) Query() (bool, error) { return s.core().Query() }
 // returns ctx's error if that ends first, which does not stop the work, and
 // [ErrClosed] if s is closed first.
 //
-// It keeps its deadline even if the driver stalls. It may then also wait for work that
-// is queued during the stall.
+// It keeps its deadline even if the driver stalls, because another goroutine records the event
+// that it waits for. If that record stalls, Wait also covers the work that is queued meanwhile,
+// and can time out although s is idle. Once ctx has ended it gives the record 3 ms, and the
+// Close of a borrowed s waits for the record in full.
 func (s *Stream) Wait(ctx context.Context) error { return s.core().Wait(ctx) }
 
 // Synchronize is the driver's own wait. It holds an OS thread, usually spinning,
@@ -48,14 +50,25 @@ func (s *Stream) WaitStream(other *Stream) error { return s.core().WaitStream(ot
 // too. It needs CUDA 11.4, and a stream other than the default one.
 //
 // f runs as under [Context.Do], and must not close a borrowed s. Other goroutines may use other
-// streams freely, but what they queue on s is captured too.
+// streams freely, since the capture is in CUDA's relaxed mode, but what they queue on s is
+// captured too.
+//
+// These mistakes ruin the capture. Each error matches [ErrCapturing], and has the [Result]
+// shown:
+//
+//	902  waiting for a stream of another capture
+//	903  ending the capture on a branch
+//	904  leaving a branch's work unjoined
+//	905  waiting for a stream that is not capturing
+//	906  making the default stream wait for the capture
 func (s *Stream) Capture(f func() error) (*Graph, error) {
 	g, err := s.core().Capture(f)
 	return (*Graph)(g), err
 }
 
 // Capturing reports whether s is capturing a graph. The default stream counts as
-// capturing while a blocking stream is, since using it would ruin that capture.
+// capturing while a blocking stream is, since using it would ruin that capture. It
+// then also refuses WaitStream, and an event's Record and WaitAsync.
 func (s *Stream) Capturing() (bool, error) { return s.core().Capturing() }
 
 // Context returns the wrapper that s was made from, which may be closed by now.

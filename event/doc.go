@@ -12,7 +12,9 @@
 //
 // Wait parks the goroutine and holds no OS thread, so thousands may wait at once. Up
 // to four threads in a context sleep in the driver for all its long waits, unless
-// the environment variable CUEVENT_BELLS is "off".
+// the environment variable CUEVENT_BELLS is "off" when the context is first opened.
+// "0", "false" and "no" mean the same, as does an unknown value, with a warning. If
+// sleeping in the driver fails, that is logged, and the context's waits poll from then on.
 //
 // Wait returns ctx.Err() if its context ends first, even while the driver is stalled.
 // That does not stop the GPU: use [AfterFunc] to learn when a cancelled request's

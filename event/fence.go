@@ -20,7 +20,8 @@ func (f *Fence) core() *core.Fence { return (*core.Fence)(f).Checked() }
 
 // NewFence returns a fence behind everything queued on s so far. A capturing
 // stream gives [driver.ErrCapturing]. It can stall: see [driver.Stream] and
-// [driver.Context.Prefill].
+// [driver.Context.Prefill]. A stall blocks one thread for each stream, and one for the
+// context if an event must be created; the other callers are parked.
 func NewFence(s *driver.Stream) (*Fence, error) {
 	f, err := (*core.Stream)(s).NewFence("event.NewFence")
 	return (*Fence)(f), err
@@ -68,6 +69,7 @@ func (f *Fence) Close() error { return f.core().Close() }
 //
 // It returns within a few milliseconds even if the driver stalls, or about 20 if stalled
 // calls hold every processor. Only in a stall may f also wait for work that is queued later.
+// An overloaded host can have the same effect. f is never called early.
 //
 // Only nil or [driver.ErrDeviceFault] means that the GPU has finished. Any other
 // error says why that cannot be known, for example that s was closed or capturing,
