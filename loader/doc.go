@@ -7,9 +7,11 @@
 //
 // # Search order
 //
-// If the environment variable CUEVENT_LIBCUDA is set and not empty, [Find]
-// tries only the file or folder that it names. Otherwise, on Linux, it takes
-// the first of these that works:
+// If the environment variable CUEVENT_LIBCUDA is set and not empty, [Find] tries only the file
+// or folder that it names. In a folder the file is libcuda.so.1, then libcuda.so, or on Windows
+// nvcuda.dll. Quotes and spaces around the value are dropped, and a leading ~/ is expanded.
+//
+// Otherwise, on Linux, it takes the first of these that works:
 //
 //  1. libcuda.so.1 through the system loader;
 //  2. libcuda.so.1 in each absolute folder of LD_LIBRARY_PATH, which gets past
@@ -20,14 +22,21 @@
 // On Windows it tries nvcuda.dll in System32. It never looks in the working
 // directory, or in a stubs or compat folder that the system was not told to use.
 //
+// An empty or "." entry in LD_LIBRARY_PATH would lead the system loader to the working
+// directory, and to folders under it such as glibc-hwcaps/x86-64-v2 and tls. If one of those
+// holds a libcuda.so.1, step 1 is left out. Any other relative entry, such as "lib", is taken
+// as meant.
+//
 // A candidate works if it loads, is CUDA 11.0 or newer, and its cuInit
 // succeeds. Any other is closed again, and the search goes on. NVIDIA's driver
 // stays in the process even so, where other libraries may get it; its [Attempt]
 // says that, and a search that then succeeds logs a warning.
 //
 // A program that is setuid or setgid, or has file capabilities, ignores both
-// variables. It also unsets those of the driver's own that name a path, such as
-// CUDA_INJECTION64_PATH, unless it has changed them.
+// variables. The driver obeys its own in any program, so before loading it this
+// package unsets, and logs, each inherited variable that starts with CUDA_ or
+// CUDBG_ and ends in _PATH, _FILE, _PIPE, _DIRECTORY or _DLL. A value that the
+// program has changed stays, as does CUDA_PATH, which the driver does not read.
 //
 // # Failures
 //

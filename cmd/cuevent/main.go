@@ -1,5 +1,3 @@
-// Command cuevent checks that CUDA is usable on this machine, shows the library
-// at work, and makes programs static. Run "cuevent help" for its commands.
 package main
 
 import (
