@@ -7,6 +7,10 @@ import (
 )
 
 // SetAttrs adds attributes to s, each in place of any that has its key. After End it does nothing.
+//
+// With those from Start, a span's attributes may take 16 KiB. Each counts as 40 bytes, its key,
+// and its string, []byte or group. Beyond that, keys and values are cut to 1 KiB, and if that
+// is not enough "(truncated)" replaces the last attributes.
 func (s *Span) SetAttrs(attrs ...slog.Attr) {
 	s.annotate(func(v *guardedValues) (cut bool) {
 		all := slices.Clone(v.current().attrs)

@@ -25,7 +25,9 @@ type Comparison struct {
 // that they share the budget.
 //
 // Without [AsGraph] both medians include the cost of the events, which brings the ratio of short
-// kernels nearer to 1. With it, the work is captured again for each sample.
+// kernels nearer to 1, and the interval cannot show an error smaller than a step of the device's timer.
+// With it, the work is captured again for each sample, because two graphs of the same work can differ
+// slightly in every replay. The interval comes from ranks, and assumes no distribution.
 func Compare(ctx context.Context, s *driver.Stream, a, b func() error, opts ...MeasureOption) (Comparison, error) {
 	summaries, samples, err := measure(ctx, "profile.Compare", s, opts, a, b)
 	if err != nil {

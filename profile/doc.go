@@ -42,7 +42,8 @@
 //
 // While the execution tracer of runtime/trace is on, each span is a task from Start to
 // End, and a child of the task in its context. Its result is logged to that task under
-// the category "gpu".
+// the category "gpu": its times or its error, or for a host span only an error. The spans of
+// a replay log to the task of its [Profiler.Launch].
 //
 // # Graphs, hangs and crashes
 //

@@ -14,6 +14,14 @@ import (
 // Launch is [driver.Graph.Launch] inside a span, which it has ended when it returns. The
 // records of that replay get its stream and ctx, and a link to it. The span is never nil, and
 // the error is the launch's: the graph is launched even if p is nil or drops the span.
+//
+// attrs go only on the launch's own record. The host delay of a span in the graph is the part
+// of it that ran before Launch ended its own span.
+//
+// A replay is matched to its launch by counting, which is exact for up to 262,144 launches
+// whose replays have yet to be seen. Once g's Raw has been called, another library may launch
+// it too. One of those replays can then be taken for this one if it was queued earlier on
+// another stream, or if the whole graph is shorter than the records' Uncertainty.
 func (p *Profiler) Launch(ctx context.Context, s *driver.Stream, g *driver.Graph, name string, attrs ...slog.Attr) (*Span, error) {
 	const op = "Profiler.Launch"
 	stream := (*core.Stream)(s)

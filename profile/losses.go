@@ -12,7 +12,8 @@ type Losses struct {
 	// could not be told from those of a copy of the graph that ran at the same time.
 	Overrun uint64
 	// Truncated counts the spans that kept only a part of their name, attributes or links. A name may
-	// have 1 KiB, and a span 16 KiB of attributes and 1,024 links.
+	// have 1 KiB, and a span 16 KiB of attributes and 1,024 links. A name that is cut ends in a checksum,
+	// which keeps long names apart.
 	Truncated uint64
 }
 

@@ -22,6 +22,8 @@ type Record struct {
 	Device int
 	// Stream is the stream's name, or a description if it has none. Names need
 	// not be unique, but no two streams share a StreamID. A host span has "" and 0.
+	// A borrowed stream gets a new StreamID, and so a new row in a trace, once all its wrappers or
+	// those of its borrowed context have been closed, so keep one open.
 	Stream   string
 	StreamID uint64
 
@@ -30,11 +32,14 @@ type Record struct {
 	// A span in a graph has those of its [Profiler.Launch]. If the graph was launched
 	// in another way they are zero, or for one that has failed or is in flight equal to Start.
 	Queued, Ended time.Time
-	// Start is when the work began, on the host's clock, give or take Uncertainty.
+	// Start is when the work began, on the host's clock, give or take Uncertainty. If the two clocks
+	// cannot be matched, as while another process has the GPU, the span is placed between when it was
+	// queued and when it was read, with an Uncertainty to match.
 	Start       time.Time
 	Uncertainty time.Duration
 	// Duration is the device time between the span's own two marks, or the
-	// host time of a host span.
+	// host time of a host span. In a graph it is in steps of the device's timer,
+	// which are 32 ns on an H100 and may be coarser on older GPUs.
 	Duration time.Duration
 
 	// Stack holds the program counters of the code that started the span, as

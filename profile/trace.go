@@ -27,6 +27,15 @@ import (
 // one before, and the spans of a replay are moved into that of their launch.
 // Spans that start together on a track are set a nanosecond apart, and keep their ends.
 // Records with no Start are left out and counted.
+//
+// A span has these arguments:
+//
+//	id, links, attrs               every span; the last two if it has any
+//	host_delay_us, uncertainty_us  a GPU span that has run or is running
+//	waited_us                      the same, if its time in the queue is known
+//	error                          a failed span
+//	state, from                    one that is in flight or has failed; from needs a stack
+//	age_us, ended                  one that is in flight
 func (r *Recorder) WriteTrace(w io.Writer) error {
 	return text.Write(w, "profile: write trace", func(w io.Writer) error { return r.snapshot().trace().Write(w) })
 }

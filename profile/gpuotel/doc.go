@@ -21,6 +21,11 @@
 //
 // A failed span has error status, error.type, no length and none of the last three.
 // If a fault is known to have found it running or queued, cuevent.state says which.
+// A span in a graph has a queue time and a host delay only after [profile.Profiler.Launch].
+//
+// error.type is device_fault, capturing, closed, wrong_context, unsupported, unavailable,
+// deadline_exceeded or canceled; failing those, the driver's name for the error, such as
+// CUDA_ERROR_OUT_OF_MEMORY; or else _OTHER. It never holds an error's text.
 //
 // A record's Links become links between spans, whichever record comes first. A span
 // waits for those that it links to for at most 10 seconds, or until a profiler is
@@ -42,6 +47,19 @@
 // for a GPU span, cuevent.device, so the profiler's limit on names also limits the
 // number of series. They count a span whether or not its trace is sampled. The
 // buckets go from 1µs to 10s in steps of 1, 2 and 5, unless a view replaces them.
+//
+// The reasons for a loss are unsampled, over_limit, renamed, undelivered, overrun and
+// truncated. Each is summed over the sink's profilers, is exported as 0 before the first loss,
+// and keeps its count when a profiler is closed. A span that the profiler dropped is in no
+// other metric.
+//
+// Busy time counts overlapping spans once, and a long span while it runs. Its rate is at most
+// 1, so time from late records is spread over later reads. The latest 4,096 intervals of a GPU
+// are exact. A span from before those is undercounted, by at most 1/32 of the time since.
+//
+// An age has a series only while such a span is in flight, and a GPU's also has cuevent.state.
+// A stream shows its running spans, or if it has none its oldest queued one, which is behind
+// work that has no span.
 //
 // docs/opentelemetry.md has the limits, and a Prometheus recipe with an alert for a hang.
 package gpuotel
