@@ -23,8 +23,8 @@
 // A wrapper either owns its handle, which is then destroyed once, after Close and
 // after the last call in flight, or borrows it. Close is idempotent and wakes the
 // wrapper's waiters; later calls, and calls on nil or zero values, give
-// [ErrClosed]. Streams, graphs, events, pools and pending fences keep an owned
-// context alive, so they may be closed in any order. A dropped owner is released by the
+// [ErrClosed]. Streams, graphs, events, pools, gates, spans and pending fences keep an
+// owned context alive, so they may be closed in any order. A dropped owner is released by the
 // garbage collector, unless Raw has handed its handle out.
 //
 // # Errors

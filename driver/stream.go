@@ -30,8 +30,8 @@ func (s *Stream) Query() (bool, error) { return s.core().Query() }
 //
 // It keeps its deadline even if the driver stalls, because another goroutine records the event
 // that it waits for. If that record stalls, Wait also covers the work that is queued meanwhile,
-// and can time out although s is idle. Once ctx has ended it gives the record 3 ms, and the
-// Close of a borrowed s waits for the record in full.
+// and can time out although s is idle. If ctx ends before the record is made, Wait returns
+// once that is made or has been under way for 3 ms. The Close of a borrowed s waits for the record in full.
 func (s *Stream) Wait(ctx context.Context) error { return s.core().Wait(ctx) }
 
 // Synchronize is the driver's own wait. It holds an OS thread, usually spinning,

@@ -186,3 +186,17 @@ func TestGatesHaveALimitThatOpeningOneLifts(t *testing.T) {
 	last.Open()
 	r.Hold(s)
 }
+
+func TestAReserveThatCouldNotGrowIsMadeGoodByTheNextStreams(t *testing.T) {
+	var (
+		calls   fixture.Calls
+		failing atomic.Bool
+	)
+	r := fixture.Sim(t, fixture.Failing("EventCreate", 2, &failing), calls.Count)
+	failing.Store(true)
+	require.NoError(t, r.Stream().Close())
+	failing.Store(false)
+	before := calls.Of("EventCreate")
+	r.Stream()
+	assert.Equal(t, before+1, calls.Of("EventCreate"))
+}

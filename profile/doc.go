@@ -14,8 +14,9 @@
 //	// ... queue the work on stream ...
 //	span.End()
 //
-// Start and End only queue an event each. The times are read in the background and
-// go to each [Sink]. A [Recorder] is a sink that keeps statistics and writes a
+// Start and End each queue an event, and do not wait for the GPU. The times are read in the
+// background, or by a later End while the GPU has plenty to do, and go to each [Sink].
+// A [Recorder] is a sink that keeps statistics and writes a
 // table or a Chrome trace. Package gpupprof writes a pprof profile, package web
 // serves a timeline, and the module gpuotel sends spans to OpenTelemetry.
 //

@@ -28,13 +28,13 @@ type faultReporter struct {
 func (p *Profiler) failFaultedContexts(spans []*spanState, result error) {
 	asked := map[*core.ContextState]bool{}
 	for _, sp := range spans {
-		if !sp.onDevice || sp.captured != nil || !sp.begun.Load() || asked[sp.context] {
+		if !sp.onDevice || sp.captured != nil || !sp.begun.Load() || asked[sp.gpu] {
 			continue
 		}
 		rec, open := sp.inspect(gputime.Survey{})
-		asked[sp.context] = open
+		asked[sp.gpu] = open
 		if errors.Is(rec.Err, driver.ErrDeviceFault) {
-			p.failContext(sp.context, cmp.Or(result, rec.Err))
+			p.failContext(sp.gpu, cmp.Or(result, rec.Err))
 		}
 	}
 }
@@ -42,7 +42,7 @@ func (p *Profiler) failFaultedContexts(spans []*spanState, result error) {
 // unended returns the spans that have not been ended, and so are not being read.
 func unended(spans []*spanState) (found []*spanState) {
 	for _, sp := range spans {
-		if !sp.ended.Load() {
+		if !sp.endRecorded.Load() {
 			found = append(found, sp)
 		}
 	}
@@ -54,7 +54,7 @@ func unended(spans []*spanState) (found []*spanState) {
 func (p *Profiler) failContext(c *core.ContextState, err error) {
 	p.faults.mu.Lock()
 	defer p.faults.mu.Unlock()
-	spans := slices.DeleteFunc(p.openSpans(0), func(sp *spanState) bool { return sp.onDevice && sp.context != c })
+	spans := slices.DeleteFunc(p.openSpans(0), func(sp *spanState) bool { return sp.onDevice && sp.gpu != c })
 
 	var running []spanInFlight
 	for _, run := range p.replays.RunningAtFault(c) {

@@ -90,7 +90,7 @@ func (sp *spanState) inspect(survey gputime.Survey) (rec Record, open bool) {
 	case !sp.onDevice:
 		rec.State = StateRunning
 	case sp.begun.Load() && sp.captured == nil:
-		progress, r, err := survey.Look(&sp.measurement, rec.Queued, sp.ended.Load())
+		progress, r, err := survey.Look(&sp.measurement, rec.Queued, sp.endRecorded.Load())
 		rec.State, rec.Err = State(progress), err
 		if !r.Start.IsZero() {
 			rec.Start, rec.Uncertainty, rec.Duration = r.Start, r.Uncertainty, r.Duration

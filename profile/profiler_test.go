@@ -7,6 +7,7 @@ import (
 	"math"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -264,4 +265,36 @@ func TestNilAndZeroProfilersDoNothing(t *testing.T) {
 	}
 	fixture.AssertUnusable(t, (*profile.Span)(nil))
 	fixture.AssertUnusable(t, new(profile.Span))
+}
+
+func TestABorrowedContextIsCleanOnceItsSpansHaveRunThoughNobodyHasReadThem(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := fixture.Sim(t)
+		raw, result := r.Sim.API().CtxCreate(0)
+		require.Zero(t, result)
+		c := fixture.Keep(r.Driver.BorrowContext(raw))(r)
+		s := fixture.Keep(c.NewStream())(r)
+		p, rec := r.Profiler(profile.Prefill(c, 100))
+		p.Start(t.Context(), s, "k").End()
+		require.NoError(t, errors.Join(s.Wait(r.Soon()), s.Close(), c.Close()))
+		assert.Zero(t, r.Sim.API().CtxDestroy(raw), "and the fixture's check finds nothing left in it")
+		require.NoError(t, p.Flush(r.Soon()))
+		require.Len(t, rec.Records(), 1)
+		assert.NoError(t, rec.Records()[0].Err)
+	})
+}
+
+func TestAStreamThatIsClosedAsStartMeetsAFaultFailsOnlyThatSpan(t *testing.T) {
+	var closing atomic.Pointer[driver.Stream]
+	r := fixture.Sim(t, fixture.Intercept(func(entry string) driver.Result {
+		if entry != "StreamIsCapturing" || closing.Load() == nil {
+			return 0
+		}
+		assert.NoError(t, closing.Swap(nil).Close())
+		return 700
+	}))
+	p, _ := r.Profiler(profile.InGraphs())
+	s := r.Stream()
+	closing.Store(s)
+	assert.ErrorIs(t, resultOf(r, p.Start(t.Context(), s, "k")), driver.ErrClosed)
 }

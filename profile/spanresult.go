@@ -3,7 +3,6 @@ package profile
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/cuevent/cuevent/driver"
@@ -11,7 +10,7 @@ import (
 	"github.com/cuevent/cuevent/profile/internal/gputime"
 )
 
-// Finished implements gputime.Span.
+// Finished implements gputime.Span. It is true from setResult on, a little before sp is published.
 func (sp *spanState) Finished() bool { return sp.hasResult.Load() }
 
 // CheckRun implements gputime.Span.
@@ -19,7 +18,7 @@ func (sp *spanState) CheckRun() bool {
 	if sp.hasRun.Load() {
 		return true
 	}
-	if !sp.ended.Load() || !sp.life.Enter() {
+	if !sp.endRecorded.Load() || !sp.life.Enter() {
 		return false
 	}
 	defer sp.exit()
@@ -69,7 +68,7 @@ func (sp *spanState) publishIfRun(lastChance bool) (published bool) {
 // failOnDevice fails sp with an error from its context. If that is a fault, it fails the context's other spans too.
 func (sp *spanState) failOnDevice(err error) {
 	if !sp.hasResult.Load() && errors.Is(err, driver.ErrDeviceFault) {
-		sp.p.failContext(sp.context, err)
+		sp.p.failContext(sp.gpu, err)
 	}
 	sp.fail(err)
 }
@@ -122,10 +121,10 @@ func publish(spans []*spanState) {
 	if len(spans) == 0 {
 		return
 	}
-	// A program that has seen a span's result may close the context next, and that Close must wait until the span is released.
+	// A program that has seen a span's result may close the context next, and that Close must not find it open.
 	for _, sp := range spans {
-		if sp.context != nil {
-			sp.context.ChangeRef(core.OpenRef, core.ClosingRef)
+		if sp.gpu != nil {
+			sp.gpu.ChangeRef(core.OpenRef, core.ClosingRef)
 		}
 	}
 	// Flush looks at the spans in flight and then at the sinks' queues, so this order lets it miss none.
@@ -133,7 +132,13 @@ func publish(spans []*spanState) {
 		sp.sendResult()
 	}
 	spans[0].p.remove(spans)
-	release(slices.DeleteFunc(spans, func(sp *spanState) (inUse bool) { return !sp.life.Close() })...)
+	idle := spans[:0] // any other is released by its last call, as that exits
+	for _, sp := range spans {
+		if noCall := sp.life.Close(); noCall { // this also wakes whoever waits for the span
+			idle = append(idle, sp)
+		}
+	}
+	release(idle...)
 }
 
 func (sp *spanState) sendResult() {
@@ -154,8 +159,8 @@ func release(spans ...*spanState) {
 		sp.measurement.Release()
 	}
 	for _, sp := range spans {
-		if sp.context != nil {
-			_ = sp.context.DropRef(core.ClosingRef, core.Later)
+		if sp.gpu != nil {
+			_ = sp.gpu.DropRef(core.ClosingRef, core.Later)
 		}
 	}
 }

@@ -17,8 +17,9 @@ import (
 //
 //  1. begin records its first event.
 //  2. end records its second, and adds it to the profiler's gputime.Reader.
-//  3. setResult stores its times, once its work has run. The Reader does that within some milliseconds, or
-//     sooner a goroutine that waits for the span. An error can become the result instead, at any step.
+//  3. setResult stores its times, once its work has run. The Reader does that, on its timer or within some
+//     later End, Flush, Fail or Close. So does whoever waits for this span, or the poller on their behalf:
+//     see spanwait.go. An error can become the result instead, at any step.
 //  4. publish queues it for the sinks, and takes it out of flight.
 //  5. release gives back its events, once no call is using them.
 //
@@ -28,7 +29,7 @@ import (
 type spanState struct {
 	p        *Profiler
 	values   guardedValues
-	context  *core.ContextState // to which it has a reference; nil for a host span, or if its stream was closed
+	gpu      *core.ContextState // its CUDA context, to which it has a reference; nil for a host span, or if its stream was closed
 	captured *capturedSpan      // in place of measurement, if its stream was capturing
 	task     *tracerTask        // if Go's execution tracer was on
 
@@ -45,11 +46,11 @@ type spanState struct {
 	waited, uncertainty, duration time.Duration
 	err                           error
 
-	endedAfter atomic.Int64 // one more than the nanoseconds from queued to Ended, or notEnded, neverEnded or ending
-	begun      atomic.Bool  // it has its first mark
-	ended      atomic.Bool  // End has recorded the second event, so both can be queried
-	hasRun     atomic.Bool  // the work is known to have ended
-	hasResult  atomic.Bool  // someone is writing, or has written, the result
+	endedAfter  atomic.Int64 // one more than the nanoseconds from queued to Ended, or notEnded, neverEnded or ending
+	begun       atomic.Bool  // it has its first mark
+	endRecorded atomic.Bool  // End has recorded the second event, so both can be queried
+	hasRun      atomic.Bool  // the work is known to have ended
+	hasResult   atomic.Bool  // someone is writing, or has written, the result
 
 	// life is closed once the span has been published. Whoever uses measurement enters it first.
 	life        life.Life
@@ -63,13 +64,18 @@ const (
 	ending     // End has been called, and may be stalled in the driver
 )
 
+const startOp = "Profiler.Start"
+
 // begin makes the first mark of a span that is in flight, and returns its Span. The caller has entered sp.life.
 // If before is not nil, begin ends that, and one mark serves both. If err is not nil, it is sp's result.
 func (sp *spanState) begin(s *core.Stream, before *Span, err error) *Span {
 	defer sp.exit()
 	span := &Span{state: sp, stream: s}
 	sharesMark := before != nil && before.end(sp)
-	if err == nil && !sharesMark && sp.onDevice {
+	switch {
+	case sp.onDevice && sp.gpu == nil: // whatever else has happened, there is no context to fail with it
+		err = s.Unusable(startOp)
+	case sp.onDevice && err == nil && !sharesMark:
 		err = sp.markStart(s)
 	}
 	if err != nil {
@@ -85,20 +91,19 @@ func (sp *spanState) begin(s *core.Stream, before *Span, err error) *Span {
 }
 
 func (sp *spanState) markStart(s *core.Stream) (err error) {
-	const op = "Profiler.Start"
-	switch {
-	case sp.context == nil:
-		return s.Unusable(op)
-	case sp.captured != nil:
-		sp.captured.marks, err = sp.p.replays.Begin(op, s)
+	if sp.captured != nil {
+		sp.captured.marks, err = sp.p.replays.Begin(startOp, s)
 		return err
 	}
-	return sp.measurement.Begin(op, s, sp.queued, sp.p.breadcrumbs)
+	return sp.measurement.Begin(startOp, s, sp.queued, sp.p.breadcrumbs)
 }
+
+// published reports whether sp's result is with the sinks' queues, which is when Span.Result can return it.
+func (sp *spanState) published() bool { return sp.life.Closed() }
 
 // exit ends a call that has entered sp.life. If sp was published meanwhile, the last such call releases it.
 func (sp *spanState) exit() {
-	if sp.life.Exit() {
+	if last := sp.life.Exit(); last {
 		release(sp)
 	}
 }
@@ -141,7 +146,7 @@ func (sp *spanState) markEnd(s *core.Stream) error {
 	hasTime := false
 	err := sp.measurement.End(op, s, func() {
 		sp.setEnded(time.Since(sp.queued))
-		sp.ended.Store(true)
+		sp.endRecorded.Store(true)
 		hasTime = sp.p.reader.Add(sp, &sp.measurement)
 	})
 	if hasTime {
@@ -153,7 +158,7 @@ func (sp *spanState) markEnd(s *core.Stream) error {
 // beginAtEndOf begins sp at the mark that before has just ended at. If it reports false, sp must make its own.
 func (sp *spanState) beginAtEndOf(before *spanState) bool {
 	switch {
-	case sp.context == nil, (sp.captured == nil) != (before.captured == nil):
+	case sp.gpu == nil, (sp.captured == nil) != (before.captured == nil):
 		return false
 	case sp.captured != nil:
 		sp.captured.marks = before.captured.marks.Next()

@@ -23,9 +23,10 @@ func (sp *spanState) awaitRecord(ctx context.Context) (Record, error) {
 
 // awaitPublished blocks until sp has been published, or ctx ends. The Reader may not come to it for some
 // milliseconds, so a span that has been ended is waited for as an event is. Only then does the poller see a span.
+// It gets no bell, since it is no poll.Lender.
 func (sp *spanState) awaitPublished(ctx context.Context) error {
-	if sp.ended.Load() && !sp.life.Closed() {
-		poller := &sp.context.Poller
+	if sp.endRecorded.Load() && !sp.published() {
+		poller := &sp.gpu.Poller
 		if published := poller.Spin(ctx, sp.Place().Stream, sp.Poll); !published {
 			poller.Park(ctx, &poll.Watch{Source: sp}, sp.life.Done(), nil, nil)
 		}
@@ -38,7 +39,7 @@ func (sp *spanState) Poll() bool {
 	if published := sp.publishIfRun(false); published {
 		sp.p.wakeSinks()
 	}
-	return sp.life.Closed()
+	return sp.published()
 }
 
 // Place implements poll.Source. Once the work has run, what is left to wait for is not in the stream, so there is none.

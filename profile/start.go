@@ -70,12 +70,12 @@ func (p *Profiler) start(ctx context.Context, s *core.Stream, kind spanKind, nam
 	sp.life.Enter() // once it is in flight anyone can fail it, but it must not be released until it has begun
 	if sp.onDevice && s.Enter() {
 		defer s.Exit()
-		sp.context = s.ContextState()
-		sp.context.AddRef(core.OpenRef)
+		sp.gpu = s.ContextState()
+		sp.gpu.AddRef(core.OpenRef)
 	}
 	if refused := p.admit(sp); refused != nil {
-		if sp.context != nil {
-			_ = sp.context.DropRef(core.OpenRef, core.Later)
+		if sp.gpu != nil {
+			_ = sp.gpu.DropRef(core.OpenRef, core.Later)
 		}
 		sp.task.end()
 		before.End()
@@ -125,8 +125,8 @@ func (p *Profiler) admit(sp *spanState) (refused *Span) {
 	if sp.values.cut {
 		p.lose(truncated, 1)
 	}
-	if sp.context != nil && sp.context.Races != nil {
-		p.addRaceDetector(sp.context.Races)
+	if sp.gpu != nil && sp.gpu.Races != nil {
+		p.addRaceDetector(sp.gpu.Races)
 	}
 	sp.index, p.open = int32(len(p.open)), append(p.open, sp)
 	p.updateCrowded()

@@ -96,9 +96,9 @@ func (c *ContextState) takeOverFrom(last *ContextState) {
 	// The memory that last would free in the end passes to c. Freeing it waits for the device, so it
 	// would stall every record behind a gate of c's. With no ID, a borrowed context may be another one.
 	if c.Conn.ContextID() != 0 || !last.borrowed() {
-		last.takeExtras(true, func(key any, value extra) { c.extras.Store(key, value) })
+		last.takeExtras(closedLast, func(key any, value extra) { c.extras.Store(key, value) })
 	}
-	if !last.isSettled() {
+	if !last.mayCloseReturn() {
 		c.RunOn(&c.Background, last.awaitEnd) // so that the last Close of c waits for what last is still destroying
 	}
 }

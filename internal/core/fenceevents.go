@@ -23,8 +23,9 @@ type fenceEvents struct {
 	c      *ContextState
 	supply *EventSupply
 
-	// The reserve has an event for each stream, for a Stream.Wait that finds no idle one. Creating an event
-	// stalls while any stream is full, so without it one full stream would hold up the waits on all the others.
+	// The reserve has as many events as the context has streams, and each stream may use one at a time. It serves
+	// a Stream.Wait that finds supply empty, so in a program that makes no other fences it serves them all. Creating an
+	// event stalls while any stream is full, so without it one full stream would hold up the waits on all the others.
 	reserve     *EventSupply
 	reserveSize atomic.Int64 // idle, or being made
 	// creator makes events for the callers that must not stall. The context's Background queue may be
@@ -70,9 +71,10 @@ func (fe *fenceEvents) take(s *StreamState) (*PrivateEvent, error) {
 	return fe.supply.Take(s)
 }
 
-// takeWithoutStalling is take for a fenceRequest, which makes no call that can stall. If it has to wait for
-// an event to be created or to come back, it calls giveUp now and then. Once that reports true, it returns nil and no error.
-func (fe *fenceEvents) takeWithoutStalling(s *StreamState, giveUp func() bool) (*PrivateEvent, error) {
+// takeOrAwait is take for a fenceRequest. It leaves any creating to another goroutine, so that if that stalls, it can
+// still use an event that comes back. While it waits it calls giveUp now and then.
+// Once that reports true, it returns nil and no error.
+func (fe *fenceEvents) takeOrAwait(s *StreamState, giveUp func() bool) (*PrivateEvent, error) {
 	for {
 		e := fe.supply.idle.Get()
 		if e == nil {
@@ -234,7 +236,12 @@ func (fe *fenceEvents) growReserve(mayStall bool) {
 
 // addToReserve only logs a failure, since the stream works without, and a wait tries to create an event itself.
 func (fe *fenceEvents) addToReserve() {
-	if err := fe.reserve.add(1); err != nil && !errors.Is(err, errs.ErrUnsupported) && !fe.c.Conn.WasReset() {
+	err := fe.reserve.add(1)
+	if err == nil {
+		return
+	}
+	fe.reserveSize.Add(-1) // so that the next stream tries again
+	if !errors.Is(err, errs.ErrUnsupported) && !fe.c.Conn.WasReset() {
 		slog.Warn("cuevent: cannot keep an event in reserve, so a wait may be delayed by a full stream", "error", err.Error())
 	}
 }

@@ -76,7 +76,7 @@ func (r *fenceRequest) run() {
 // record makes the fence. It returns nil and no error if every caller has left by then.
 func (r *fenceRequest) record() (*Fence, error) {
 	state := r.stream.state
-	event, err := state.c.fences.takeWithoutStalling(state, r.closeIfAbandoned)
+	event, err := state.c.fences.takeOrAwait(state, r.closeIfAbandoned)
 	if event == nil {
 		r.closeToNewcomers()
 		return nil, err
@@ -131,9 +131,9 @@ func (r *fenceRequest) awaitUnlessStalled() (done bool) {
 		if r.running.Load() {
 			pause -= time.Since(r.runningAt)
 		}
-		// If it has an event and nobody has the turn, it is not in the driver. It is only short of a processor.
-		inDriver := !r.hasEvent.Load() || r.stream.state.Turn.Taken()
-		if pause <= 0 && inDriver {
+		// If it has an event and nobody has the turn, nothing in the driver blocks it. It is only short of a processor.
+		blocked := !r.hasEvent.Load() || r.stream.state.Turn.Taken()
+		if pause <= 0 && blocked {
 			return life.IsClosed(r.done)
 		}
 		select {

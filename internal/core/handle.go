@@ -9,7 +9,7 @@ import (
 	"github.com/cuevent/cuevent/internal/life"
 )
 
-// A handle is the part of every wrapper that decides when its raw handle is released: after the wrapper
+// A handle is not itself CUDA's handle, but the part of every wrapper that decides when that is released: after the wrapper
 // is closed or dropped, and after the last call on it has exited. Each wrapper embeds one.
 //
 // An open handle has an OpenRef to its context. That becomes a ClosingRef when the handle is closed,

@@ -6,8 +6,9 @@ import (
 	"github.com/cuevent/cuevent/internal/errs"
 )
 
-// A PerContext gives each context one value that belongs to a package above core, such as
-// the memory for its gates. The value is made on first use, and closed as the context ends.
+// A PerContext gives each context one value that belongs to a package above core. The value is made on first
+// use, and closed as the context ends. Those closed first are the spans' events and the clocks, and those closed last
+// are the host memory of gates, breadcrumbs and stamps.
 type PerContext[T io.Closer] struct {
 	// New must not call the driver, since its result is dropped if two goroutines race.
 	New func(*ContextState) T
@@ -30,6 +31,23 @@ func (p *PerContext[T]) Of(c *ContextState) T {
 	}
 	return value.(extra).Closer.(T)
 }
+
+// A Settler is a PerContext value that can hold references for work that has ended, until it next looks.
+type Settler interface {
+	// Settle looks now, so that a Close that follows the end of that work is not taken for an early one. It must not stall.
+	Settle()
+}
+
+func (c *ContextState) settleExtras() {
+	for _, value := range c.extras.Range {
+		if settler, ok := value.(extra).Closer.(Settler); ok {
+			settler.Settle()
+		}
+	}
+}
+
+// The arguments of closeExtras and takeExtras.
+const closedFirst, closedLast = false, true
 
 func (c *ContextState) closeExtras(closeLast bool) (err error) {
 	c.takeExtras(closeLast, func(_ any, value extra) { err = errs.Join(err, value.Close()) })

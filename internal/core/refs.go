@@ -13,16 +13,17 @@ import (
 // in two steps:
 //
 //  1. When no open, closing or background reference is left, nothing can use the context any more. It
-//     destroys what it kept for later use, such as idle events. See ContextState.closeIdle.
+//     destroys what it kept for later use, such as idle events. See ContextState.beginEnd.
 //  2. When no reference at all is left, it releases the raw context. See ContextState.releaseRaw.
 //
-// Whoever drops the last reference takes the step. The kinds also say what the last Close of a
-// wrapper waits for: see ContextState.awaitEnd.
+// Whoever drops the last reference takes the step, or has the Background queue take it if they may not
+// stall. The kinds also say what the last Close of a wrapper waits for: see ContextState.awaitEnd.
 type Ref uint8
 
 const (
-	// An OpenRef belongs to something that the program has yet to end: an open wrapper, an idle event of a
-	// pool, a closed gate, a span with no result, or a graph whose replays a profiler follows.
+	// An OpenRef belongs to something that may last for any time, so that no Close waits for it: an open
+	// wrapper, an idle event of a pool, a gate that still holds its stream, a span (even after End, until
+	// its work has run and been read), or a graph whose replays a profiler follows.
 	OpenRef Ref = iota
 	// A ClosingRef will be dropped with no help from the program. It belongs to a wrapper that has been
 	// closed while a call on it is in flight, or to a call that will return once its wrapper is closed.
@@ -119,7 +120,7 @@ func (c *ContextState) addRefIfInUse(kind Ref) bool {
 }
 
 // ChangeRef changes the kind of a reference. An open one must become a closing one before the program
-// can learn that its holder is finished. Otherwise the program's last Close could find it open, and not wait for it.
+// can learn that its holder is finished. Otherwise the program's last Close could find it open, and take itself for an early one.
 func (c *ContextState) ChangeRef(from, to Ref) {
 	c.refs.mu.Lock()
 	defer c.refs.mu.Unlock()
@@ -138,7 +139,7 @@ func (c *ContextState) CloseRef(closeOnce func() (first bool)) (first bool) {
 	return first
 }
 
-// DropRef drops a reference, and takes any step of the context's end that this calls for.
+// DropRef drops a reference. If that is the last to hold up a step of the context's end, it first takes that step.
 func (c *ContextState) DropRef(kind Ref, mode ReleaseMode) error {
 	r := &c.refs
 	r.mu.Lock()
@@ -149,41 +150,50 @@ func (c *ContextState) DropRef(kind Ref, mode ReleaseMode) error {
 	}
 	if mode == Later {
 		r.mu.Unlock()
-		return c.DropRefAfter(kind, Later, func() error { return nil })
+		c.dropInBackground(kind, func() error { return nil })
+		return nil
 	}
 
-	// The reference stays for as long as the step takes, so that another Close can wait for it.
+	// The reference is kept during the step, as a kind that awaitEnd can wait for.
+	kept := BackgroundRef
 	if kind != BackgroundRef {
-		r.change(kind, ClosingRef)
-		kind = ClosingRef
+		kept = ClosingRef
 	}
-	step := c.releaseRaw
-	if r.phase == inUse {
-		step = c.closeIdle
+	r.change(kind, kept)
+	step, next := c.beginEnd, unused
+	if r.phase == unused {
+		step, next = c.releaseRaw, released
 	}
-	r.phase++
+	r.phase = next
 	r.mu.Unlock()
 	err := step()
-	return errs.Join(err, c.DropRef(kind, Now))
+	// After the first step, this may be the very last reference, and so take the second step too.
+	return errs.Join(err, c.DropRef(kept, Now))
 }
 
 // DropRefAfter calls destroy, which can stall, and then drops the reference of the thing that it has destroyed.
 func (c *ContextState) DropRefAfter(kind Ref, mode ReleaseMode, destroy func() error) error {
-	if mode == Now {
-		err := destroy()
-		return errs.Join(err, c.DropRef(kind, Now))
+	if mode == Later {
+		c.dropInBackground(kind, destroy)
+		return nil
 	}
+	err := destroy()
+	return errs.Join(err, c.DropRef(kind, Now))
+}
+
+// dropInBackground has the Background queue call destroy and drop a reference. In a context that
+// has been handed back, that waits until the context is next wrapped.
+func (c *ContextState) dropInBackground(kind Ref, destroy func() error) {
 	r := &c.refs
 	r.mu.Lock()
 	if r.handedBack {
 		r.postponed = append(r.postponed, func() error { return c.DropRefAfter(kind, Now, destroy) })
 		r.mu.Unlock()
-		return nil
+		return
 	}
 	r.change(kind, BackgroundRef)
 	r.mu.Unlock()
 	c.Background.Push(func() { c.logFailure(c.DropRefAfter(BackgroundRef, Now, destroy)) })
-	return nil
 }
 
 // RunOn queues f, which can stall, and keeps the context in use until it has run. The caller must be using the context.
@@ -195,20 +205,23 @@ func (c *ContextState) RunOn(q *worker.Queue[worker.Func], f func()) {
 	})
 }
 
-// awaitEnd ends each Close. It returns at once if the program still has something open in the context.
-// Otherwise this Close is the last, and it waits until cuevent has finished with the context.
+// awaitEnd ends each Close. It returns at once if there is still an OpenRef. Otherwise this Close is the last, and it waits:
+//
+//   - for the raw context to be released, if its end has begun and needs nothing more of the GPU;
+//   - else, in a borrowed context, for background jobs and calls in flight, since the owner may destroy it next;
+//   - else, in an owned one, for background jobs alone. A call in flight then ends the context as it exits.
+//
+// It never waits for pending fences or for other libraries' graphs, which would be to wait for the GPU.
 func (c *ContextState) awaitEnd() {
 	if c.refs.anyOpen.Load() {
 		return
 	}
 	c.Poller.Drain() // a poll in progress may be the last call on a closed wrapper
-	sleep.Until(func() bool { return c.refs.anyOpen.Load() || c.isSettled() })
+	sleep.Until(func() bool { return c.refs.anyOpen.Load() || c.mayCloseReturn() })
 }
 
-// isSettled reports whether the last Close may return. It always waits for background jobs. In a
-// borrowed context it waits for calls in flight too, since the owner may destroy that context next.
-// It never waits for pending fences or for other libraries' graphs, which would be to wait for the GPU.
-func (c *ContextState) isSettled() bool {
+// mayCloseReturn reports whether all that awaitEnd waits for is over.
+func (c *ContextState) mayCloseReturn() bool {
 	r := &c.refs
 	r.mu.Lock()
 	defer r.mu.Unlock()

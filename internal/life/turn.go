@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// A Turn is a lock that may be held across a driver call that stalls, so that the other
+// A Turn is a lock that numbers its holders. It may be held across a driver call that stalls, so that the other
 // goroutines park instead of each taking a thread in the driver. Unlike a sync.Mutex, it
 // lets a synctest bubble's clock run while they wait. The zero value is free.
 //

@@ -8,8 +8,12 @@ import (
 	"github.com/cuevent/cuevent/internal/sleep"
 )
 
-// A Bell is a blocking-sync event behind a long wait's work, for which a thread sleeps in the driver.
-// That is far cheaper than polling, but it takes a hardware queue, and cannot be called off.
+// A Bell lets one thread sleep in the driver until a long wait's work has ended. It is a private stream and a
+// blocking-sync event. To set it, that stream is made to wait for the source's event (cuStreamWaitEvent), and then
+// records the bell's own (cuEventRecord). A goroutine, the listener, blocks in cuEventSynchronize until that is
+// complete, which is when the bell rings.
+//
+// That is far cheaper than polling, but it takes a hardware queue, and cannot be called off. Only a Lender can have one.
 type Bell interface {
 	// SetBehind makes the bell ring once the source's event is complete, and reports whether it
 	// could. It can stall.
@@ -47,6 +51,12 @@ const (
 //
 // A poll may see the place reached before the bell rings, as the polls of an alarm usually do. The bell
 // is then overtaken. Its listener stays in C for a while, and the next long wait can set the bell again.
+//
+//	setting  listening  overtaken
+//	yes      no         no         it is new, and being set
+//	no       yes        no         it is set, so its lane needs polls only as a backstop
+//	no       yes        yes        it is spare, until its listener leaves
+//	yes      yes        no         it was spare, and is being set again
 type takenBell struct {
 	bell    Bell
 	standby ccall.Standby
@@ -78,8 +88,8 @@ func (p *Poller) canRelyOnBell(l *lane) bool {
 	return b != nil && !b.setting && b.place.Position <= l.watches[0].key && !sleep.Saturated()
 }
 
-// isSettingBell reports whether driver calls are being made for a lane's bell. A wait must not end
-// during those, since its caller may then reset the device.
+// isSettingBell reports whether driver calls are being made for a lane's bell. The lane is not visited
+// meanwhile, for up to longestSetting, since a caller whose wait has ended may reset the device under those calls.
 func (p *Poller) isSettingBell(l *lane) bool {
 	b := p.bellOf(l.stream)
 	return b != nil && b.setting && time.Since(b.takenAt) < longestSetting
@@ -113,7 +123,7 @@ func (p *Poller) hasRoomForBell(l *lane) bool {
 			queues++
 		}
 	}
-	return queues <= p.Bells.Queues() && time.Since(p.crowdedAt).Abs() >= calm
+	return queues <= p.Bells.Queues() && time.Since(p.queuesFullAt).Abs() >= calm
 }
 
 // takeBell returns an overtaken bell whose listener is still there, or else a new one, or nil.

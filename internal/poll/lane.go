@@ -59,7 +59,7 @@ func (p *Poller) laneOf(stream uint64, now time.Duration) *lane {
 		p.lanes[stream] = l
 	}
 	if p.Bells != nil && len(p.schedule) >= p.Bells.Queues() {
-		p.crowdedAt = p.epoch.Add(now)
+		p.queuesFullAt = p.epoch.Add(now)
 	}
 	return l
 }

@@ -36,9 +36,9 @@ type Poller struct {
 	polling  bool                          // a Poll is in progress; there is only ever one
 	polled   life.Signal                   // fires after each Poll
 
-	histories map[uint64]*history // by stream
-	bells     []*takenBell
-	crowdedAt time.Time // when so many streams were last watched that no hardware queue was left for a bell
+	histories    map[uint64]*history // by stream
+	bells        []*takenBell
+	queuesFullAt time.Time // when so many streams were last watched that no hardware queue was left for a bell
 }
 
 // Add has w's source polled until it finishes, or until Remove has been called as often as Add.

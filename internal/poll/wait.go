@@ -15,12 +15,12 @@ const (
 	longestSpin  = 100 * time.Microsecond // for a stream whose waits end by then
 	mostSpinning = 2
 
-	// crowd is the number of parked waits from which a new one does not spin. Its
+	// From manyParked waits on, a new one does not spin. Its
 	// work is probably behind theirs, and its processor probably wanted.
-	crowd = 16
+	manyParked = 16
 
 	// The driver serialises its callers, and the Go runtime starts a thread for
-	// each one that is held up. So a crowd of new waiters is left to the poller.
+	// each one that is held up. So any more new waiters than this are left to the poller.
 	mostChecking = 4
 )
 
@@ -40,7 +40,7 @@ func (p *Poller) Spin(ctx context.Context, stream uint64, poll func() (finished 
 	}
 	spinning, start := p.spinning.Add(1), time.Now()
 	defer p.spinning.Add(-1)
-	if spinning > mostSpinning || p.watched.Load() >= crowd || sleep.InBubble(start) {
+	if spinning > mostSpinning || p.watched.Load() >= manyParked || sleep.InBubble(start) {
 		return false
 	}
 	p.mu.Lock()

@@ -114,6 +114,7 @@ func (r *Reader[S]) Add(span S, m *Measurement) (hasTime bool) {
 	if s == nil {
 		s = &streamSpans[S]{stream: m.stream, timer: m.timer}
 		r.streams[m.stream] = s
+		s.timer.countStreamsOf(r, +1)
 	}
 	s.spans.Add(span)
 	s.added = true
@@ -199,6 +200,7 @@ func (r *Reader[S]) endPause() (activity int) {
 	for _, s := range r.streams {
 		if !s.added && len(s.spans.SkipFinished()) == 0 {
 			s.setBusy(false)
+			s.timer.countStreamsOf(r, -1)
 			delete(r.streams, s.stream)
 		}
 		s.added = false
@@ -302,9 +304,9 @@ func countBusy[S Span](streams []*streamSpans[S]) {
 func (s *streamSpans[S]) setBusy(busy bool) {
 	switch {
 	case busy && !s.countedBusy:
-		s.timer.addBusyStream(s.stream)
+		s.timer.countBusy(s.stream, +1)
 	case !busy && s.countedBusy:
-		s.timer.removeBusyStream(s.stream)
+		s.timer.countBusy(s.stream, -1)
 	}
 	s.countedBusy = busy
 }

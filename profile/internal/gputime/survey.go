@@ -35,7 +35,7 @@ func (s Survey) look(m *Measurement, queued time.Time, ended bool) (progress Pro
 			return Unknown, r, err
 		}
 	}
-	r.Start, r.Uncertainty, _, err = m.timer.clock.Place(Mark(m.start.Raw), queued, time.Now())
+	r.Start, r.Uncertainty, _, err = m.timer.clock.HostTime(Mark(m.start.Raw), queued, time.Now())
 	return progress, r, err
 }
 

@@ -152,7 +152,7 @@ func (s timedStamp) place(earliest time.Time) (at time.Time, uncertainty time.Du
 	if earliest.IsZero() {
 		earliest = s.graph.capturedAt
 	}
-	at, uncertainty, _, _ = s.clock().Place(gputime.Mark(s.left), earliest, s.readAt) // it makes no call, so it has no error
+	at, uncertainty, _, _ = s.clock().HostTime(gputime.Mark(s.left), earliest, s.readAt) // it makes no call, so it has no error
 	return at, uncertainty
 }
 
