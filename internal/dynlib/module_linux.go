@@ -44,7 +44,8 @@ func dlopen(name string, flags int) (Module, error) {
 
 // Symbol returns the address of name, or 0.
 func (m Module) Symbol(name string) uintptr {
-	// Off this thread, purego's dlerror could take another caller's message.
+	// When a lookup fails purego calls dlerror, which clears the thread's message. If the goroutine had moved to
+	// another thread by then, that would be the message of some other caller.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	addr, _ := purego.Dlsym(uintptr(m), name)

@@ -16,10 +16,12 @@ var plan Plan
 // never loads CUDA.
 var errno = syscall.Errno(plan.Errno)
 
-// notGlibc is above every errno of the kernel's.
+// notGlibc is the plan's Errno when the file at the loader's path is not glibc's loader. It is above every errno
+// of the kernel's.
 const notGlibc = 1 << 12
 
-// WhyNoGlibc returns "" if the program can call C. Otherwise any call of purego would end it.
+// WhyNoGlibc returns why a static file has started without glibc, or "" if the program can call C. Without glibc,
+// any call of purego would crash the program.
 func WhyNoGlibc() string {
 	path, _, _ := bytes.Cut(plan.Loader[:], []byte{0})
 	switch errno {

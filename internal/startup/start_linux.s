@@ -30,7 +30,8 @@ HOOK(14, syscall·cgo_libc_setreuid)
 HOOK(15, syscall·cgo_libc_setuid)
 GLOBL ·plan(SB), NOPTR, $Plan__size
 
-// The loader's ELF header and program headers, and its dynamic section with a 0 after it.
+// Two buffers: one for the loader's ELF header and program headers, and one for its dynamic section, which is
+// followed by a 0 so that a search of it always ends.
 #define ROOM 1024
 GLOBL headers<>(SB), NOPTR, $ROOM
 GLOBL dynamic<>(SB), NOPTR, $(ROOM+8)
@@ -72,21 +73,21 @@ TEXT start<>(SB), NOSPLIT|NOFRAME, $0
 	MOV	$0, A3
 	CHECKED(SYS_pread64)
 	LOAD32	(SEG), TMP
-	IF_NE(TMP, $0x464c457f, stranger) // "\x7fELF"
+	IF_NE(TMP, $0x464c457f, wrongLoader) // "\x7fELF"
 	LOAD32	e_type(SEG), TMP
-	IF_NE(TMP, $(EM_THIS<<16|3), stranger) // and e_machine; ET_DYN
+	IF_NE(TMP, $(EM_THIS<<16|3), wrongLoader) // and e_machine; ET_DYN
 	MOV	e_phoff(SEG), TMP
-	IF_NE(TMP, $EHDR, stranger)
+	IF_NE(TMP, $EHDR, wrongLoader)
 	LOAD16	e_phnum(SEG), END
 	MOV	$PHDR, TMP
 	MUL	TMP, END
-	IF_GT(END, $(ROOM-EHDR), stranger)
+	IF_GT(END, $(ROOM-EHDR), wrongLoader)
 	ADD	$EHDR, SEG
 	ADD	SEG, END
 
 	// Find the loader's size in memory, which BASE holds for now, and read its dynamic section.
 	MOV	$0, BASE
-survey:
+scan:
 	IF_EQ(SEG, END, identify)
 	LOAD32	(SEG), TMP
 	IF_NE(TMP, $1, notload) // PT_LOAD; they are in order of address
@@ -94,24 +95,25 @@ survey:
 	MOV	p_memsz(SEG), A0
 	ADD	A0, BASE
 notload:
-	IF_NE(TMP, $2, surveyed) // PT_DYNAMIC
+	IF_NE(TMP, $2, scanned) // PT_DYNAMIC
 	MOV	FD, A0
 	MOV	$dynamic<>(SB), A1
 	MOV	$ROOM, A2
 	MOV	p_offset(SEG), A3
 	CHECKED(SYS_pread64)
-surveyed:
+scanned:
 	ADD	$PHDR, SEG
-	JMP	survey
+	JMP	scan
 
-	// Only glibc's loader defines symbol versions. What stands in for it at this path would
-	// run the program again, give it a C library that cannot load CUDA, or print and exit.
+	// Only glibc's loader defines symbol versions, so look for those. The substitutes that some systems put at
+	// this path must not be run: they would start the program again, give it a C library that cannot load CUDA, or
+	// print a message and exit.
 identify:
 	MOV	$dynamic<>(SB), SEG
 tag:
 	MOV	(SEG), TMP
 	ADD	$16, SEG
-	IF_EQ(TMP, $0, stranger)
+	IF_EQ(TMP, $0, wrongLoader)
 	IF_NE(TMP, $0x6ffffffc, tag) // DT_VERDEF
 
 	// Map the loader's segments over zeroed memory. A writable one is read into it instead,
@@ -157,7 +159,7 @@ writable:
 	MOV	p_offset(SEG), A3
 	CHECKED(SYS_pread64)
 	MOV	p_filesz(SEG), TMP
-	IF_NE(RES, TMP, stranger)
+	IF_NE(RES, TMP, wrongLoader)
 next:
 	ADD	$PHDR, SEG
 	JMP	segment
@@ -199,8 +201,9 @@ replace:
 	MOV	A0, 8(SEG)
 	JMP	auxiliary
 
-	// There is no glibc, and RES is the negative of why. Closing a negative FD does nothing.
-stranger:
+	// There is no glibc. RES holds the reason as a negative errno, which goes into the plan for WhyNoGlibc. If the
+	// open itself failed, FD is negative and closing it does nothing.
+wrongLoader:
 	MOV	$-const_notGlibc, RES
 failed:
 	MOV	$0, TMP

@@ -10,21 +10,25 @@ import "unsafe"
 // Magic begins a Plan, and changes whenever its layout or meaning does. The assembly has a copy.
 const Magic = "cuevent start 1\x00"
 
-// A Plan is how the linker, the command and the entry point talk to each other, in the
-// program's data. Its addresses are those of the file, before any relocation.
+// A Plan is a block in the program's data, through which the linker and "cuevent static" tell the entry point what
+// it needs, and the entry point tells Go whether it found glibc. Its addresses are those of the file, before any
+// relocation.
+//
+// A hook is a variable through which the Go runtime calls C, to start a thread for example. purego sets them all,
+// and without glibc the entry point must clear them.
 type Plan struct {
 	// Set by the linker.
 	Magic [len(Magic)]byte
 	Self  uint64     // the Plan's address
-	Start uint64     // the entry point's
-	Hooks [17]uint64 // those of the runtime's pointers into C, and then 0
+	Start uint64     // the entry point's address
+	Hooks [17]uint64 // the address of each hook, and then 0
 
 	// Set by the command.
 	Entry             uint64        // the runtime's own entry point
 	Relocs, RelocsEnd uint64        // the relocations of a position-independent program
-	HeaderCount       uint64        // of Headers
+	HeaderCount       uint64        // how many entries Headers has
 	Headers           [16 * 56]byte // the program headers that glibc's loader is shown
-	Loader            [256]byte     // its path, and then NUL
+	Loader            [256]byte     // the loader's path, ending in NUL
 
 	// Set by the entry point, if the program runs without glibc.
 	Errno uint64

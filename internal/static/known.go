@@ -24,10 +24,13 @@ const (
 	purego  = "github.com/ebitengine/purego"
 )
 
+// release matches the major and minor parts of a version, such as go1.25 or v0.11.
 var release = regexp.MustCompile(`(go|v)\d+\.\d+`)
 
 const unknownHooks = "whose C hooks this cuevent does not know"
 
+// checkBuild refuses a program that the entry point was not written for, or whose release of Go or purego may have
+// hooks that the entry point would leave on. The first use of such a hook would crash the program.
 func checkBuild(build *buildinfo.BuildInfo) error {
 	switch platform := setting(build, "GOOS") + "/" + setting(build, "GOARCH"); {
 	case platform == "/":
@@ -40,7 +43,8 @@ func checkBuild(build *buildinfo.BuildInfo) error {
 	if err := checkRelease("Go", build.GoVersion, knownGo); err != nil {
 		return err
 	}
-	// Some test binaries list no modules. For those and for forks, checkHooks must do.
+	// Some test binaries list no modules, and a replaced module's version says nothing. Those programs are checked
+	// by checkHooks alone.
 	if m := dependency(build, purego); m != nil && m.Replace == nil {
 		return checkRelease("purego", m.Version, knownPurego)
 	}
@@ -54,6 +58,7 @@ func checkRelease(name, version string, known []string) error {
 	return fmt.Errorf("it was built with %s %s, %s; use %s, or a newer cuevent", name, version, unknownHooks, strings.Join(known, " or "))
 }
 
+// whyNoPlan returns the likely reason why findPlan found nothing in a program.
 func whyNoPlan(build *buildinfo.BuildInfo) error {
 	switch m := dependency(build, cuevent); {
 	case slices.Contains(strings.Split(setting(build, "-tags"), ","), "nocuda"):
@@ -86,8 +91,8 @@ func dependency(build *buildinfo.BuildInfo, path string) *debug.Module {
 // keeps one only if its hook is in use.
 var hookFunction = regexp.MustCompile(`^x?_cgo_\w+_trampoline$`)
 
-// checkHooks fails if the runtime would still call C with the plan's hooks off. It reads the
-// runtime's own table of functions, which stripping leaves.
+// checkHooks fails if purego has set a hook that the plan does not list, since the runtime would call C through it
+// even without glibc. It reads the runtime's own table of functions, which a stripped program still has.
 func (p *program) checkHooks() error {
 	text := p.file.Section(".text")
 	i := slices.IndexFunc(p.file.Sections, func(s *elf.Section) bool { return strings.HasSuffix(s.Name, ".gopclntab") })

@@ -27,7 +27,8 @@ type program struct {
 
 var errCutShort = errors.New("the file is cut short")
 
-// read returns an error that speaks of the program as "it".
+// read parses a program and checks that it can be rewritten, or has been. Its errors call the program "it", so the
+// caller must name the file.
 func read(image []byte) (p *program, err error) {
 	// The standard library's readers are documented to panic on some damaged files.
 	defer func() {
@@ -66,9 +67,10 @@ func read(image []byte) (p *program, err error) {
 
 func damaged(cause any) error { return fmt.Errorf("the file is damaged: %v", cause) }
 
-// readELF checks that all of the file is there.
+// readELF sets p.file, and checks that every segment and section lies within the file.
 func (p *program) readELF() (err error) {
-	if p.file, err = elf.NewFile(bytes.NewReader(p.image)); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+	p.file, err = elf.NewFile(bytes.NewReader(p.image))
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return errCutShort
 	} else if err != nil {
 		return damaged(err)
@@ -89,20 +91,24 @@ func (p *program) readELF() (err error) {
 	return nil
 }
 
+// readHeaders decodes the ELF header and its two tables in their stored form, which Rewrite can change and write
+// back.
 func (p *program) readHeaders() error {
 	f, h := p.file, &p.header
 	if f == nil || f.Class != elf.ELFCLASS64 || f.Data != elf.ELFDATA2LSB || glibcLoaders[f.Machine] == "" {
 		return damaged("its header does not match its build settings")
 	}
 	p.segments, p.sections = make([]elf.Prog64, len(f.Progs)), make([]elf.Section64, len(f.Sections))
-	if !p.get(0, h) || int(h.Phentsize) != binary.Size(elf.Prog64{}) || int(h.Shentsize) != binary.Size(elf.Section64{}) ||
-		!p.get(h.Phoff, p.segments) || !p.get(h.Shoff, p.sections) {
+	if !p.decodeAt(0, h) || int(h.Phentsize) != binary.Size(elf.Prog64{}) || int(h.Shentsize) != binary.Size(elf.Section64{}) ||
+		!p.decodeAt(h.Phoff, p.segments) || !p.decodeAt(h.Shoff, p.sections) {
 		return damaged("its tables of segments and sections are not as Go's linker writes them")
 	}
 	return nil
 }
 
-// findPlan knows the plan by its own address, since a program may embed another.
+// findPlan searches the writable segments for the plan, sets p.plan and p.planOffset, and reports whether it found
+// one. The magic string is not proof enough, since a program may embed another program. The real plan is the one
+// whose Self is its own address.
 func (p *program) findPlan() bool {
 	for _, s := range p.segments {
 		if elf.ProgType(s.Type) != elf.PT_LOAD || elf.ProgFlag(s.Flags)&elf.PF_W == 0 {
@@ -114,7 +120,9 @@ func (p *program) findPlan() bool {
 				break
 			}
 			at += uint64(i)
-			if p.planOffset = s.Off + at; p.get(p.planOffset, &p.plan) && p.plan.Self == s.Vaddr+at {
+			var plan startup.Plan
+			if p.decodeAt(s.Off+at, &plan) && plan.Self == s.Vaddr+at {
+				p.plan, p.planOffset = plan, s.Off+at
 				return true
 			}
 		}
@@ -124,8 +132,8 @@ func (p *program) findPlan() bool {
 
 func (p *program) contents(s elf.Prog64) []byte { return p.image[s.Off:][:s.Filesz] }
 
-// get decodes the value at an offset, and reports whether the file holds one.
-func (p *program) get(offset uint64, value any) bool {
+// decodeAt decodes the value at an offset, and reports whether the file holds one.
+func (p *program) decodeAt(offset uint64, value any) bool {
 	_, err := binary.Decode(p.image[min(offset, uint64(len(p.image))):], binary.LittleEndian, value)
 	return err == nil
 }
@@ -134,7 +142,7 @@ func (p *program) get(offset uint64, value any) bool {
 func (p *program) wordAt(address uint64) (word uint64) {
 	for _, s := range p.segments {
 		if at := address - s.Vaddr; elf.ProgType(s.Type) == elf.PT_LOAD && at < s.Filesz {
-			p.get(s.Off+at, &word)
+			p.decodeAt(s.Off+at, &word)
 		}
 	}
 	return word

@@ -34,26 +34,27 @@ func Rewrite(image []byte) (changed bool, err error) {
 	p.hideSections()
 	p.header.Entry = p.plan.Start
 
-	p.put(0, p.header)
-	p.put(p.header.Phoff, p.segments)
-	p.put(p.header.Shoff, p.sections)
-	p.put(p.planOffset, p.plan)
+	p.encodeAt(0, p.header)
+	p.encodeAt(p.header.Phoff, p.segments)
+	p.encodeAt(p.header.Shoff, p.sections)
+	p.encodeAt(p.planOffset, p.plan)
 	return true, nil
 }
 
-// fillPlan keeps in the plan what the headers are about to lose.
+// fillPlan copies into the plan what Rewrite is about to take out of the headers: the runtime's entry point, the
+// loader's path and the program headers. The entry point needs them to hand the program to glibc's loader.
 func (p *program) fillPlan() error {
 	plan := &p.plan
-	loader, err := p.loader()
+	loader, err := p.loaderPath()
 	if err != nil {
 		return err
 	}
 	copy(plan.Loader[:], loader)
 
 	// glibc finds the program's address from PT_PHDR, and its own name from PT_INTERP.
-	shown := slices.Clone(p.segments)
-	for i := range shown {
-		switch s := &shown[i]; elf.ProgType(s.Type) {
+	forLoader := slices.Clone(p.segments)
+	for i := range forLoader {
+		switch s := &forLoader[i]; elf.ProgType(s.Type) {
 		case elf.PT_PHDR:
 			p.pointIntoPlan(s, startup.HeadersOffset)
 		case elf.PT_INTERP:
@@ -61,10 +62,10 @@ func (p *program) fillPlan() error {
 			s.Filesz, s.Memsz = uint64(len(loader)+1), uint64(len(loader)+1)
 		}
 	}
-	if _, err := binary.Encode(plan.Headers[:], binary.LittleEndian, shown); err != nil {
-		return fmt.Errorf("it has %d segments, which is more than Go's linker makes", len(shown))
+	if _, err := binary.Encode(plan.Headers[:], binary.LittleEndian, forLoader); err != nil {
+		return fmt.Errorf("it has %d segments, which is more than Go's linker makes", len(forLoader))
 	}
-	plan.Entry, plan.HeaderCount = p.header.Entry, uint64(len(shown))
+	plan.Entry, plan.HeaderCount = p.header.Entry, uint64(len(forLoader))
 	if relocs := p.file.Section(".rela"); relocs != nil {
 		plan.Relocs, plan.RelocsEnd = relocs.Addr, relocs.Addr+relocs.Size
 	}
@@ -75,8 +76,8 @@ func (p *program) pointIntoPlan(s *elf.Prog64, offset uint64) {
 	s.Off, s.Vaddr, s.Paddr = p.planOffset+offset, p.plan.Self+offset, p.plan.Self+offset
 }
 
-// loader returns the path at which to look for glibc's loader.
-func (p *program) loader() (string, error) {
+// loaderPath returns the path at which to look for glibc's loader.
+func (p *program) loaderPath() (string, error) {
 	i := slices.IndexFunc(p.segments, func(s elf.Prog64) bool { return elf.ProgType(s.Type) == elf.PT_INTERP })
 	if i < 0 {
 		return "", errors.New("it names no interpreter, so another tool has changed it; rewrite it straight after go build")
@@ -91,7 +92,8 @@ func (p *program) loader() (string, error) {
 	return string(path), nil
 }
 
-// hideSegments leaves the kernel no interpreter to look for.
+// hideSegments removes the interpreter and the dynamic section from the program headers, so that the kernel starts
+// the program without looking for a loader.
 func (p *program) hideSegments() {
 	kept := slices.DeleteFunc(p.segments, func(s elf.Prog64) bool { // which zeroes the entries after them
 		return elf.ProgType(s.Type) == elf.PT_INTERP || elf.ProgType(s.Type) == elf.PT_DYNAMIC
@@ -105,8 +107,9 @@ func (p *program) hideSegments() {
 	}
 }
 
-// hideSections makes plain data of what only the loader reads, for the tools that go by
-// sections. They know some by name, so each also loses its leading dot.
+// hideSections marks the sections that only the loader reads as plain data. Otherwise a tool that reads sections,
+// and not segments, would still take the program for a dynamic one. Such tools know some sections by name, so each
+// name also loses its leading dot.
 func (p *program) hideSections() {
 	linking := []string{".interp", ".dynamic", ".dynsym", ".dynstr", ".hash", ".gnu.version", ".rela"}
 	for i, s := range p.file.Sections {
@@ -118,7 +121,7 @@ func (p *program) hideSections() {
 	}
 }
 
-// put writes back a value that read has decoded from the same place, so it cannot fail.
-func (p *program) put(offset uint64, value any) {
+// encodeAt writes back a value that read has decoded from the same place, so it cannot fail.
+func (p *program) encodeAt(offset uint64, value any) {
 	_, _ = binary.Encode(p.image[offset:], binary.LittleEndian, value)
 }
