@@ -8,31 +8,31 @@ import (
 
 // A Caller calls the functions of one driver library.
 type Caller struct {
-	Push, Pop, Exchange uintptr // the functions that set a thread up
+	Push, Pop, Exchange uintptr // cuCtxPushCurrent, cuCtxPopCurrent and cuThreadExchangeStreamCaptureMode
 
-	// Drivers are seen to need no current context for a call on an existing handle,
-	// which saves two calls, but do not promise it. This becomes Current for good at the
-	// first Call that proves otherwise.
+	// needs is added to the How of every call. It starts as 0, because in practice drivers need no current context
+	// for a call on an existing handle, and doing without saves a push and a pop. They do not promise that, so it
+	// becomes Current for good once a Call has failed for want of a context.
 	needs atomic.Uint32
 }
 
 // How says what a call needs.
 type How uint32
 
-// If the thread cannot be given what a call needs, the call is not made.
+// If the thread cannot be set up as a call asks, the call is not made, and that failure is its result.
 const (
-	Current   How = 1 << iota // its context, without first trying to do without
-	Relaxed                   // a capture mode in which it cannot ruin a capture elsewhere
-	OutFirst                  // an out-parameter as the first argument
-	OutSecond                 // or as the second
+	Current   How = 1 << iota // make its context current from the start, and not only after a failure
+	Relaxed                   // use relaxed capture mode, so that it cannot invalidate another thread's capture
+	OutFirst                  // pass an out-parameter as the first argument
+	OutSecond                 // pass an out-parameter as the second argument
 )
 
-// Call calls fn in a context, which is 0 if the function needs none. It returns the
-// out-parameter, if there is one, and the result.
+// Call calls fn in a context, which is 0 if the function needs none. It returns the out-parameter, if there is
+// one, and the result. If the driver gives INVALID_CONTEXT, it tries again with the context current.
 func (c *Caller) Call(fn, context uintptr, how How, a0, a1, a2, a3 uintptr) (out uint64, result int32) {
 	f := Acquire()
 	defer f.Release()
-	if first := f.Out(0); how&OutFirst != 0 { // in the frame, since it may be 64 bits wide
+	if first := f.Out(0); how&OutFirst != 0 { // it may be 64 bits wide, and an Outcome has room for only 32
 		a0 = first
 	} else if how&OutSecond != 0 {
 		a1 = first

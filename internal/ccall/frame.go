@@ -1,9 +1,9 @@
 // Package ccall calls driver functions. It sets up the OS thread for a call,
 // makes the call and restores the thread, all without the goroutine moving.
 //
-// On linux/amd64 and linux/arm64 that is one crossing into C, through a short
-// assembly routine. Elsewhere, and with the purego build tag, it is a locked
-// thread and one purego.SyscallN for each step.
+// A crossing is one switch from Go to C and back, which costs more than most of the steps around a call. On
+// linux/amd64 and linux/arm64 a short assembly routine takes all the steps in one crossing. Elsewhere, and with
+// the purego build tag, the thread is locked and each step is a purego.SyscallN.
 package ccall
 
 import (
@@ -17,7 +17,7 @@ import (
 // value written to a frame on that stack would be lost.
 type Frame struct {
 	fn      Func
-	scratch uint64 // for the steps around a call
+	scratch uint64 // the out-parameter of the steps around a call: an ID, a capture mode or a popped context
 	out     [32]uint64
 }
 

@@ -14,29 +14,32 @@ type Func struct {
 	Context uintptr // 0 if the function needs none
 	How     How     // an out-parameter must be 32 bits wide
 
-	// The checks around a call cost far less within its crossing than in their own. Unless GetID is
-	// 0, the call is made only if that function gives this ID for the context.
+	// The remaining fields add checks, which cost far less in the call's own crossing than in another.
+	//
+	// If GetID is not 0, it is the address of cuCtxGetId, and the call is made only if the context still has this
+	// ID. A context that has been reset gets a new one, and its old handles could crash the driver.
 	GetID uintptr
 	ID    uint64
-	// Unless Then is 0, it follows a successful call. It takes that call's second argument and
-	// an out-parameter, and its outcome is the call's.
+	// If Then is not 0, it is called after a successful call, with that call's second argument and an
+	// out-parameter, and its outcome replaces the call's. A record uses it to ask whether its stream is capturing.
 	Then uintptr
-	// Unless First is 0, it is called in the same way beforehand. If it fails, or its out-parameter is
-	// not 0, that is the outcome and the call is not made.
+	// If First is not 0, it is called beforehand, with the same arguments as Then. If it fails, or its
+	// out-parameter is not 0, that is the outcome and the call is not made.
 	First uintptr
 
 	more [2]uintptr // the third and fourth arguments, for Caller.Call
 }
 
-// contextReplaced is the result of a call that found another ID.
+// contextReplaced is the result of a call that was not made because GetID gave another ID.
 const contextReplaced = cuda.ErrorContextIsDestroyed
 
-// An Outcome is the out-parameter of a call that succeeded, or the result of one that did not. It
-// comes back in one register. Through the goroutine's stack it could be lost, and read as success,
-// since C may call back into Go and so move that stack.
+// An Outcome is the out-parameter of a call that succeeded, or the result of one that did not. The two share 32
+// bits so that they can come back in a register. C may call back into Go and so move the goroutine's stack, and a
+// failure that was then written to the old stack would be lost, and read as success.
 type Outcome uint32
 
-// failed marks a result, in the bits of a float32 NaN, which no out-parameter is.
+// failed is the bits that are set in the Outcome of a call that failed, with the result in the bits below. As a
+// float32 they are a NaN, so no elapsed time or capture status can be mistaken for a failure.
 const failed = 0xffc00000
 
 // Succeeded reports whether o is an out-parameter, which is 0 if the function has none.
@@ -53,7 +56,7 @@ func (o Outcome) Result() int32 {
 	switch {
 	case o.Succeeded():
 		return cuda.Success
-	case o == failed: // no driver has a code that needs the mark's bits
+	case o == failed: // the code had no bits but those of failed, which no real code does
 		return cuda.ErrorUnknown
 	}
 	return int32(o &^ failed)

@@ -20,13 +20,14 @@ var sequenceAddress, standbyAddress uintptr
 //go:noescape
 func cgocall(fn uintptr, arg unsafe.Pointer) int32
 
-// A request is on the goroutine's stack, so the routine reads all of it before it calls anything.
+// A request is the argument of the assembly routine. It is on the goroutine's stack, which a callback into Go may
+// move, so the routine copies all of it before it calls anything.
 type request struct {
 	f      *Func
 	a0, a1 uintptr
 }
 
-// For the routines.
+// The assembly routines read these through go_asm.h.
 const (
 	notReady    = cuda.ErrorNotReady            //nolint:unused // by the assembly
 	relaxedMode = cuda.StreamCaptureModeRelaxed //nolint:unused // the same
@@ -36,20 +37,24 @@ const (
 	futexWakePrivate = 129
 )
 
-// Call calls f. An OutFirst goes before both arguments. If the driver gives INVALID_CONTEXT, it is for the caller to try Caller.Call.
+// Call calls f with two arguments. With OutFirst the out-parameter goes before both, and with OutSecond it
+// replaces a1. Call does not try again after INVALID_CONTEXT; for that, use Caller.Call.
 func (f *Func) Call(a0, a1 uintptr) Outcome {
 	return Outcome(cgocall(sequenceAddress, unsafe.Pointer(&request{f, a0, a1})))
 }
 
-// longestStay is well within the time that a check for leaked goroutines allows.
+// longestStay is how long a goroutine sleeps in C for CallAgain before it returns to Go. It is short enough that a
+// test's check for leaked goroutines does not report it.
 const longestStay = 100 * time.Millisecond
 
+// A standbyCall has the arguments of the standby routine: the call to repeat, and the timeout of its futex wait.
 type standbyCall struct {
 	request request
 	timeout syscall.Timespec
 }
 
-// Call calls f, and goes on as the state says. It returns the last outcome. s must be on the heap.
+// Call calls f, and then returns, sleeps or calls it again, as s.state says. It returns the last outcome. s must
+// be on the heap.
 func (s *Standby) Call(f *Func, a0 uintptr) Outcome {
 	s.standbyCall = standbyCall{request{f: f, a0: a0}, syscall.Timespec{Nsec: int64(longestStay)}}
 	return Outcome(cgocall(standbyAddress, unsafe.Pointer(s)))

@@ -4,7 +4,8 @@ package ccall
 
 import "github.com/cuevent/cuevent/internal/cuda"
 
-// Call calls f. An OutFirst goes before both arguments. If the driver gives INVALID_CONTEXT, it is for the caller to try Caller.Call.
+// Call calls f with two arguments. With OutFirst the out-parameter goes before both, and with OutSecond it
+// replaces a1. Call does not try again after INVALID_CONTEXT; for that, use Caller.Call.
 func (f *Func) Call(a0, a1 uintptr) Outcome {
 	frame := Acquire()
 	defer frame.Release()

@@ -8,7 +8,7 @@ DATA ·sequenceAddress(SB)/8, $sequence<>(SB)
 GLOBL ·standbyAddress(SB), NOPTR|RODATA, $8
 DATA ·standbyAddress(SB)/8, $standby<>(SB)
 
-// Its variables, on the thread's own stack.
+// The variables of sequence, on the thread's own stack.
 #define ARG0 0(SP)
 #define ARG1 8(SP)
 #define SCRATCH 16(SP)
@@ -16,7 +16,8 @@ DATA ·standbyAddress(SB)/8, $standby<>(SB)
 #define RESULT 32(SP)
 #define HOW 36(SP)
 
-// KEEP makes the failure in AX the result, if that is success or "not ready".
+// KEEP follows a failure to restore the thread. It makes the code in AX the result, unless the call itself has
+// failed with something other than "not ready".
 #define KEEP(failure, next) \
 	CMPL RESULT, $0 \
 	JEQ  failure \
@@ -26,8 +27,8 @@ failure: \
 	MOVL AX, RESULT \
 	JMP  next
 
-// Outcome sequence(request *r), by the System V convention. See Frame.inSteps. What the
-// hot calls seldom do is out of line, at the end.
+// Outcome sequence(request *r), by the System V convention. It takes the steps of Frame.inSteps. The rarer ones
+// are out of line, at the end, so that a plain query takes few jumps.
 TEXT sequence<>(SB), NOSPLIT|NOFRAME, $0
 	PUSHQ BX // also aligns the stack to 16 bytes
 	ADJSP $48
@@ -177,7 +178,8 @@ done:
 	POPQ  BX
 	RET
 
-// Outcome standby(Standby *s), for a function with no out-parameter.
+// Outcome standby(Standby *s), for a function with no out-parameter. It repeats the call for as long as that
+// succeeds and CallAgain asks for another.
 TEXT standby<>(SB), NOSPLIT|NOFRAME, $0
 	PUSHQ BX
 	MOVQ  DI, BX
@@ -188,7 +190,7 @@ call:
 	TESTL AX, AX
 	JNZ   done
 
-	// This returns at once unless the state is stay.
+	// Sleep on the state with a futex wait, which returns at once unless the state is stay.
 	LEAQ Standby_state(BX), DI
 	MOVL $const_futexWaitPrivate, SI
 	MOVL $const_stay, DX
@@ -196,6 +198,7 @@ call:
 	MOVL $const_sysFutex, AX
 	SYSCALL
 
+	// If the state is callAgain, reset it and repeat the call. Otherwise return success.
 	MOVL $const_callAgain, AX
 	MOVL $const_comeBack, CX
 	LOCK

@@ -8,7 +8,7 @@ DATA ·sequenceAddress(SB)/8, $sequence<>(SB)
 GLOBL ·standbyAddress(SB), NOPTR|RODATA, $8
 DATA ·standbyAddress(SB)/8, $standby<>(SB)
 
-// The offsets of its variables, on the thread's own stack.
+// The offsets of the variables of sequence, on the thread's own stack.
 #define ARG0 16
 #define ARG1 24
 #define SCRATCH 32
@@ -28,7 +28,7 @@ DATA ·standbyAddress(SB)/8, $standby<>(SB)
 failure: \
 	MOVW  R0, RESULT(RSP)
 
-// Outcome sequence(request *r), by the AAPCS64 convention. See Frame.inSteps.
+// Outcome sequence(request *r), by the AAPCS64 convention. It takes the steps of Frame.inSteps.
 TEXT sequence<>(SB), NOSPLIT|NOFRAME, $0
 	SUB  $64, RSP
 	STP  (R30, R19), (RSP)
@@ -140,7 +140,8 @@ done:
 	ADD $64, RSP
 	RET
 
-// Outcome standby(Standby *s), for a function with no out-parameter.
+// Outcome standby(Standby *s), for a function with no out-parameter. It repeats the call for as long as that
+// succeeds and CallAgain asks for another.
 TEXT standby<>(SB), NOSPLIT|NOFRAME, $0
 	SUB  $16, RSP
 	STP  (R30, R19), (RSP)
@@ -151,7 +152,7 @@ call:
 	CALL  sequence<>(SB)
 	CBNZW R0, done
 
-	// This returns at once unless the state is stay.
+	// Sleep on the state with a futex wait, which returns at once unless the state is stay.
 	ADD  $Standby_state, R19, R0
 	MOVD $const_futexWaitPrivate, R1
 	MOVD $const_stay, R2
@@ -159,6 +160,7 @@ call:
 	MOVD $const_sysFutex, R8
 	SVC
 
+	// If the state is callAgain, reset it and repeat the call. Otherwise return success.
 	MOVD ZR, R0
 	ADD  $Standby_state, R19, R1
 	MOVD $const_comeBack, R4

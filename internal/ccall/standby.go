@@ -5,9 +5,9 @@ import "sync/atomic"
 // A Standby lets a goroutine that is blocked in a C call stay in C when that call ends, and make
 // the same call again on request, without returning to Go in between.
 //
-// Returning is dear. It wakes the Go runtime's monitor thread, and if the goroutine then blocks in
-// C again, the monitor looks at it some 55 times before it takes its processor away. That adds a
-// third to the CPU time of a steady run of 20 ms waits.
+// Returning is costly. It wakes the Go runtime's monitor thread, and if the goroutine then blocks in C again, the
+// monitor looks at it some 55 times before it takes its processor away. That adds a third to the CPU time of a
+// steady run of 20 ms waits.
 //
 // Only the builds that have the assembly routines can stay in C. In the others Call returns after
 // each call, and the caller makes the next one when TakeRequest says so.
@@ -23,7 +23,8 @@ const (
 	callAgain        // make the call again
 )
 
-// Stay says that nobody needs to hear of the end of the call in progress.
+// Stay has the goroutine sleep in C when the call in progress ends, ready for CallAgain. Use it when nothing is
+// waiting for that call's result.
 func (s *Standby) Stay() { s.state.CompareAndSwap(comeBack, stay) }
 
 // CallAgain asks for one more call, after which the goroutine returns to Go.
@@ -33,7 +34,7 @@ func (s *Standby) CallAgain() {
 	}
 }
 
-// Leave undoes Stay.
+// Leave undoes Stay, and wakes the goroutine if it is already asleep.
 func (s *Standby) Leave() {
 	if s.state.CompareAndSwap(stay, comeBack) {
 		s.wake()

@@ -7,8 +7,10 @@ import (
 	"github.com/cuevent/cuevent/internal/cuda"
 )
 
-// inSteps does in Go what the assembly routines do in one crossing, and returns the first
-// failure. "Not ready" is an answer, so it hides none.
+// inSteps does in Go what the assembly routines do in one crossing. It checks the context's ID, pushes the
+// context, relaxes the capture mode, calls First, the function and Then, and restores the thread. It returns the
+// first failure, except that a failure to restore the thread replaces "not ready", which the caller would take for
+// a normal answer.
 func (f *Frame) inSteps(fn *Func, args []uintptr) (result int32) {
 	c, scratch := fn.Caller, uintptr(unsafe.Pointer(&f.scratch))
 	if fn.GetID != 0 {
