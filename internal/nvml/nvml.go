@@ -26,7 +26,8 @@ func Open(driverPath string) *Library {
 		return nil
 	}
 	l := &Library{getDevice: symbol("nvmlDeviceGetHandleByPciBusId_v2"), getClock: symbol(GetClock)}
-	if l.getReasons = symbol("nvmlDeviceGetCurrentClocksEventReasons"); l.getReasons == 0 {
+	l.getReasons = symbol("nvmlDeviceGetCurrentClocksEventReasons")
+	if l.getReasons == 0 {
 		l.getReasons = symbol("nvmlDeviceGetCurrentClocksThrottleReasons") // its name before CUDA 12.2
 	}
 	f := ccall.Acquire()
@@ -37,6 +38,7 @@ func Open(driverPath string) *Library {
 	return l
 }
 
+// call reports whether the function exists and has succeeded.
 func (l *Library) call(f *ccall.Frame, fn uintptr, args ...uintptr) bool {
 	return fn != 0 && l.caller.CallIn(f, fn, 0, 0, args...) == 0
 }
@@ -58,8 +60,9 @@ func (l *Library) Clock(pciAddress string) (mhz int, reasons uint64, ok bool) {
 	return int(uint32(f.Word(1))), reasons, true
 }
 
-// Limits names the reasons that nobody chose, or returns "". Being idle and having a clock set are not among them.
-func Limits(reasons uint64) string {
+// ThrottleCauses describes the bits of Clock's reasons that mean the GPU was held back, or returns "". It leaves
+// out being idle and a clock that someone has set, which are not faults of a measurement.
+func ThrottleCauses(reasons uint64) string {
 	const powerCap, hardware, softwareHeat, hardwareHeat, powerBrake = 0x4, 0x8, 0x20, 0x40, 0x80
 	var names []string
 	if reasons&powerCap != 0 {

@@ -16,6 +16,6 @@ func TestOnlyReasonsThatNobodyChoseAreLimits(t *testing.T) {
 		0x8 | 0x40:               "heat",
 		0x8 | 0x80:               "the power brake",
 	} {
-		assert.Equal(t, want, nvml.Limits(reasons))
+		assert.Equal(t, want, nvml.ThrottleCauses(reasons))
 	}
 }

@@ -1,8 +1,10 @@
 // Package bench is the engine of profile.Measure and profile.Compare. It runs work on a stream again and
 // again, times each run on the device, and says when the samples are enough.
 //
-// A sampler times one window of work between two events, behind a gate that hides the host's speed. A
-// replayer times windows inside a graph instead. [Run] takes samples from either until its [Plan] is met.
+// A window is the work between two points at which the device notes the time. A sampler times one between two
+// events. It holds the stream behind a gate until the whole window is queued, so that the host's speed is not
+// measured. A replayer times windows inside a graph instead, between marks, which are kernels that write the
+// device's clock. [Run] takes samples from either until its [Plan] is met.
 package bench
 
 import (
@@ -15,16 +17,16 @@ import (
 )
 
 const (
-	emptySamples  = 21
-	steadySamples = 50 // the fewest whose noise is judged
+	emptySamples    = 21 // how many windows with no work are timed, for Result.Empty
+	firstNoiseCheck = 50 // the number of samples at which Plan.Noise is first checked
 )
 
 // A Plan says how to sample, and when to stop.
 type Plan struct {
 	WarmUp                 int // runs that are not timed
 	MinSamples, MaxSamples int
-	Budget                 time.Duration // once there are MinSamples
-	Noise                  float64       // half the width of the interval that is narrow enough, as a fraction; 0 for none
+	Budget                 time.Duration // stop after this long, but not before MinSamples
+	Noise                  float64       // stop when the 95% interval is within this fraction either way; 0 for never
 	ColdCache, AsGraph     bool
 }
 
@@ -65,7 +67,7 @@ func Run(ctx context.Context, op string, s *driver.Stream, plan Plan, work ...fu
 }
 
 func (b *sampler) run(plan Plan, work []func() error) (r Result, err error) {
-	b.clock.noteBefore()
+	b.clock.readBaseline()
 	r.Work = make([]Samples, len(work))
 	trials := make([]trial, len(work))
 	for i, enqueue := range work {
@@ -73,8 +75,11 @@ func (b *sampler) run(plan Plan, work []func() error) (r Result, err error) {
 			return Result{}, err
 		}
 		if !plan.AsGraph {
-			trials[i] = b.direct(enqueue)
-		} else if trials[i], r.Work[i].Runs, err = b.replayed(enqueue, len(work) > 1); err != nil {
+			trials[i] = b.eventTrial(enqueue)
+			continue
+		}
+		trials[i], r.Work[i].Runs, err = b.graphTrial(enqueue, len(work) > 1)
+		if err != nil {
 			return Result{}, err
 		}
 	}
@@ -90,7 +95,7 @@ func (b *sampler) run(plan Plan, work []func() error) (r Result, err error) {
 	}
 
 	if !plan.AsGraph {
-		empty, err := b.sample(Plan{MinSamples: emptySamples, MaxSamples: emptySamples}, b.direct(func() error { return nil }))
+		empty, err := b.sample(Plan{MinSamples: emptySamples, MaxSamples: emptySamples}, b.eventTrial(func() error { return nil }))
 		if err != nil {
 			return Result{}, err
 		}
@@ -103,8 +108,8 @@ func (b *sampler) run(plan Plan, work []func() error) (r Result, err error) {
 // stream cannot be held, it starts again, so that held and unheld samples are never mixed.
 func (b *sampler) sample(p Plan, trials ...trial) ([][]time.Duration, error) {
 	samples := make([][]time.Duration, len(trials))
-	start, nextLook := time.Now(), steadySamples
-	order := rand.New(rand.NewPCG(1, 2)) // a fixed order could keep step with something that repeats
+	start, nextNoiseCheck := time.Now(), firstNoiseCheck
+	order := rand.New(rand.NewPCG(1, 2)) // a fixed order could let a periodic disturbance always hit the same trial
 	for len(samples[0]) < p.MaxSamples {
 		held, first := b.held, order.IntN(len(trials))
 		for turn := range trials {
@@ -118,12 +123,12 @@ func (b *sampler) sample(p Plan, trials ...trial) ([][]time.Duration, error) {
 		switch n := len(samples[0]); {
 		case held && !b.held:
 			clear(samples)
-			start, nextLook = time.Now(), steadySamples
+			start, nextNoiseCheck = time.Now(), firstNoiseCheck
 		case n < p.MinSamples:
 		case time.Since(start) >= p.Budget:
 			return samples, nil
-		case n >= nextLook: // judging the noise takes a sort, so it is done less and less often
-			nextLook += nextLook / 4
+		case n >= nextNoiseCheck: // judging the noise takes a sort, so it is done less and less often
+			nextNoiseCheck += nextNoiseCheck / 4
 			if p.Noise > 0 && estimateOf(samples).noise() <= p.Noise {
 				return samples, nil
 			}

@@ -12,7 +12,7 @@ type cacheFlusher struct {
 	size    int
 }
 
-// newCacheFlusher allocates the memory to write. The caller must be using c.
+// newCacheFlusher allocates the memory to write. The caller must keep c open during the call.
 func newCacheFlusher(c *core.ContextState) (*cacheFlusher, error) {
 	size, err := c.Conn.DeviceGetAttribute(c.Device.Ordinal, cuda.DeviceAttributeL2CacheSize)
 	if err != nil {

@@ -10,14 +10,14 @@ import (
 )
 
 const (
-	clockPause = 20 * time.Millisecond
-	leastFall  = 0.02 // of the clock; a GPU's steps are about half that
+	clockInterval = 20 * time.Millisecond // between readings
+	leastFall     = 0.02                  // the fraction by which the clock must drop to count; one step of a GPU's is about half that
 )
 
 // ClockSpeeds says how fast the GPU's multiprocessors ran during the samples. It is zero without NVML.
 type ClockSpeeds struct {
 	MedianMHz, MinMHz int
-	MaxMHz            int    // then, or before the warm-up
+	MaxMHz            int    // during the samples, or before the warm-up
 	Fell              bool   // by more than leastFall
 	HeldDownBy        string // the cause that the driver gave, if any
 }
@@ -28,14 +28,15 @@ type clockLog struct {
 	running bool
 	next    time.Time
 
-	readings map[int]int // how many gave each speed
+	readings map[int]int // how many readings gave each speed in MHz
 	count    int
 	highest  int // so far, and from before the warm-up
 	fell     bool
 	reasons  uint64
 }
 
-func (l *clockLog) noteBefore() { l.highest, _, _ = l.c.Conn.DeviceGetClock(l.c.Device.Ordinal) }
+// readBaseline reads the clock before the warm-up, so that a fall during the warm-up is noticed too.
+func (l *clockLog) readBaseline() { l.highest, _, _ = l.c.Conn.DeviceGetClock(l.c.Device.Ordinal) }
 
 func (l *clockLog) start() { l.running, l.readings = true, map[int]int{} }
 
@@ -45,10 +46,10 @@ func (l *clockLog) readIfDue() {
 	}
 }
 
-// read ignores a failure, since the times are good without a clock.
+// read takes one reading. It ignores a failure, since the times are good without a clock.
 func (l *clockLog) read() {
 	mhz, reasons, err := l.c.Conn.DeviceGetClock(l.c.Device.Ordinal)
-	l.next = time.Now().Add(clockPause)
+	l.next = time.Now().Add(clockInterval)
 	if err != nil {
 		return
 	}
@@ -67,7 +68,7 @@ func (l *clockLog) stop() ClockSpeeds {
 		return ClockSpeeds{}
 	}
 	speeds := slices.Sorted(maps.Keys(l.readings))
-	s := ClockSpeeds{MinMHz: speeds[0], MaxMHz: l.highest, Fell: l.fell, HeldDownBy: nvml.Limits(l.reasons)}
+	s := ClockSpeeds{MinMHz: speeds[0], MaxMHz: l.highest, Fell: l.fell, HeldDownBy: nvml.ThrottleCauses(l.reasons)}
 	for i, counted := 0, 0; 2*counted < l.count; i++ {
 		s.MedianMHz = speeds[i]
 		counted += l.readings[speeds[i]]

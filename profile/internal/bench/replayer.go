@@ -16,8 +16,8 @@ const (
 	mostRuns   = 256
 )
 
-// The marks of a window, which has its runs between the last two. The two before those have nothing
-// between them, and so give a mark's own cost. The first takes the cache misses.
+// The four marks of a window, in order. The first only absorbs the cache misses. Nothing lies between emptyMark
+// and startMark, so the time between them is a mark's own cost. The runs lie between startMark and endMark.
 const (
 	_ = iota
 	emptyMark
@@ -30,22 +30,24 @@ const (
 type replayer struct {
 	*sampler
 	enqueue       func() error
-	windows, runs int           // the runs are in each window
+	windows, runs int           // a replay has so many windows, each with so many runs
 	cold          bool          // each window follows a flush
-	graph         *driver.Graph // or nil
+	graph         *driver.Graph // nil until it is captured, and after dropGraph
 }
 
 // A replayTimes has the typical times in one replay.
 type replayTimes struct {
-	run, mark time.Duration
-	whole     time.Duration
+	run, mark time.Duration // of one run without the marks, and of one mark
+	whole     time.Duration // of the whole replay, by events
 }
 
-// replayed returns the trial of AsGraph, and how many runs it averages.
+// graphTrial returns the trial of AsGraph, and how many runs it averages. It first replays a single run, to learn
+// how many fill replayTime.
 //
-// Two graphs of the same work can differ by a few nanoseconds, in every replay alike. If afresh, each
-// sample has a new graph, so that such a difference is noise that an interval allows for.
-func (b *sampler) replayed(enqueue func() error, afresh bool) (_ trial, runs int, err error) {
+// Two graphs of the same work can differ by a few nanoseconds, in every replay alike, which a comparison would
+// report as a real difference. With recapture each sample has a new graph, so that this becomes noise, which the
+// interval allows for.
+func (b *sampler) graphTrial(enqueue func() error, recapture bool) (_ trial, runs int, err error) {
 	r := b.newReplayer(enqueue, 1, b.flusher != nil)
 	one, err := r.replayOnce()
 	if err != nil {
@@ -56,21 +58,23 @@ func (b *sampler) replayed(enqueue func() error, afresh bool) (_ trial, runs int
 	} else {
 		r.runs = runsToFill(one.run)
 	}
-	if r.cold && b.warmMark == 0 {
+	if r.cold && b.warmMarkCost == 0 {
 		bare, err := b.newReplayer(func() error { return nil }, mostRuns, false).replayOnce()
 		if err != nil {
 			return nil, 0, err
 		}
-		b.warmMark = bare.mark
+		b.warmMarkCost = bare.mark
 	}
 	replay := r.replay
-	if afresh {
+	if recapture {
 		replay = r.replayOnce
 	}
 	return func() (time.Duration, error) {
 		t, err := replay()
-		if r.cold { // the flush also evicts what launching the work needs, which costs it as much as it costs a mark
-			t.run -= t.mark - b.warmMark
+		if r.cold {
+			// The flush also evicts what the GPU needs to launch any kernel. That slows the run by as
+			// much as it slows a mark, and is no part of the work, so it is taken off.
+			t.run -= t.mark - b.warmMarkCost
 		}
 		return max(t.run, 0), err
 	}, r.windows * r.runs, nil
@@ -84,7 +88,7 @@ func (b *sampler) newReplayer(enqueue func() error, windows int, cold bool) *rep
 	return r
 }
 
-// replayOnce is replay with a graph of its own.
+// replayOnce is replay, and then destroys the graph, so that the next one captures the work again.
 func (r *replayer) replayOnce() (replayTimes, error) {
 	t, err := r.replay()
 	return t, cmp.Or(err, r.dropGraph())
@@ -94,14 +98,16 @@ func (r *replayer) replayOnce() (replayTimes, error) {
 func (r *replayer) replay() (t replayTimes, err error) {
 	launch := func() error { return r.graph.Launch(r.stream) }
 	if r.graph == nil {
-		if r.graph, err = r.stream.Capture(r.queueWindows); err != nil {
+		r.graph, err = r.stream.Capture(r.queueWindows)
+		if err != nil {
 			return t, cmp.Or(r.ctx.Err(), r.captureFailure(err))
 		}
-		if err := launch(); err != nil { // the first also uploads it
+		if err := launch(); err != nil { // not timed, since the first launch also uploads the graph
 			return t, err
 		}
 	}
-	if t.whole, err = r.time(launch); err != nil {
+	t.whole, err = r.timeWindow(launch)
+	if err != nil {
 		return t, err
 	}
 	marks, err := r.stopwatch.Read(marksInWindow * r.windows)
@@ -112,8 +118,8 @@ func (r *replayer) replay() (t replayTimes, err error) {
 	for m := range slices.Chunk(marks, marksInWindow) {
 		empty, full = append(empty, m[startMark].Sub(m[emptyMark])), append(full, m[endMark].Sub(m[startMark]))
 	}
-	t.mark = middleMean(empty)
-	t.run = (middleMean(full) - t.mark) / time.Duration(r.runs)
+	t.mark = interquartileMean(empty)
+	t.run = (interquartileMean(full) - t.mark) / time.Duration(r.runs)
 	return t, nil
 }
 

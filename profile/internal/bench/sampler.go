@@ -12,23 +12,24 @@ import (
 	"github.com/cuevent/cuevent/profile/internal/replay"
 )
 
-// leastPatience is the shortest time that enqueue is given, before its gate is opened in case it is waiting for the stream.
-const leastPatience = 200 * time.Millisecond
+// leastGateTimeout is the shortest time that enqueue is given before its gate is opened anyway. An enqueue that
+// waits for its own stream would otherwise never return.
+const leastGateTimeout = 200 * time.Millisecond
 
 // A sampler times work on a stream, one window at a time.
 type sampler struct {
-	ctx         context.Context
-	op          string
-	stream      *driver.Stream
-	first, last *event.Event
-	clock       clockLog
-	flusher     *cacheFlusher     // nil unless the cache is to be cold
-	stopwatch   *replay.Stopwatch // nil without AsGraph
-	replayers   []*replayer
-	warmMark    time.Duration // what a mark in a graph costs with no flush, once known
+	ctx          context.Context
+	op           string
+	stream       *driver.Stream
+	first, last  *event.Event
+	clock        clockLog
+	flusher      *cacheFlusher     // nil unless the cache is to be cold
+	stopwatch    *replay.Stopwatch // nil without AsGraph
+	replayers    []*replayer
+	warmMarkCost time.Duration // what a mark in a graph costs with no flush, once known
 
-	held     bool          // every window so far has been behind a gate until all of it was queued
-	patience time.Duration // how long a gate stays closed for a function that does not return
+	held        bool          // every window so far has been behind a gate until all of it was queued
+	gateTimeout time.Duration // how long enqueue may take before its gate is opened anyway
 }
 
 func newSampler(ctx context.Context, op string, s *driver.Stream, p Plan) (*sampler, error) {
@@ -36,8 +37,9 @@ func newSampler(ctx context.Context, op string, s *driver.Stream, p Plan) (*samp
 	if err != nil {
 		return nil, err
 	}
-	b := &sampler{ctx: ctx, op: op, stream: s, clock: clockLog{c: state}, held: true, patience: leastPatience}
-	if b.first, err = b.newEvent(); err == nil {
+	b := &sampler{ctx: ctx, op: op, stream: s, clock: clockLog{c: state}, held: true, gateTimeout: leastGateTimeout}
+	b.first, err = b.newEvent()
+	if err == nil {
 		b.last, err = b.newEvent()
 	}
 	if err == nil && p.ColdCache {
@@ -55,7 +57,8 @@ func newSampler(ctx context.Context, op string, s *driver.Stream, p Plan) (*samp
 
 func (b *sampler) core() *core.Stream { return (*core.Stream)(b.stream) }
 
-// newEvent is event.New for an entered stream, whose context's wrapper may be closed.
+// newEvent creates a timing event in the stream's context. The caller must have entered the stream. event.New
+// would not do, since the user may have closed the driver.Context and kept the stream.
 func (b *sampler) newEvent() (*event.Event, error) {
 	e, err := core.NewEvent(b.op, b.core().Context(), core.Created, 0, func(c *conn.Conn) (uintptr, error) { return c.EventCreate(0) })
 	return (*event.Event)(e), err
@@ -79,16 +82,16 @@ func (b *sampler) close(mode core.ReleaseMode) (err error) {
 	return err
 }
 
-// warmUp runs the work unheld, and learns how long the host takes to queue it.
+// warmUp runs the work with no gate, and sets b.gateTimeout from how long the host takes to queue it.
 func (b *sampler) warmUp(runs int, enqueue func() error) error {
 	defer func(held bool) { b.held = held }(b.held)
 	b.held = false
 	for run := range runs {
-		_, err := b.direct(func() error {
+		_, err := b.eventTrial(func() error {
 			start := time.Now()
 			err := enqueue()
 			if run > 0 { // the first may load a module
-				b.patience = max(b.patience, 3*time.Since(start))
+				b.gateTimeout = max(b.gateTimeout, 3*time.Since(start))
 			}
 			return err
 		})()
@@ -99,14 +102,14 @@ func (b *sampler) warmUp(runs int, enqueue func() error) error {
 	return nil
 }
 
-// direct returns the trial that times one run between two events.
-func (b *sampler) direct(enqueue func() error) trial {
+// eventTrial returns the trial that times one run between two events.
+func (b *sampler) eventTrial(enqueue func() error) trial {
 	return func() (time.Duration, error) {
 		// The flush goes ahead of the gate, since its first run may load a kernel.
 		if err := b.flush(); err != nil {
 			return 0, err
 		}
-		return b.time(enqueue)
+		return b.timeWindow(enqueue)
 	}
 }
 
@@ -117,9 +120,9 @@ func (b *sampler) flush() error {
 	return b.flusher.flush(b.op, b.core())
 }
 
-// time returns the device time between two events around some work. If the stream cannot be
+// timeWindow returns the device time between two events around some work. If the stream cannot be
 // held for it, b.held becomes false.
-func (b *sampler) time(enqueue func() error) (time.Duration, error) {
+func (b *sampler) timeWindow(enqueue func() error) (time.Duration, error) {
 	if err := b.ctx.Err(); err != nil {
 		return 0, err
 	}
@@ -142,10 +145,11 @@ func (b *sampler) queue(enqueue func() error) error {
 		case err != nil:
 			return err
 		default:
-			watchdog := time.AfterFunc(b.patience, gate.Open)
+			watchdog := time.AfterFunc(b.gateTimeout, gate.Open)
 			stop := context.AfterFunc(b.ctx, gate.Open)
 			defer func() {
-				// Open before looking, so that a late watchdog cannot go unseen.
+				// The gate is opened before the watchdog is stopped. If Stop then succeeds, the watchdog cannot
+				// have opened the gate early.
 				gate.Open()
 				b.held = watchdog.Stop()
 				stop()

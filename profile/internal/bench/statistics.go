@@ -23,8 +23,8 @@ func Quantile(sorted []time.Duration, q float64) time.Duration {
 	return sorted[max(int(math.Ceil(q*float64(len(sorted))))-1, 0)]
 }
 
-// middleMean is the mean of the middle half. Like a median it ignores a tail, and like a mean it is finer than the timer's step.
-func middleMean(times []time.Duration) time.Duration {
+// interquartileMean is the mean of the middle half. Like a median it ignores a tail, and like a mean it is finer than the timer's step.
+func interquartileMean(times []time.Duration) time.Duration {
 	quarter := len(times) / 4
 	return Mean(Sorted(times)[quarter : len(times)-quarter])
 }
@@ -43,7 +43,8 @@ func estimateOf(samples [][]time.Duration) Estimate {
 	return RatioOfMedians(samples[0], samples[1])
 }
 
-// medianOf bounds the median by two of the samples, so it assumes no distribution. It takes a time of 0 for 1 ns.
+// medianOf returns the median and its interval. The ends are two of the samples, chosen by rank, so it assumes no
+// distribution. With too few samples they are 0 and +Inf. A time of 0 counts as 1 ns, so that ratios stay finite.
 func medianOf(samples []time.Duration) Estimate {
 	times, n := Sorted(samples), float64(len(samples))
 	e := Estimate{float64(max(Quantile(times, 0.5), 1)), 0, math.Inf(1)}
@@ -53,26 +54,29 @@ func medianOf(samples []time.Duration) Estimate {
 	return e
 }
 
-// RatioOfMedians gives b's over a's, for samples that were taken in pairs. Each end of the interval combines
-// the ends of the two medians' own that push it that way, less the part that they have in common.
+// RatioOfMedians returns b's median over a's, for samples that were taken in pairs. The ratio is lowest when b's
+// median is at the low end of its interval and a's at the high end, and the reverse. Those two errors are added as
+// logarithms, in quadrature, less the part that they share because both samples of a pair drift together.
 func RatioOfMedians(a, b []time.Duration) Estimate {
 	ofA, ofB := medianOf(a), medianOf(b)
 	ratio := ofB.Value / ofA.Value
 	if ofA.Low == 0 {
 		return Estimate{ratio, 0, math.Inf(1)}
 	}
-	shared := agreement(a, b, time.Duration(ofA.Value), time.Duration(ofB.Value))
-	reach := func(x, y float64) float64 {
+	shared := medianCorrelation(a, b, time.Duration(ofA.Value), time.Duration(ofB.Value))
+	combine := func(x, y float64) float64 {
 		x, y = math.Log(x), math.Log(y)
 		return math.Exp(math.Sqrt(x*x + y*y - 2*shared*x*y))
 	}
-	const rounding = 1 + 1e-12 // a timer's steps often put an end at exactly 1
-	return Estimate{ratio, ratio / reach(ofB.Value/ofB.Low, ofA.High/ofA.Value) / rounding, ratio * reach(ofB.High/ofB.Value, ofA.Value/ofA.Low) * rounding}
+	// A timer's steps often put an end at exactly 1, where rounding could make it look like a difference.
+	const rounding = 1 + 1e-12
+	return Estimate{ratio, ratio / combine(ofB.Value/ofB.Low, ofA.High/ofA.Value) / rounding, ratio * combine(ofB.High/ofB.Value, ofA.Value/ofA.Low) * rounding}
 }
 
-// agreement estimates the correlation of two medians, from whether a pair's samples are on the same side of
-// them. It adds four pairs that show none, since even a perfect drift leaves the order within a pair to chance.
-func agreement(a, b []time.Duration, medianA, medianB time.Duration) float64 {
+// medianCorrelation estimates the correlation of two medians, from how often a pair's samples are on the same side
+// of them. It counts four extra pairs that show no correlation, so the result is never 1: even under a perfect
+// drift, the order within a pair is left to chance.
+func medianCorrelation(a, b []time.Duration, medianA, medianB time.Duration) float64 {
 	same := 0
 	for i := range a {
 		same += cmp.Compare(a[i], medianA) * cmp.Compare(b[i], medianB)
