@@ -19,6 +19,8 @@ var ptx string
 
 const threads = 256 // in a block
 
+// A device is the Backend of a real GPU. It calls the driver by address, since the table of package driver has no
+// entries for copies or for launches of more than one thread.
 type device struct {
 	context   *driver.Context // our own wrapper
 	raw       uintptr
@@ -27,8 +29,8 @@ type device struct {
 
 	empty, spin, mix, copy, crash uintptr
 
-	mu   sync.Mutex // guards undo
-	undo []func() error
+	mu       sync.Mutex // guards releases
+	releases []func() error
 }
 
 // Load compiles the kernels for a real device. It runs the harmless ones once,
@@ -40,7 +42,7 @@ func Load(c *driver.Context) (Backend, error) {
 	}
 	k := &device{context: own, raw: uintptr(own.Raw()), addresses: map[*cuda.Symbol]uintptr{}}
 	for _, sym := range cuda.Symbols {
-		k.addresses[sym], _ = c.Driver().Symbol(sym.Name) // call reports a missing one
+		k.addresses[sym], _ = c.Driver().Symbol(sym.Name) // callIn reports a missing one when it is needed
 	}
 	k.caller.Push, k.caller.Pop = k.addresses[cuda.CtxPushCurrent], k.addresses[cuda.CtxPopCurrent]
 	if err := k.load(); err != nil {
@@ -54,9 +56,10 @@ func (k *device) load() error {
 	if err != nil {
 		return err
 	}
-	k.later(cuda.ModuleUnload, module)
+	k.releaseOnClose(cuda.ModuleUnload, module)
 	for name, fn := range map[string]*uintptr{"empty": &k.empty, "spin": &k.spin, "mix": &k.mix, "copy": &k.copy, "crash": &k.crash} {
-		if *fn, err = k.createFromText(cuda.ModuleGetFunction, name, module); err != nil {
+		*fn, err = k.createFromText(cuda.ModuleGetFunction, name, module)
+		if err != nil {
 			return err
 		}
 	}
@@ -67,6 +70,7 @@ func (k *device) load() error {
 	return errors.Join(k.Spin(s, 0), k.Spin(s, 1), k.Mix(s, Buffer{}, 0), k.CopyByKernel(s, Buffer{}, Buffer{}), s.Synchronize(), s.Close())
 }
 
+// callIn calls a driver function with k's context current. Its arguments may point into f.
 func (k *device) callIn(f *ccall.Frame, sym *cuda.Symbol, args ...uintptr) error {
 	fn := k.addresses[sym]
 	if fn == 0 {
@@ -100,25 +104,25 @@ func (k *device) createFromText(sym *cuda.Symbol, text string, args ...uintptr) 
 	return k.create(sym, append(args, ccall.Text(&pin, text))...)
 }
 
-// later has Close release a handle.
-func (k *device) later(release *cuda.Symbol, handle uintptr) {
+// releaseOnClose has Close pass handle to the driver function release.
+func (k *device) releaseOnClose(release *cuda.Symbol, handle uintptr) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.undo = append(k.undo, func() error { return k.call(release, handle) })
+	k.releases = append(k.releases, func() error { return k.call(release, handle) })
 }
 
 func (k *device) Close() (err error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	for _, undo := range slices.Backward(k.undo) {
-		err = errors.Join(err, undo())
+	for _, release := range slices.Backward(k.releases) {
+		err = errors.Join(err, release())
 	}
-	k.undo = nil
+	k.releases = nil
 	return errors.Join(err, k.context.Close())
 }
 
-// on calls f with a stream's handle.
-func on(s *driver.Stream, f func(stream uintptr) error) error {
+// withStream calls f with a stream's handle, which stays valid until f returns.
+func withStream(s *driver.Stream, f func(stream uintptr) error) error {
 	return (*core.Stream)(s).Use("kernels", func(_, stream uintptr) error { return f(stream) })
 }
 
@@ -126,7 +130,7 @@ func (k *device) launch(s *driver.Stream, fn uintptr, blocks, threads int, param
 	f := ccall.Acquire()
 	defer f.Release()
 	list := f.KernelParams(params)
-	return on(s, func(stream uintptr) error {
+	return withStream(s, func(stream uintptr) error {
 		return k.callIn(f, cuda.LaunchKernel, fn, uintptr(blocks), 1, 1, uintptr(threads), 1, 1, 0, stream, list, 0)
 	})
 }
@@ -153,12 +157,12 @@ func (*device) Write(b Buffer) []uint32 { return b.Words }
 func (k *device) Crash(s *driver.Stream) error { return k.launch(s, k.crash, 1, 1) }
 
 func (k *device) HostBuffer(words int) (Buffer, error) {
-	// With unified addressing, which every 64-bit device has, it has one address.
+	// With unified addressing, which every 64-bit device has, the host and the device use the same address.
 	address, err := k.create(cuda.MemHostAlloc, uintptr(4*words), cuda.MemHostAllocDeviceMap)
 	if err != nil {
 		return Buffer{}, err
 	}
-	k.later(cuda.MemFreeHost, address)
+	k.releaseOnClose(cuda.MemFreeHost, address)
 	b := Buffer{ccall.Slice[uint32](address, words), address, words}
 	clear(b.Words)
 	return b, nil
@@ -169,7 +173,7 @@ func (k *device) DeviceBuffer(words int) (Buffer, error) {
 	if err != nil {
 		return Buffer{}, err
 	}
-	k.later(cuda.MemFree, address)
+	k.releaseOnClose(cuda.MemFree, address)
 	return Buffer{address: address, length: words}, nil
 }
 
@@ -178,7 +182,7 @@ func (k *device) Copy(s *driver.Stream, to, from Buffer) error {
 	if to.Words != nil {
 		direction = cuda.MemcpyDtoHAsync
 	}
-	return on(s, func(stream uintptr) error {
+	return withStream(s, func(stream uintptr) error {
 		return k.call(direction, to.address, from.address, uintptr(4*to.length), stream)
 	})
 }

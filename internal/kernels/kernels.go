@@ -25,7 +25,8 @@ type Backend interface {
 	Copy(s *driver.Stream, to, from Buffer) error
 	// CopyByKernel copies between any two buffers of the same length, which is a multiple of 4.
 	CopyByKernel(s *driver.Stream, to, from Buffer) error
-	// Read and Write return a host buffer's words, for the caller to read or to write now.
+	// Read and Write return a host buffer's words. They tell the simulator that the caller is about to read or
+	// write them, so that it can report a missing wait.
 	Read(b Buffer) []uint32
 	Write(b Buffer) []uint32
 

@@ -1,6 +1,5 @@
-// Package loadcause names the outcomes of trying to load a driver library, and has
-// what else explains a failure. The strings are public: they appear in
-// loader.Attempt and in doctor's JSON.
+// Package loadcause names the outcomes of trying to load a driver library, and has the other facts that explain a
+// failure. The strings are public: they appear in loader.Attempt and in doctor's JSON.
 package loadcause
 
 import "sync/atomic"
@@ -28,6 +27,6 @@ const (
 // OldestVersion is the oldest driver that has every symbol cuevent requires. One before it is TooOld.
 const OldestVersion = 11000
 
-// Initialising holds the path of the library whose cuInit is running, if any, to explain a search
-// that does not end.
+// Initialising holds the path of the library whose cuInit is running, or nil. cuInit can hang, and doctor then
+// reads this to say which library it is stuck in.
 var Initialising atomic.Pointer[string]

@@ -13,7 +13,7 @@ const depth = 64
 // A Trace is program counters, innermost first.
 type Trace []uintptr
 
-// Here returns the stack of its caller, less that many inner frames.
+// Here returns the stack of its caller, without the innermost skip frames.
 func Here(skip int) Trace {
 	var pcs [depth]uintptr
 	return slices.Clone(pcs[:runtime.Callers(skip+2, pcs[:])])

@@ -1,10 +1,12 @@
 // Package stamp has the kernels that time work inside a graph, and the layout of the host
 // memory that they write. The profiler reads that layout, and the simulator imitates it.
 //
-// The memory is a ring of [Slots] stamps, of two words each, and then a word for each mark, which
-// has its latest count. A mark is one kernel node of a graph, and its count is its generation
-// plus how often it has run. A mark that is used again gets a higher generation, so the device's
-// counters never need a reset.
+// A mark is one kernel node of a graph, and has a number. Each time that it runs it writes a stamp: the time, its
+// number, and how often it has run. The memory is a ring of [Slots] stamps, of two words each, followed by a word
+// for each mark, which holds the mark's latest count.
+//
+// A mark's count is its generation plus how often it has run. When its number is given to another graph it gets a
+// higher generation, so the counters on the device never need a reset.
 package stamp
 
 import (
@@ -20,12 +22,13 @@ const (
 	Slots    = 1 << slotBits
 	Marks    = 1 << 16 // mark 0 is not used
 
-	Counts  = 2 * Slots
-	NowWord = Counts // that of mark 0
-	Words   = Counts + Marks
+	Counts  = 2 * Slots      // the index of the first mark's count
+	NowWord = Counts         // NowKernel writes to the unused count of mark 0
+	Words   = Counts + Marks // the size of the whole memory
 )
 
-// Generation is the step between generations.
+// Generation is the step between generations. No mark runs that often, so a count shows which use of the mark it
+// belongs to.
 const Generation = 1 << 40
 
 // The kernels.
@@ -53,7 +56,7 @@ func PTX() string {
 type Time uint64
 
 const (
-	timeShift = 12
+	timeShift = 12 // leaves the low bits of a stamp's first word for Spent and the lap
 	spentStep = 8 * time.Nanosecond
 )
 
@@ -63,7 +66,7 @@ func At(ns int64) Time { return Time(ns) << timeShift }
 // Add returns the Time that is d later.
 func (t Time) Add(d time.Duration) Time { return t + At(int64(d)) }
 
-// Sub returns the time from earlier to t.
+// Sub returns the time from earlier to t, even if the clock has wrapped between them.
 func (t Time) Sub(earlier Time) time.Duration {
 	return time.Duration((t>>timeShift-earlier>>timeShift)<<timeShift) >> timeShift
 }
@@ -76,14 +79,15 @@ type Stamp struct {
 	Replay uint32 // how often the mark has run, this time included
 }
 
-// Index returns that of the first word of the n'th stamp, counting from 0.
+// Index returns the index of the first word of the n'th stamp, counting from 0.
 func Index(n uint64) int { return 2 * int(n%Slots) }
 
-// lap starts at 1, so that zeroed memory is a lap behind.
+// lap returns on which pass round the ring the n'th stamp is written. It starts at 1, so that zeroed memory reads
+// as not yet written.
 func lap(n uint64) uint16 { return uint16(n/Slots + 1) }
 
-// Encode returns the words of s as the n'th stamp. Both have the lap, so that a reader can tell
-// if they are of different stamps.
+// Encode returns the two words of s as the n'th stamp. The host may read a slot while the device is writing it, so
+// both words hold the lap, and Decode checks that they agree.
 func (s Stamp) Encode(n uint64) (first, second uint64) {
 	return uint64(s.Time) | uint64(s.Spent/spentStep)<<4 | uint64(lap(n)&0xf), uint64(lap(n))<<48 | uint64(s.Mark)<<32 | uint64(s.Replay)
 }

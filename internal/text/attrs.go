@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// These limits also end a LogValuer that returns a group holding itself.
+// The limits of Fields. They also stop the recursion of a LogValuer that returns a group holding itself.
 const (
 	maxFields = 128
 	maxDepth  = 8

@@ -52,8 +52,9 @@ const MaxName = 1 << 10
 // maxValue is the most bytes of a value that are formatted.
 const maxValue = 4 << 10
 
-// Shorten returns s, or if that has more than most bytes, as much of it as leaves room for an
-// ellipsis and a checksum, which take 11. So long names that differ only at the end stay apart.
+// Shorten returns s if it has no more than most bytes. Otherwise it cuts s to fit, and ends it with an ellipsis
+// and a checksum of the whole, which take 11 bytes. The checksum keeps apart long names that differ only at the
+// end.
 func Shorten(s string, most int) string {
 	if len(s) <= most {
 		return s

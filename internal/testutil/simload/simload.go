@@ -1,4 +1,5 @@
-// Package simload has programs of any length, with no race, for the simulator's search for races.
+// Package simload has workloads that can run for any number of rounds and have no race. They show how the
+// simulator's race detector scales.
 package simload
 
 import (
