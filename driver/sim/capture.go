@@ -10,8 +10,8 @@ import (
 // A branch is a stream's part in a capture.
 type branch struct {
 	capture  *Graph // nil unless it is capturing
-	lane     int
-	frontier []int // the nodes that its next one waits for; replaced, and never changed
+	lane     int    // its number among the streams that have joined the capture
+	frontier []int  // the nodes that its next node will wait for; shared, so never changed in place
 }
 
 // lastCaptureID is guarded by world.
@@ -27,8 +27,9 @@ func (g *GPU) BeginCapture(s *driver.Stream) error {
 // not been joined, the error matches [driver.ErrCapturing].
 func (g *GPU) EndCapture(s *driver.Stream) (graph *Graph, err error) {
 	err = g.withStream("sim.GPU.EndCapture", s, func(s *stream) (r driver.Result) {
-		if graph, r = s.endCapture(); r == cuda.Success && len(graph.userObjects) > 0 {
-			g.foreign = append(g.foreign, graph)
+		graph, r = s.endCapture()
+		if r == cuda.Success && len(graph.userObjects) > 0 {
+			g.callersGraphs = append(g.callersGraphs, graph)
 		}
 		return r
 	})
@@ -37,7 +38,7 @@ func (g *GPU) EndCapture(s *driver.Stream) (graph *Graph, err error) {
 
 func (g *GPU) streamBeginCapture(c driver.RawContext, raw driver.RawStream) driver.Result {
 	defer g.lock()()
-	s, r := g.stream("capture", c, raw)
+	s, r := g.findStream("capture", c, raw)
 	if r != cuda.Success {
 		return r
 	}
@@ -77,17 +78,18 @@ func (g *GPU) streamEndCapture(_ driver.RawContext, raw driver.RawStream) (uintp
 	return graph.handle, r
 }
 
-// endCapture returns a graph that has no handle, but counts as having one.
+// endCapture ends the capture on all its streams. The graph that it returns has been taken out of g.graphs, but
+// its count of handles is still 1, which the caller must drop in the end.
 func (s *stream) endCapture() (_ *Graph, r driver.Result) {
 	graph, g := s.capture, s.context.gpu
 	switch {
 	case graph == nil:
 		return nil, cuda.ErrorIllegalState
 	case graph.streams[0] != s:
-		return nil, graph.ruin(cuda.ErrorStreamCaptureUnmatched)
+		return nil, graph.invalidate(cuda.ErrorStreamCaptureUnmatched)
 	case g.fault != cuda.Success:
 		r = g.fault
-	case graph.ruined:
+	case graph.invalidated:
 		r = cuda.ErrorStreamCaptureInvalidated
 	case !graph.allLeadTo(s.frontier):
 		r = cuda.ErrorStreamCaptureUnjoined
@@ -97,14 +99,16 @@ func (s *stream) endCapture() (_ *Graph, r driver.Result) {
 		s.branch = branch{}
 	}
 	graph.ended, graph.streams = true, nil
-	if g.graphs.remove(graph.handle); r != cuda.Success {
+	g.graphs.remove(graph.handle)
+	if r != cuda.Success {
 		graph.dropHandle()
 		return nil, r
 	}
 	return graph, r
 }
 
-// allLeadTo reports whether each node is among the last, or has another that waits for it.
+// allLeadTo reports whether each node is in last or has another that waits for it. If not, some branch has not
+// been joined.
 func (gr *Graph) allLeadTo(last []int) bool {
 	awaited := make([]bool, len(gr.nodes))
 	for _, n := range append(slices.Clip(gr.nodes), node{after: last}) {
@@ -117,7 +121,7 @@ func (gr *Graph) allLeadTo(last []int) bool {
 
 // addNode is submit for a capturing stream.
 func (b *branch) addNode(st step) driver.Result {
-	if b.capture.ruined {
+	if b.capture.invalidated {
 		return cuda.ErrorStreamCaptureInvalidated
 	}
 	b.capture.nodes = append(b.capture.nodes, node{st, b.lane, b.frontier})
@@ -146,12 +150,15 @@ func (b *branch) addGraph(child *Graph) driver.Result {
 	return cuda.Success
 }
 
-func (gr *Graph) ruin(code driver.Result) driver.Result {
-	gr.ruined = true
+// invalidate makes the rest of the capture fail, as the driver does after a call that a capture forbids. It
+// returns code.
+func (gr *Graph) invalidate(code driver.Result) driver.Result {
+	gr.invalidated = true
 	return code
 }
 
-// implicitCaptures returns the captures that work on s would have to wait for.
+// implicitCaptures returns the captures that work on s would have to wait for. Only the default stream has any:
+// those of the blocking streams.
 func (s *stream) implicitCaptures() (graphs []*Graph) {
 	if s == s.context.legacy {
 		for other := range s.context.blocking {
@@ -163,38 +170,42 @@ func (s *stream) implicitCaptures() (graphs []*Graph) {
 	return graphs
 }
 
-func (s *stream) ruinCaptures() (r driver.Result) {
+// invalidateImplicitCaptures is called before s is used. It fails if there are any, since real work cannot wait
+// for captured work.
+func (s *stream) invalidateImplicitCaptures() (r driver.Result) {
 	for _, gr := range s.implicitCaptures() {
-		r = gr.ruin(cuda.ErrorStreamCaptureImplicit)
+		r = gr.invalidate(cuda.ErrorStreamCaptureImplicit)
 	}
 	return r
 }
 
-// recordInCapture is a plain record on a capturing stream.
+// recordInCapture is a record without the external flag on a capturing stream. It adds no node: the event stands
+// for the stream's frontier.
 func (s *stream) recordInCapture(e *recording) driver.Result {
 	e.capturedBy, e.frontier = s.capture, s.frontier
-	if s.capture.ruined {
+	if s.capture.invalidated {
 		return cuda.ErrorStreamCaptureInvalidated
 	}
 	return cuda.Success
 }
 
-// waitInCapture is a plain wait where s or the event is part of a capture.
+// waitInCapture is a wait without the external flag, where s or the event is part of a capture. It adds the
+// event's nodes to the frontier of s, and so joins s to the capture if need be.
 func (s *stream) waitInCapture(e *recording) driver.Result {
 	switch graph := e.capturedBy; {
 	case graph == nil && e.point == nil:
 		return cuda.Success // it was never recorded
 	case graph == nil:
-		return s.capture.ruin(cuda.ErrorStreamCaptureIsolation)
+		return s.capture.invalidate(cuda.ErrorStreamCaptureIsolation)
 	case graph.ended:
 		return cuda.ErrorInvalidValue
 	case s == s.context.legacy:
-		return graph.ruin(cuda.ErrorStreamCaptureImplicit)
+		return graph.invalidate(cuda.ErrorStreamCaptureImplicit)
 	case s.capture == nil:
 		s.join(graph)
 	case s.capture != graph:
-		s.capture.ruined = true
-		return graph.ruin(cuda.ErrorStreamCaptureMerge)
+		s.capture.invalidated = true
+		return graph.invalidate(cuda.ErrorStreamCaptureMerge)
 	}
 	s.frontier = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.frontier, e.frontier))))
 	return cuda.Success
@@ -202,7 +213,7 @@ func (s *stream) waitInCapture(e *recording) driver.Result {
 
 func (g *GPU) streamIsCapturing(c driver.RawContext, raw driver.RawStream) (bool, driver.Result) {
 	defer g.lock()()
-	s, r := g.stream("use", c, raw)
+	s, r := g.findStream("use", c, raw)
 	switch {
 	case r != cuda.Success:
 		return false, r
@@ -214,8 +225,8 @@ func (g *GPU) streamIsCapturing(c driver.RawContext, raw driver.RawStream) (bool
 
 func (g *GPU) streamGetCaptureInfo(c driver.RawContext, raw driver.RawStream) (id uint64, graph uintptr, r driver.Result) {
 	defer g.lock()()
-	s, r := g.stream("use", c, raw)
-	if r != cuda.Success || s.capture == nil || s.capture.ruined {
+	s, r := g.findStream("use", c, raw)
+	if r != cuda.Success || s.capture == nil || s.capture.invalidated {
 		return 0, 0, r
 	}
 	return s.capture.id, s.capture.handle, r

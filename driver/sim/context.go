@@ -21,8 +21,8 @@ type context struct {
 	queues   [hardwareQueues]hardwareQueue
 	wasReset bool // or released; retaining it puts a new context at its handle
 
-	blockingOrder *race.Moment // of all the work that blocking streams have had
-	ended         *race.Moment // of all the work that has ended
+	blockingOrder *race.Moment // follows all the work that has been queued on blocking streams
+	ended         *race.Moment // follows all the work that has ended
 }
 
 // failure is the result of a call in c that would otherwise succeed.
@@ -90,18 +90,19 @@ func (g *GPU) newContext(ordinal int) (*context, driver.Result) {
 
 func (g *GPU) devicePrimaryCtxRetain(ordinal int) (driver.RawContext, driver.Result) {
 	defer g.lock()()
-	c := g.primaries[ordinal]
-	if old := c; old == nil || old.wasReset {
-		var r driver.Result
-		if c, r = g.newContext(ordinal); r != cuda.Success {
+	if old := g.primaries[ordinal]; old == nil || old.wasReset {
+		c, r := g.newContext(ordinal)
+		if r != cuda.Success {
 			return 0, r
 		}
-		if g.primaries[ordinal] = c; old == nil {
+		g.primaries[ordinal] = c
+		if old == nil {
 			c.handle = g.contexts.add(c)
-		} else {
+		} else { // as with the driver, the new context has the old one's address and references
 			c.handle, c.retains, g.contexts.live[old.handle] = old.handle, old.retains, c
 		}
 	}
+	c := g.primaries[ordinal]
 	c.retains++
 	core.RaceDetectors.Store(c.handle, (*raceDetector)(g))
 	return driver.RawContext(c.handle), cuda.Success
@@ -114,7 +115,8 @@ func (g *GPU) devicePrimaryCtxRelease(ordinal int) driver.Result {
 		g.problems.add("misuse: release of device %d's primary context, which is not retained", ordinal)
 		return cuda.ErrorInvalidContext
 	}
-	if c.retains--; c.retains == 0 {
+	c.retains--
+	if c.retains == 0 {
 		g.emptyContext(c)
 		delete(g.contexts.live, c.handle) // no other context gets its address
 		c.wasReset = true
@@ -147,8 +149,8 @@ func (g *GPU) ctxDestroy(raw driver.RawContext) driver.Result {
 	return cuda.Success
 }
 
-// emptyContext drops everything in c, which is ending. That still counts as leaked, as it
-// would be had another library kept the context alive.
+// emptyContext drops everything in c, which is ending. Each handle that is left is reported as a leak, since it
+// would be one if another library kept the context alive.
 func (g *GPU) emptyContext(c *context) {
 	core.RaceDetectors.Delete(c.handle)
 	g.dropChildren(c, func(kind string, handle uintptr) {
@@ -156,6 +158,8 @@ func (g *GPU) emptyContext(c *context) {
 	})
 }
 
+// dropChildren removes every handle in c, and calls dropped for each. No later use can race with c's work, so the
+// race detector forgets it.
 func (g *GPU) dropChildren(c *context, dropped func(kind string, handle uintptr)) {
 	c.ended.Observe()
 	g.races.ForgetContext(c.id)
@@ -167,8 +171,8 @@ func (g *GPU) dropChildren(c *context, dropped func(kind string, handle uintptr)
 	g.executables.drop("graph", func(e *executable) bool { return e.graph.context == c }, dropped)
 }
 
-// working finds a context for a call that fails after a fault.
-func (g *GPU) working(op string, raw driver.RawContext) (*context, driver.Result) {
+// findContext looks a context up, and fails if it has been reset or the GPU has faulted.
+func (g *GPU) findContext(op string, raw driver.RawContext) (*context, driver.Result) {
 	c, r := g.contexts.find(g, op, "context", uintptr(raw))
 	if r != cuda.Success {
 		return nil, r
@@ -176,8 +180,9 @@ func (g *GPU) working(op string, raw driver.RawContext) (*context, driver.Result
 	return c, c.failure()
 }
 
-// inspect returns a copy of a context, or of a zero one.
-func (g *GPU) inspect(raw driver.RawContext) (context, driver.Result) {
+// copyOfContext locks world and returns a copy of a context, or a zero one if the handle is not live. It works
+// after a fault too.
+func (g *GPU) copyOfContext(raw driver.RawContext) (context, driver.Result) {
 	defer g.lock()()
 	c, r := g.contexts.find(g, "use", "context", uintptr(raw))
 	if r != cuda.Success {
@@ -187,7 +192,7 @@ func (g *GPU) inspect(raw driver.RawContext) (context, driver.Result) {
 }
 
 func (g *GPU) ctxDo(raw driver.RawContext, f func()) driver.Result {
-	_, r := g.inspect(raw)
+	_, r := g.copyOfContext(raw)
 	if r == cuda.Success {
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
@@ -197,7 +202,7 @@ func (g *GPU) ctxDo(raw driver.RawContext, f func()) driver.Result {
 }
 
 func (g *GPU) ctxGetDevice(raw driver.RawContext) (int, driver.Result) {
-	c, r := g.inspect(raw)
+	c, r := g.copyOfContext(raw)
 	return c.device, r
 }
 
@@ -217,6 +222,6 @@ func (g *GPU) ctxGetID(raw driver.RawContext) (uint64, driver.Result) {
 
 func (g *GPU) ctxGetStreamPriorityRange(raw driver.RawContext) (least, greatest int, r driver.Result) {
 	defer g.lock()()
-	_, r = g.working("use", raw)
+	_, r = g.findContext("use", raw)
 	return 0, -5, r
 }

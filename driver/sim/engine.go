@@ -16,8 +16,8 @@ import (
 type point struct {
 	reached bool
 	at      time.Time
-	blocked []*stream
-	order   *race.Moment
+	blocked []*stream    // those whose next operation waits for it
+	order   *race.Moment // the work that is ordered before it
 }
 
 func (p *point) reach(at time.Time) {
@@ -29,7 +29,8 @@ func (p *point) reach(at time.Time) {
 	}
 }
 
-// complete is also true of nil, which is the recording of a new event.
+// complete reports whether p has been reached. A nil point has been, since it stands for no work: an idle stream,
+// or an event that was never recorded.
 func (p *point) complete() bool { return p == nil || p.reached }
 
 // An operation is an entry in a stream.
@@ -48,7 +49,8 @@ type operation struct {
 func (s *stream) push(op *operation) {
 	s.lastQueue = s.queue()
 	s.lastQueue.operations[op.cost]++
-	if s.pending++; s.pending > 1 {
+	s.pending++
+	if s.pending > 1 {
 		s.last.next, s.last = op, op
 		return
 	}
@@ -68,7 +70,7 @@ func (s *stream) tail() *point {
 // startNext schedules the first operation, or has s wait for what it needs.
 func (s *stream) startNext() {
 	op := s.first
-	start := later(op.queued, s.until)
+	start := later(op.queued, s.busyUntil)
 	for _, p := range op.after {
 		if !p.reached {
 			p.blocked = append(p.blocked, s)
@@ -76,7 +78,7 @@ func (s *stream) startNext() {
 		}
 		start = later(start, p.at)
 	}
-	s.until = start.Add(op.length)
+	s.busyUntil = start.Add(op.length)
 	heap.Push(&s.context.gpu.running, s)
 }
 
@@ -87,36 +89,40 @@ func later(a, b time.Time) time.Time {
 	return a
 }
 
-// advance plays g, and the GPUs that it may be waiting for, up to now.
+// advance runs g, and the GPUs that it may be waiting for, up to now.
 func (g *GPU) advance() {
-	// The garbage collector calls from outside a bubble, with a different clock.
+	// Cleanups call from outside a synctest bubble, where the clock is a different one. Such a call must not move
+	// the time of a GPU that was made inside.
 	if now := time.Now(); sleep.InBubble(now) == g.inBubble {
 		g.now = now
 	}
 	for progress := true; progress; {
-		g.play(g.now)
+		g.runUntil(g.now)
 		progress = false
 		for peer := range g.peers {
-			progress = peer.play(g.now) || progress
+			progress = peer.runUntil(g.now) || progress
 		}
 	}
 	g.releaseUserObjects()
 }
 
-func (g *GPU) play(now time.Time) (progress bool) {
-	for g.fault == cuda.Success && len(g.running) > 0 && !g.running[0].until.After(now) {
+// runUntil ends, in order of time, each operation that is due by now, and reports whether there were any. Nothing
+// ends after a fault.
+func (g *GPU) runUntil(now time.Time) (progress bool) {
+	for g.fault == cuda.Success && len(g.running) > 0 && !g.running[0].busyUntil.After(now) {
 		s := heap.Pop(&g.running).(*stream)
 		op := s.first
 		if op.effect != nil && !s.context.wasReset {
-			g.playing = point{at: s.until, order: op.end.order}
+			g.effectPoint = point{at: s.busyUntil, order: op.end.order}
 			op.effect()
 		}
 		op.work.End()
 		s.context.ended = race.Join(s.context.ended, op.end.order)
 		s.first, op.next, op.after, op.effect, op.work = op.next, nil, nil, nil, nil
-		op.end.reach(s.until)
+		op.end.reach(s.busyUntil)
 		s.lastQueue.operations[op.cost]--
-		if s.pending--; s.pending > 0 {
+		s.pending--
+		if s.pending > 0 {
 			s.startNext()
 		} else {
 			s.lastQueue.streams--
@@ -126,14 +132,13 @@ func (g *GPU) play(now time.Time) (progress bool) {
 	return progress
 }
 
-// block sleeps, with world unlocked, until ready is true or c has failed. It
-// polls because a gate can be opened from outside a bubble, from where nothing
-// inside may be woken.
+// block sleeps, with world unlocked, until ready is true or c has failed. It polls, and waits on no channel,
+// because a gate can be opened from outside a synctest bubble, and code there may not wake a goroutine inside.
 func (g *GPU) block(c *context, ready func() bool) {
 	for start := g.now; c.failure() == cuda.Success && !ready(); g.advance() {
 		pause := max(g.now.Sub(start)/64, 20*time.Microsecond)
 		if len(g.running) > 0 {
-			pause = min(pause, g.running[0].until.Sub(g.now))
+			pause = min(pause, g.running[0].busyUntil.Sub(g.now))
 		}
 		world.Unlock()
 		time.Sleep(pause)
@@ -146,7 +151,7 @@ func (g *GPU) block(c *context, ready func() bool) {
 type schedule []*stream
 
 func (h schedule) Len() int           { return len(h) }
-func (h schedule) Less(i, j int) bool { return h[i].until.Before(h[j].until) }
+func (h schedule) Less(i, j int) bool { return h[i].busyUntil.Before(h[j].busyUntil) }
 func (h schedule) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
 func (h *schedule) Push(x any)        { *h = append(*h, x.(*stream)) }
 

@@ -12,7 +12,7 @@ import (
 type event struct {
 	context *context
 	flags   uint32
-	private bool // one of cuevent's own
+	private bool // one of cuevent's own, so a query of it shows the program nothing
 	*recording
 	exportedAs ipcHandle
 }
@@ -45,8 +45,8 @@ func (g *GPU) bindEvents(api *driver.API) {
 	api.IpcOpenEventHandle = g.ipcOpenEventHandle
 }
 
-// event finds an event for a call that fails after a fault.
-func (g *GPU) event(op string, raw driver.RawEvent) (*event, driver.Result) {
+// findEvent looks an event up, and fails if the GPU has faulted.
+func (g *GPU) findEvent(op string, raw driver.RawEvent) (*event, driver.Result) {
 	e, r := g.events.find(g, op, "event", uintptr(raw))
 	return e, cmp.Or(r, g.fault)
 }
@@ -55,7 +55,7 @@ func (g *GPU) eventCreate(c driver.RawContext, flags uint32) (driver.RawEvent, d
 	const known = cuda.EventBlockingSync | cuda.EventDisableTiming | cuda.EventInterprocess
 	defer g.lock()()
 	g.stallToAllocate(c)
-	ctx, r := g.working("event create", c)
+	ctx, r := g.findContext("event create", c)
 	switch {
 	case r != cuda.Success:
 		return 0, r
@@ -82,11 +82,11 @@ func (g *GPU) eventRecord(c driver.RawContext, e driver.RawEvent, s driver.RawSt
 
 func (g *GPU) eventRecordWithFlags(c driver.RawContext, raw driver.RawEvent, rawStream driver.RawStream, flags uint32) driver.Result {
 	defer g.lock()()
-	e, r := g.event("record", raw)
+	e, r := g.findEvent("record", raw)
 	if r != cuda.Success {
 		return r
 	}
-	s, r := g.stream("record", c, rawStream)
+	s, r := g.findStream("record", c, rawStream)
 	switch {
 	case r != cuda.Success:
 		return r
@@ -101,14 +101,15 @@ func (g *GPU) eventRecordWithFlags(c driver.RawContext, raw driver.RawEvent, raw
 	}
 	st := step{record: e.recording, cost: recordCost(e.flags)}
 	if e.private && e.flags&cuda.EventDisableTiming == 0 {
-		st.effect = g.noteSpan
+		st.effect = g.noteSpanRun
 	}
 	return g.submit(s, st)
 }
 
-// readable finds an event whose state the host is asking about.
-func (g *GPU) readable(op string, raw driver.RawEvent) (*event, driver.Result) {
-	e, r := g.event(op, raw)
+// findEventToQuery is findEvent for a call that asks about the event's state. That fails if the event was last
+// recorded in a capture, where it stands for no real work.
+func (g *GPU) findEventToQuery(op string, raw driver.RawEvent) (*event, driver.Result) {
+	e, r := g.findEvent(op, raw)
 	switch {
 	case r != cuda.Success, e.capturedBy == nil:
 		return e, r
@@ -128,15 +129,16 @@ func (g *GPU) eventSynchronize(_ driver.RawContext, raw driver.RawEvent) driver.
 
 func (g *GPU) awaitEvent(op string, raw driver.RawEvent, wait bool) driver.Result {
 	defer g.lock()()
-	e, r := g.readable(op, raw)
+	e, r := g.findEventToQuery(op, raw)
 	if r == cuda.ErrorCapturedEvent {
-		return e.capturedBy.ruin(r)
+		return e.capturedBy.invalidate(r)
 	} else if r != cuda.Success {
 		return r
 	}
 	p := e.point
-	if r = g.await(e.context, wait, p); r == cuda.Success {
-		e.observe(p)
+	r = g.await(e.context, wait, p)
+	if r == cuda.Success {
+		e.noteSeen(p)
 	}
 	if wait && !e.context.wasReset && g.events.live[uintptr(raw)] != e {
 		g.problems.add("misuse: event %#x was destroyed during a synchronize", uintptr(raw))
@@ -146,11 +148,11 @@ func (g *GPU) awaitEvent(op string, raw driver.RawEvent, wait bool) driver.Resul
 
 func (g *GPU) eventElapsedTime(_ driver.RawContext, rawStart, rawEnd driver.RawEvent) (float32, driver.Result) {
 	defer g.lock()()
-	start, r := g.readable("elapsed time", rawStart)
+	start, r := g.findEventToQuery("elapsed time", rawStart)
 	if r != cuda.Success {
 		return 0, r
 	}
-	end, r := g.readable("elapsed time", rawEnd)
+	end, r := g.findEventToQuery("elapsed time", rawEnd)
 	switch {
 	case r != cuda.Success:
 		return 0, r
@@ -160,14 +162,14 @@ func (g *GPU) eventElapsedTime(_ driver.RawContext, rawStart, rawEnd driver.RawE
 	case !start.point.reached, !end.point.reached:
 		return 0, cuda.ErrorNotReady
 	}
-	start.observe(start.point)
-	end.observe(end.point)
+	start.noteSeen(start.point)
+	end.noteSeen(end.point)
 	return float32(g.rate * float64(end.point.at.Sub(start.point.at)) / float64(time.Millisecond)), r
 }
 
 func (g *GPU) ipcGetEventHandle(_ driver.RawContext, raw driver.RawEvent) (ipcHandle, driver.Result) {
 	defer g.lock()()
-	e, r := g.event("export", raw)
+	e, r := g.findEvent("export", raw)
 	switch {
 	case r != cuda.Success:
 		return ipcHandle{}, r
@@ -183,7 +185,7 @@ func (g *GPU) ipcGetEventHandle(_ driver.RawContext, raw driver.RawEvent) (ipcHa
 
 func (g *GPU) ipcOpenEventHandle(c driver.RawContext, h ipcHandle) (driver.RawEvent, driver.Result) {
 	defer g.lock()()
-	ctx, r := g.working("event import", c)
+	ctx, r := g.findContext("event import", c)
 	source := exports[h]
 	switch {
 	case r != cuda.Success:

@@ -8,14 +8,14 @@ import (
 	"github.com/cuevent/cuevent/internal/stamp"
 )
 
-// A module is the profiler's kernels, done in Go. They take no time. A function's handle is its
-// module's plus one of these.
+// A module imitates the kernels of package stamp in Go. They take no time.
 type module struct {
 	context  *context
-	counts   map[uint64]uint64 // by mark, with those of all marks at 0
+	counts   map[uint64]uint64 // the count of each mark, and under 0 the number of all stamps
 	unloaded bool
 }
 
+// A function's handle is its module's plus the number of its kernel.
 const (
 	stampKernel = 1 + iota
 	nowKernel
@@ -31,15 +31,15 @@ func (g *GPU) bindKernels(api *driver.API) {
 
 func (g *GPU) moduleLoadData(c driver.RawContext, ptx string) (uintptr, driver.Result) {
 	defer g.lock()()
-	ctx, r := g.working("module load", c)
+	ctx, r := g.findContext("module load", c)
 	switch {
 	case r != cuda.Success:
 		return 0, r
 	case ptx != stamp.PTX():
 		return 0, cuda.ErrorNotSupported
 	}
-	g.stallToFree(ctx)
-	if r = ctx.failure(); r != cuda.Success {
+	g.stallToFree(ctx) // loading a module also waits for the context's work
+	if r := ctx.failure(); r != cuda.Success {
 		return 0, r
 	}
 	return g.modules.add(&module{context: ctx, counts: map[uint64]uint64{}}), r
@@ -49,7 +49,8 @@ func (g *GPU) moduleGetFunction(_ driver.RawContext, handle uintptr, name string
 	defer g.lock()()
 	_, r := g.modules.find(g, "use", "module", handle)
 	kernel := map[string]uintptr{stamp.Kernel: stampKernel, stamp.NowKernel: nowKernel}[name]
-	if r = cmp.Or(r, g.fault); r == cuda.Success && kernel == 0 {
+	r = cmp.Or(r, g.fault)
+	if r == cuda.Success && kernel == 0 {
 		r = cuda.ErrorNotFound
 	}
 	return handle + kernel, r
@@ -67,35 +68,37 @@ func (g *GPU) moduleUnload(_ driver.RawContext, handle uintptr) driver.Result {
 
 func (g *GPU) launchKernel(c driver.RawContext, raw driver.RawStream, function uintptr, params []uint64) driver.Result {
 	defer g.lock()()
-	s, r := g.stream("launch", c, raw)
+	s, r := g.findStream("launch", c, raw)
 	m, moduleResult := g.modules.find(g, "launch", "module", function&^kernelMask)
 	switch kernel := function & kernelMask; {
 	case r != cuda.Success || moduleResult != cuda.Success:
 		return cmp.Or(r, moduleResult)
 	case kernel == stampKernel && len(params) == 3:
-		memory, first := g.wordAt(params[0])
+		memory, first := g.useWord(params[0])
 		mark, generation := params[1], params[2]
 		if memory != nil && first == 0 && len(memory.words) >= stamp.Words && mark < stamp.Marks {
-			return g.submit(s, step{queued: func() { m.checkLive(memory) }, effect: func() { m.stamp(memory, mark, generation) }})
+			return g.submit(s, step{onQueue: func() { m.checkLive(memory) }, effect: func() { m.stamp(memory, mark, generation) }})
 		}
 	case kernel == nowKernel && len(params) == 1:
-		if memory, index := g.wordAt(params[0]); memory != nil {
+		if memory, index := g.useWord(params[0]); memory != nil {
 			return g.submit(s, step{effect: func() { memory.write(index, uint64(g.timer()|1)) }})
 		}
 	}
 	return cuda.ErrorInvalidValue
 }
 
-// checkLive is for when a stamp is queued. From then on, a real free would wait for it.
+// checkLive reports a misuse if a stamp is queued after its module or memory has been released. A release after
+// this is safe, since a real driver would first wait for the stamp.
 func (m *module) checkLive(memory *allocation) {
 	if m.unloaded || memory.freed {
 		m.context.gpu.problems.add("misuse: launch of a graph with a stamp whose module or memory has been released")
 	}
 }
 
+// stamp is the effect of stamp.Kernel.
 func (m *module) stamp(memory *allocation, mark, generation uint64) {
 	g := m.context.gpu
-	g.noteSpan()
+	g.noteSpanRun()
 	n, count := m.counts[0], max(m.counts[mark], generation)+1
 	m.counts[0], m.counts[mark] = n+1, count
 	i := stamp.Index(n)
@@ -105,5 +108,5 @@ func (m *module) stamp(memory *allocation, mark, generation uint64) {
 
 // timer reads the device's clock, for an effect. Its zero has nothing to do with the host's.
 func (g *GPU) timer() stamp.Time {
-	return stamp.At(1<<60 + int64(g.rate*float64(g.playing.at.Sub(g.epoch))))
+	return stamp.At(1<<60 + int64(g.rate*float64(g.effectPoint.at.Sub(g.epoch))))
 }

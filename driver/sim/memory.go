@@ -8,16 +8,17 @@ import (
 	"github.com/cuevent/cuevent/internal/cuda"
 )
 
-// An allocation has contents only if it is of host words.
+// An allocation is host or device memory. Only host memory has contents, in words.
 type allocation struct {
-	context *context
-	words   []uint64
-	waits   map[int][]wordWait   // by index, until satisfied
-	written map[int]*race.Moment // by index, the work before a stream's last write
-	inUse   bool                 // by gates, breadcrumbs or stamps
-	freed   bool
+	context      *context
+	words        []uint64
+	waits        map[int][]wordWait   // by index, until satisfied
+	written      map[int]*race.Moment // by index, the work before a stream's last write
+	usedByStream bool                 // a gate, a breadcrumb or a stamp has used one of its words
+	freed        bool
 }
 
+// A wordWait is a stream's wait for a word to be at least value. Its point is reached then.
 type wordWait struct {
 	value uint64
 	point *point
@@ -39,7 +40,7 @@ func (g *GPU) bindMemory(api *driver.API) {
 func (g *GPU) memHostAlloc(c driver.RawContext, n int) (driver.HostWords, driver.Result) {
 	defer g.lock()()
 	g.stallToAllocate(c)
-	ctx, r := g.working("allocation", c)
+	ctx, r := g.findContext("allocation", c)
 	switch {
 	case r != cuda.Success:
 		return driver.HostWords{}, r
@@ -48,7 +49,7 @@ func (g *GPU) memHostAlloc(c driver.RawContext, n int) (driver.HostWords, driver
 	}
 	a := &allocation{context: ctx, words: make([]uint64, n), waits: map[int][]wordWait{}, written: map[int]*race.Moment{}}
 	handle := g.allocations.add(a)
-	has := func(op string, index, count int) bool {
+	checkWords := func(op string, index, count int) bool {
 		ok := g.allocations.live[handle] == a && index >= 0 && index+count <= n
 		if !ok {
 			g.problems.add("misuse: %s word %d of allocation %#x, which is freed or shorter", op, index, handle)
@@ -57,13 +58,13 @@ func (g *GPU) memHostAlloc(c driver.RawContext, n int) (driver.HostWords, driver
 	}
 	store := func(index int, value uint64) {
 		defer g.lock()()
-		if has("store to", index, 1) {
+		if checkWords("store to", index, 1) {
 			a.set(index, value, point{at: g.now})
 		}
 	}
 	load := func(index int, into []uint64) {
 		defer g.lock()()
-		if has("load of", index, len(into)) {
+		if checkWords("load of", index, len(into)) {
 			copy(into, a.words[index:])
 			for i, m := range a.written {
 				if i >= index && i < index+len(into) {
@@ -75,8 +76,11 @@ func (g *GPU) memHostAlloc(c driver.RawContext, n int) (driver.HostWords, driver
 	return driver.HostWords{Host: handle, Device: uint64(handle) << addressShift, Store: store, Load: load}, r
 }
 
+// set stores a word at the time of when, and ends the waits that its value satisfies. when.order is nil for a
+// store by the host.
 func (a *allocation) set(index int, value uint64, when point) {
-	if a.words[index] = value; when.order != nil {
+	a.words[index] = value
+	if when.order != nil {
 		a.written[index] = when.order
 	}
 	if waits := a.waits[index]; len(waits) > 0 {
@@ -90,26 +94,27 @@ func (a *allocation) set(index int, value uint64, when point) {
 	}
 }
 
-// write is set for an effect.
-func (a *allocation) write(index int, value uint64) { a.set(index, value, a.context.gpu.playing) }
+// write is a store by a stream. It may be called only from an operation's effect.
+func (a *allocation) write(index int, value uint64) { a.set(index, value, a.context.gpu.effectPoint) }
 
-// wordAt finds a host word by its device address, or returns nil.
-func (g *GPU) wordAt(address uint64) (*allocation, int) {
+// useWord finds a host word by its device address, and notes that a stream uses its allocation. It returns nil if
+// there is no such word.
+func (g *GPU) useWord(address uint64) (*allocation, int) {
 	a, index := g.allocations.live[uintptr(address>>addressShift)], int(address%(1<<addressShift)/8)
 	if a == nil || index >= len(a.words) {
 		return nil, 0
 	}
-	a.inUse = true
+	a.usedByStream = true
 	return a, index
 }
 
 func (g *GPU) streamWriteValue64(c driver.RawContext, raw driver.RawStream, address, value uint64) driver.Result {
 	defer g.lock()()
-	s, r := g.stream("write", c, raw)
+	s, r := g.findStream("write", c, raw)
 	if r != cuda.Success {
 		return r
 	}
-	a, index := g.wordAt(address)
+	a, index := g.useWord(address)
 	if a == nil {
 		return cuda.ErrorInvalidValue
 	}
@@ -118,11 +123,11 @@ func (g *GPU) streamWriteValue64(c driver.RawContext, raw driver.RawStream, addr
 
 func (g *GPU) streamWaitValue64(c driver.RawContext, raw driver.RawStream, address, value uint64) driver.Result {
 	defer g.lock()()
-	s, r := g.stream("wait", c, raw)
+	s, r := g.findStream("wait", c, raw)
 	if r != cuda.Success {
 		return r
 	}
-	a, index := g.wordAt(address)
+	a, index := g.useWord(address)
 	if a == nil {
 		return cuda.ErrorInvalidValue
 	}
@@ -147,7 +152,10 @@ func (g *GPU) memFreeHost(_ driver.RawContext, handle uintptr) driver.Result {
 		}
 	}
 	g.allocations.remove(handle)
-	if a.freed = true; !a.inUse { // those are freed with their context, and a test may end with work pending
+	a.freed = true
+	// The words that streams use are freed as their context is released. Waiting then would hang a test
+	// that ends with work pending.
+	if !a.usedByStream {
 		g.stallToFree(a.context)
 	}
 	return a.context.failure()
@@ -155,7 +163,7 @@ func (g *GPU) memFreeHost(_ driver.RawContext, handle uintptr) driver.Result {
 
 func (g *GPU) memAlloc(c driver.RawContext, size int) (uint64, driver.Result) {
 	defer g.lock()()
-	ctx, r := g.working("allocation", c)
+	ctx, r := g.findContext("allocation", c)
 	switch {
 	case r != cuda.Success:
 		return 0, r
@@ -171,7 +179,7 @@ func (g *GPU) memFree(c driver.RawContext, address uint64) driver.Result {
 
 func (g *GPU) memsetD8Async(c driver.RawContext, raw driver.RawStream, address uint64, _ byte, _ int) driver.Result {
 	defer g.lock()()
-	s, r := g.stream("memset", c, raw)
+	s, r := g.findStream("memset", c, raw)
 	switch {
 	case r != cuda.Success:
 		return r

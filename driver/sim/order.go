@@ -9,8 +9,9 @@ import (
 	"github.com/cuevent/cuevent/internal/text"
 )
 
-// The engine says when work runs, and drops a wait for what has ended. The search for races needs
-// what orders the work, ended or not, so streams and points also carry a race.Moment.
+// The engine decides when work runs, and forgets a wait once the work that it was for has ended. The race detector
+// must know what orders the work whether it has ended or not, or it would miss races that did not happen to
+// overlap. So streams and points also carry a race.Moment, which this file keeps up to date.
 
 // placeInOrder puts op, which is about to join s, behind all that it waits for.
 func (s *stream) placeInOrder(op *operation, st step) {
@@ -18,14 +19,16 @@ func (s *stream) placeInOrder(op *operation, st step) {
 	for _, p := range op.after {
 		before = race.Join(before, p.order)
 	}
-	if op.end.order = before; len(st.uses) > 0 {
+	op.end.order = before
+	if len(st.uses) > 0 {
 		st.access.Stream, st.access.Context = s.label, s.context.id
 		op.work, op.end.order = s.context.gpu.races.Queue(s.line, before, st.access, st.uses)
 	}
 	s.setOrder(op.end.order)
 }
 
-// implicitOrder is implicitWaits for all the work there has been.
+// implicitOrder returns the work that the default stream's rules put before the next operation of s. Unlike
+// implicitWaits, it includes work that has ended.
 func (s *stream) implicitOrder() *race.Moment {
 	if _, blocking := s.context.blocking[s]; blocking {
 		return s.context.legacy.order
@@ -42,48 +45,50 @@ func (s *stream) setOrder(m *race.Moment) {
 	}
 }
 
-// observe follows a call that has shown its caller that e is complete.
-func (e *event) observe(p *point) {
+// noteSeen tells the race detector that a call has found e complete at p, so the program may use the buffers of
+// the work before it. A private event does not count: cuevent queries those without telling the program.
+func (e *event) noteSeen(p *point) {
 	if p != nil && !e.private {
 		p.order.Observe()
 	}
 }
 
-// noteSpan is the effect of a span's mark.
-func (g *GPU) noteSpan() { g.spansRun = race.Join(g.spansRun, g.playing.order) }
+// noteSpanRun is the effect of the event or stamp that starts or ends a span. It collects the work before that for
+// NoteSpansSeen.
+func (g *GPU) noteSpanRun() { g.spansRun = race.Join(g.spansRun, g.effectPoint.order) }
 
 // A raceDetector is a GPU as a core.RaceDetector.
 type raceDetector GPU
 
-func (w *raceDetector) NameStream(raw uintptr, name string) {
+func (d *raceDetector) NameStream(raw uintptr, name string) {
 	world.Lock()
 	defer world.Unlock()
-	if s := w.streams.live[raw]; s != nil {
+	if s := d.streams.live[raw]; s != nil {
 		s.label = fmt.Sprintf(`stream "%s"`, text.Printable(name))
 	}
 }
 
-func (w *raceDetector) IgnoreQueries(raw uintptr) {
+func (d *raceDetector) IgnoreQueries(raw uintptr) {
 	world.Lock()
 	defer world.Unlock()
-	if e := w.events.live[raw]; e != nil {
+	if e := d.events.live[raw]; e != nil {
 		e.private = true
 	}
 }
 
-func (w *raceDetector) WorkBefore(raw uintptr) core.SimulatedWork {
+func (d *raceDetector) WorkBefore(raw uintptr) core.SimulatedWork {
 	world.Lock()
 	defer world.Unlock()
-	if e := w.events.live[raw]; e != nil && e.point != nil {
-		return recordedWork{(*GPU)(w), e.point}
+	if e := d.events.live[raw]; e != nil && e.point != nil {
+		return recordedWork{(*GPU)(d), e.point}
 	}
 	return nil
 }
 
-func (w *raceDetector) NoteSpansSeen() {
+func (d *raceDetector) NoteSpansSeen() {
 	world.Lock()
 	defer world.Unlock()
-	w.spansRun.Observe()
+	d.spansRun.Observe()
 }
 
 // A recordedWork is a core.SimulatedWork.
@@ -95,7 +100,7 @@ type recordedWork struct {
 func (w recordedWork) NoteSeen() {
 	world.Lock()
 	defer world.Unlock()
-	if w.point.reached { // a changed table can say so of one that is not
+	if w.point.reached { // a test's changed table can report work complete that is not
 		w.point.order.Observe()
 	}
 }
@@ -109,7 +114,7 @@ func (w recordedWork) OrderBefore(context, raw uintptr) {
 	}
 	switch {
 	case s == nil || !w.point.reached:
-	case s.capture != nil: // the graph may be launched anywhere
+	case s.capture != nil: // the graph may be launched on any stream, so the work must count as before all of them
 		w.point.order.Observe()
 	default:
 		s.setOrder(race.Join(s.order, w.point.order))

@@ -8,7 +8,8 @@ import (
 	"github.com/cuevent/cuevent/internal/sleep"
 )
 
-// The measured sizes of the hardware queues. The conformance suite holds a GPU to them.
+// The number and the sizes of the hardware queues, as measured. The conformance suite checks them against a real
+// GPU.
 const (
 	hardwareQueues    = 8
 	queueSlots        = 1020

@@ -16,26 +16,26 @@ type stream struct {
 
 	first, last *operation
 	pending     int
-	lastQueue   *hardwareQueue
-	until       time.Time // the end of the running, or else the last, operation
-	stalled     int       // goroutines blocked because it is full
+	lastQueue   *hardwareQueue // the one that has its pending operations
+	busyUntil   time.Time      // the end of the running, or else the last, operation
+	stalled     int            // goroutines blocked because it is full
 
 	label string // for a report of a race
 	line  *race.Line
-	order *race.Moment // of its work so far
+	order *race.Moment // follows all its work so far
 }
 
 // A step is work as it is submitted, before it is an operation or part of a graph.
 type step struct {
-	length time.Duration
-	queued func() // called as it enters a stream, and so at each launch of its graph
-	effect func()
-	cost   cost
-	after  *point
-	await  *recording // as it is when the step is queued
-	record *recording
-	uses   []race.Use
-	access race.Access
+	length  time.Duration
+	onQueue func() // called as it enters a stream, and so at each launch of its graph
+	effect  func() // called as it ends
+	cost    cost
+	after   *point     // a point that it waits for
+	await   *recording // an event that it waits for, as last recorded when the step enters a stream
+	record  *recording // an event that it records
+	uses    []race.Use
+	access  race.Access
 }
 
 func (g *GPU) bindStreams(api *driver.API) {
@@ -48,13 +48,13 @@ func (g *GPU) bindStreams(api *driver.API) {
 	api.StreamWaitEvent = g.streamWaitEvent
 }
 
-// stream finds a stream for a call that fails after a fault.
-func (g *GPU) stream(op string, c driver.RawContext, raw driver.RawStream) (*stream, driver.Result) {
+// findStream looks a stream up, and fails if the GPU has faulted. Handles 0 to 2 all mean the default stream of c.
+func (g *GPU) findStream(op string, c driver.RawContext, raw driver.RawStream) (*stream, driver.Result) {
 	if raw > cuda.StreamPerThread {
 		s, r := g.streams.find(g, op, "stream", uintptr(raw))
 		return s, cmp.Or(r, g.fault)
 	}
-	ctx, r := g.working(op, c)
+	ctx, r := g.findContext(op, c)
 	if r != cuda.Success {
 		return nil, r
 	}
@@ -67,7 +67,7 @@ func (g *GPU) submit(s *stream, st step) driver.Result {
 		st.access.CapturedOn = s.label
 		return s.addNode(st)
 	}
-	if r := s.ruinCaptures(); r != cuda.Success {
+	if r := s.invalidateImplicitCaptures(); r != cuda.Success {
 		return r
 	}
 	g.stallToSubmit(s, st)
@@ -78,11 +78,11 @@ func (g *GPU) submit(s *stream, st step) driver.Result {
 	return r
 }
 
-// enqueue returns the end of the step, which also waits for the points given.
+// enqueue adds a step to s without stalling, and returns its end. The step also waits for the points given.
 func (g *GPU) enqueue(s *stream, st step, after ...*point) *point {
 	op := &operation{queued: g.now, length: st.length, effect: st.effect, cost: st.cost, after: append(after, s.implicitWaits()...)}
-	if st.queued != nil {
-		st.queued()
+	if st.onQueue != nil {
+		st.onQueue()
 	}
 	if st.await != nil {
 		st.after = st.await.point
@@ -98,7 +98,8 @@ func (g *GPU) enqueue(s *stream, st step, after ...*point) *point {
 	return &op.end
 }
 
-// implicitWaits makes the default stream and the blocking streams take turns.
+// implicitWaits returns the pending work that the next operation of s must wait for, because the default stream
+// and the blocking streams take turns.
 func (s *stream) implicitWaits() (points []*point) {
 	c := s.context
 	if _, blocking := c.blocking[s]; blocking && c.legacy.pending > 0 {
@@ -117,7 +118,7 @@ func (s *stream) implicitWaits() (points []*point) {
 func (g *GPU) streamCreate(c driver.RawContext, flags uint32, _ int) (driver.RawStream, driver.Result) {
 	defer g.lock()()
 	g.stallToAllocate(c)
-	ctx, r := g.working("stream create", c)
+	ctx, r := g.findContext("stream create", c)
 	switch {
 	case r != cuda.Success:
 		return 0, r
@@ -142,7 +143,7 @@ func (g *GPU) streamDestroy(c driver.RawContext, raw driver.RawStream) driver.Re
 		delete(s.context.blocking, s)
 		g.races.Close(s.line)
 		if s.capture != nil && s.lane == 0 {
-			s.capture.ruined = true
+			s.capture.invalidated = true
 			_, _ = s.endCapture()
 		}
 	}
@@ -151,7 +152,7 @@ func (g *GPU) streamDestroy(c driver.RawContext, raw driver.RawStream) driver.Re
 
 func (g *GPU) streamGetCtx(raw driver.RawStream) (driver.RawContext, driver.Result) {
 	defer g.lock()()
-	s, r := g.stream("use", 0, raw)
+	s, r := g.findStream("use", 0, raw)
 	if r != cuda.Success {
 		return 0, r
 	}
@@ -168,14 +169,14 @@ func (g *GPU) streamSynchronize(c driver.RawContext, raw driver.RawStream) drive
 
 func (g *GPU) awaitStream(op string, c driver.RawContext, raw driver.RawStream, wait bool) driver.Result {
 	defer g.lock()()
-	s, r := g.stream(op, c, raw)
+	s, r := g.findStream(op, c, raw)
 	switch {
 	case r != cuda.Success:
 		return r
 	case s.capture != nil:
-		return s.capture.ruin(cuda.ErrorStreamCaptureUnsupported)
+		return s.capture.invalidate(cuda.ErrorStreamCaptureUnsupported)
 	}
-	if r := s.ruinCaptures(); r != cuda.Success {
+	if r := s.invalidateImplicitCaptures(); r != cuda.Success {
 		return r
 	}
 	g.block(s.context, func() bool { return s.stalled == 0 })
@@ -183,7 +184,8 @@ func (g *GPU) awaitStream(op string, c driver.RawContext, raw driver.RawStream, 
 	if s == s.context.legacy {
 		points, order = append(points, s.implicitWaits()...), race.Join(order, s.implicitOrder())
 	}
-	if r = g.await(s.context, wait, points...); r == cuda.Success {
+	r = g.await(s.context, wait, points...)
+	if r == cuda.Success {
 		order.Observe()
 	}
 	return r
@@ -204,11 +206,11 @@ func (g *GPU) await(c *context, wait bool, points ...*point) driver.Result {
 
 func (g *GPU) streamWaitEvent(c driver.RawContext, raw driver.RawStream, rawEvent driver.RawEvent, flags uint32) driver.Result {
 	defer g.lock()()
-	s, r := g.stream("wait", c, raw)
+	s, r := g.findStream("wait", c, raw)
 	if r != cuda.Success {
 		return r
 	}
-	e, r := g.event("wait", rawEvent)
+	e, r := g.findEvent("wait", rawEvent)
 	switch {
 	case r != cuda.Success:
 		return r

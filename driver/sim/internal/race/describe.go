@@ -13,10 +13,10 @@ import (
 // An Access says who made some uses.
 type Access struct {
 	Site       Site
-	Stream     string // as a phrase; "" for the host
-	CapturedOn string // the same, for work in a graph
+	Stream     string // as a report names it; "" for the host
+	CapturedOn string // for work in a graph, the stream on which it was captured
 	Context    uint64
-	Replay     uint64 // tells that graph's launch from any other
+	Replay     uint64 // for work in a graph, the number of the launch; otherwise 0
 
 	number uint64 // in the order of the calls
 }
@@ -27,7 +27,7 @@ type Side struct {
 	Write bool
 }
 
-// Kind leaves out what differs when a race is repeated.
+// Kind returns s without the fields that differ each time that the same race is repeated.
 func (s Side) Kind() Side {
 	s.Context, s.Replay, s.number = 0, 0, 0
 	return s
@@ -81,7 +81,8 @@ func Caller() (s Site) {
 	return s
 }
 
-// notTheProgram has the packages at which a site's callers stop being of interest.
+// notTheProgram has the packages that are not the user's code. A site is printed only up to its first frame in one
+// of them.
 var notTheProgram = []string{"runtime.", "sync.", "testing.", "testing/synctest.", "github.com/cuevent/cuevent/internal/core."}
 
 func (s Site) String() string {

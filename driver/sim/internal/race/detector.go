@@ -5,10 +5,10 @@ import "container/list"
 // Work that the host never sees end would be kept for ever, and its buffers with it. Beyond these
 // limits the oldest is forgotten, which can hide a race but never makes one up.
 const (
-	mostEndedUses  = 1 << 16
-	mostEndedBytes = 64 << 20
-	leastEndedWork = 64 // is kept whatever its size
-	mostClosed     = 256
+	mostEndedUses   = 1 << 16
+	mostEndedBytes  = 64 << 20
+	leastEndedWork  = 64 // so many pieces of work are kept whatever their size
+	mostClosedLines = 256
 )
 
 // A Detector keeps the uses that later ones may race with.
@@ -17,9 +17,9 @@ type Detector struct {
 	Report func(first, second Side, bytes uintptr)
 
 	reads, writes tree
-	accesses      uint64
+	accesses      uint64 // how many there have been, to number them
 
-	ended      list.List // of *Work
+	ended      list.List // of the *Work that has run and is still kept, oldest first
 	endedUses  int
 	endedBytes uint64
 	closed     list.List // of the closed lines that have work kept
@@ -27,12 +27,12 @@ type Detector struct {
 
 // A Use is a range of bytes that is read or written.
 type Use struct {
-	Buffer   any // keeps the address from being used again
+	Buffer   any // keeps the memory alive, so that no other buffer gets its address
 	From, To uintptr
 	Write    bool
 }
 
-// A Work is an Access by a line.
+// A Work is one piece of work on a line, with the uses that it makes.
 type Work struct {
 	Access
 	detector *Detector
@@ -44,7 +44,7 @@ type Work struct {
 	inLine, inEnded *list.Element
 }
 
-// A part is what is left of a use, where no later one has taken its place.
+// A part is a range of a use that is still kept. Later uses of the same bytes cut pieces out of it.
 type part struct {
 	Use
 	node
@@ -89,14 +89,14 @@ func (d *Detector) overlapping(u Use, readsToo bool) []*part {
 
 func (d *Detector) report(p *part, a *Access, u Use) {
 	first, second := Side{p.work.Access, p.Write}, Side{*a, u.Write}
-	if first.number > second.number { // it was behind a gate
+	if first.number > second.number { // the earlier call was behind a gate, and so was checked later
 		first, second = second, first
 	}
 	d.Report(first, second, min(p.To, u.To)-max(p.From, u.From))
 }
 
-// check compares w with the work that is kept, and keeps it. It returns the clock at w's end.
-func (w *Work) check(before clock) clock {
+// checkAndKeep compares w with the work that is kept, and keeps it. It returns the clock at w's end.
+func (w *Work) checkAndKeep(before clock) clock {
 	d := w.detector
 	w.inLine = w.line.kept.PushBack(w)
 	now := before.merge(clock{{w.line, w.number}})
@@ -108,14 +108,15 @@ func (w *Work) check(before clock) clock {
 			if !ordered && (u.Write || p.Write) {
 				d.report(p, &w.Access, u)
 			}
-			// Whatever races with those bytes of p from now on races with u too, or one has just been reported.
+			// Those bytes of p need not be kept. Whatever races with them from now on races with u too, or else a
+			// race on them has just been reported.
 			if u.Write || ordered && !p.Write {
 				p.cut(u)
 			}
 		}
 	}
 	w.uses = nil
-	d.limit(w.line)
+	d.enforceLimits(w.line)
 	return now
 }
 
@@ -149,15 +150,17 @@ func (p *part) drop() {
 	w, d := p.work, p.work.detector
 	d.tree(p.Use).remove(p)
 	w.count(p, false)
-	if w.parts.Remove(p.inWork); w.parts.Len() > 0 {
+	w.parts.Remove(p.inWork)
+	if w.parts.Len() > 0 {
 		return
 	}
 	if w.inEnded != nil {
 		d.ended.Remove(w.inEnded)
 	}
-	if w.line.kept.Remove(w.inLine); w.line.listed != nil && w.line.kept.Len() == 0 {
-		d.closed.Remove(w.line.listed)
-		w.line.listed = nil
+	w.line.kept.Remove(w.inLine)
+	if w.line.inClosed != nil && w.line.kept.Len() == 0 {
+		d.closed.Remove(w.line.inClosed)
+		w.line.inClosed = nil
 	}
 }
 
@@ -167,7 +170,7 @@ func (w *Work) forget() {
 	}
 }
 
-// count adds p to the totals of ended work, or takes it out.
+// count adds p to the totals of ended work, or takes it out. It does nothing until w has ended.
 func (w *Work) count(p *part, add bool) {
 	switch d, bytes := w.detector, uint64(p.To-p.From); {
 	case w.inEnded == nil:
@@ -187,21 +190,22 @@ func (w *Work) End() {
 	for e := w.parts.Front(); e != nil; e = e.Next() {
 		w.count(e.Value.(*part), true)
 	}
-	w.detector.limit(w.line)
+	w.detector.enforceLimits(w.line)
 }
 
 // Close says that a line will get no more work.
 func (d *Detector) Close(l *Line) {
 	l.closed = true
-	d.limit(l)
+	d.enforceLimits(l)
 }
 
-// limit follows a change to a line.
-func (d *Detector) limit(l *Line) {
-	if l.closed && l.listed == nil && l.kept.Len() > 0 {
-		l.listed = d.closed.PushBack(l)
+// enforceLimits forgets the oldest work until d is within its limits. It is called after each change to a line,
+// since l may have become a closed line with kept work.
+func (d *Detector) enforceLimits(l *Line) {
+	if l.closed && l.inClosed == nil && l.kept.Len() > 0 {
+		l.inClosed = d.closed.PushBack(l)
 	}
-	for d.closed.Len() > mostClosed {
+	for d.closed.Len() > mostClosedLines {
 		d.closed.Front().Value.(*Line).oldest().forget()
 	}
 	for d.ended.Len() > leastEndedWork && (d.endedUses > mostEndedUses || d.endedBytes > mostEndedBytes) {

@@ -1,10 +1,12 @@
 // Package race finds uses of the same bytes, one of them a write, that nothing orders.
 //
-// It keeps vector clocks, with an entry for each line of work, and checks a piece of work as soon as
-// all that it waits for is known: when it is queued, or when the gate before it opens. Simulated time
-// plays no part. Both of those are acts of the host, so work comes after all that the host has done or
-// seen by then. The host therefore needs no clock: its own uses are never kept, and work that it
-// has seen end is forgotten.
+// Work runs on a [Line], such as a stream. A [Moment] stands for all the work that is ordered before some point,
+// as a vector clock with an entry for each line. A piece of work is checked as soon as all that it waits for is
+// known: when it is queued, or when the gate before it opens. Simulated time plays no part.
+//
+// The host needs no clock. It is the host that queues work and opens gates, so work that is being checked comes
+// after all that the host has done or seen. The host's own uses therefore cannot race with later work and are
+// never kept, and work that it has seen end is forgotten.
 //
 // Nothing here locks. Moments may join the work of several Detectors, so one lock must guard them all.
 package race
@@ -17,11 +19,11 @@ import (
 
 // A Line is work that runs in order, such as a stream's. The zero value has none yet.
 type Line struct {
-	id     uint64 // from its first work
-	last   uint64 // the number of its latest work
-	kept   list.List
-	closed bool
-	listed *list.Element // in Detector.closed
+	id       uint64    // given at its first work; sorts the ticks of a clock
+	last     uint64    // the number of its latest work
+	kept     list.List // of the *Work that later work may still race with, oldest first
+	closed   bool
+	inClosed *list.Element // in Detector.closed
 }
 
 var lastLineID uint64
@@ -40,23 +42,26 @@ type tick struct {
 	number uint64
 }
 
-// matters reports whether any of that work is still kept.
-func (t tick) matters() bool {
+// hasKeptWork reports whether any of that work is still kept.
+func (t tick) hasKeptWork() bool {
 	w := t.line.oldest()
 	return w != nil && w.number <= t.number
 }
 
-// A clock has at most one tick for each line, by ID. It is never changed.
+// A clock is a vector clock. It has at most one tick for each line, in order of their IDs, and is never changed in
+// place.
 type clock []tick
 
 func byLine(t tick, l *Line) int { return cmp.Compare(t.line.id, l.id) }
 
+// covers reports whether w is ordered before c.
 func (c clock) covers(w *Work) bool {
 	i, found := slices.BinarySearchFunc(c, w.line, byLine)
 	return found && c[i].number >= w.number
 }
 
-// merge leaves out the ticks that no longer matter.
+// merge returns a clock with the later tick of each line. It leaves out those whose work has all been forgotten,
+// so that clocks do not grow with every stream there has ever been.
 func (c clock) merge(other clock) clock {
 	both := make(clock, 0, max(len(c), len(other)))
 	for len(c)+len(other) > 0 {
@@ -69,7 +74,7 @@ func (c clock) merge(other clock) clock {
 		default:
 			t, c, other = tick{c[0].line, max(c[0].number, other[0].number)}, c[1:], other[1:]
 		}
-		if t.matters() {
+		if t.hasKeptWork() {
 			both = append(both, t)
 		}
 	}
@@ -78,11 +83,11 @@ func (c clock) merge(other clock) clock {
 
 // A Moment stands for all the work that is ordered before it. Nil stands for none.
 type Moment struct {
-	clock clock // complete once nothing blocks it
+	clock clock // complete only once blockers is 0
 
-	blockers int       // how many earlier moments, or gates, it still waits to know
-	blocked  []*Moment // the later ones that wait to know it
-	work     *Work     // that ends at it, until that has been checked
+	blockers int       // counts its own gate if that is closed, and the earlier moments that are not complete
+	blocked  []*Moment // the later moments that count it among their blockers
+	work     *Work     // the work that ends at it, until that has been checked
 }
 
 // Join returns the moment that follows both.
@@ -100,9 +105,10 @@ func Join(a, b *Moment) *Moment {
 }
 
 func (m *Moment) empty() bool {
-	return m == nil || m.blockers == 0 && !slices.ContainsFunc(m.clock, tick.matters)
+	return m == nil || m.blockers == 0 && !slices.ContainsFunc(m.clock, tick.hasKeptWork)
 }
 
+// follow puts m after earlier. If earlier is still behind a closed gate, its clock is merged later, by unblock.
 func (m *Moment) follow(earlier *Moment) {
 	switch {
 	case earlier == nil:
@@ -127,11 +133,12 @@ func (m *Moment) Open(after *Moment) {
 func (m *Moment) unblock() {
 	for next := []*Moment{m}; len(next) > 0; next = next[1:] {
 		m := next[0]
-		if m.blockers--; m.blockers > 0 {
+		m.blockers--
+		if m.blockers > 0 {
 			continue
 		}
 		if m.work != nil {
-			m.clock, m.work = m.work.check(m.clock), nil
+			m.clock, m.work = m.work.checkAndKeep(m.clock), nil
 		}
 		for _, later := range m.blocked {
 			later.clock = later.clock.merge(m.clock)
@@ -140,13 +147,14 @@ func (m *Moment) unblock() {
 	}
 }
 
-// Observe says that the host has seen the work before m end.
+// Observe says that the host has seen the work before m end. Nothing can race with that work any more, so it is
+// forgotten.
 func (m *Moment) Observe() {
 	if m == nil {
 		return
 	}
 	for _, t := range m.clock {
-		for t.matters() {
+		for t.hasKeptWork() {
 			t.line.oldest().forget()
 		}
 	}

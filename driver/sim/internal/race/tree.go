@@ -22,8 +22,8 @@ func (p *part) before(q *part) bool {
 	return cmp.Or(cmp.Compare(p.From, q.From), cmp.Compare(p.serial, q.serial)) < 0
 }
 
-// with sets the children of p.
-func (p *part) with(left, right *part) *part {
+// setChildren also brings p.end up to date, and returns p.
+func (p *part) setChildren(left, right *part) *part {
 	p.left, p.right, p.end = left, right, p.To
 	if left != nil {
 		p.end = max(p.end, left.end)
@@ -43,10 +43,10 @@ func split(root, p *part) (before, after *part) {
 		return p.left, p.right
 	case root.before(p):
 		before, after = split(root.right, p)
-		return root.with(root.left, before), after
+		return root.setChildren(root.left, before), after
 	}
 	before, after = split(root.left, p)
-	return before, root.with(after, root.right)
+	return before, root.setChildren(after, root.right)
 }
 
 func concat(before, after *part) *part {
@@ -54,16 +54,16 @@ func concat(before, after *part) *part {
 	case before == nil || after == nil:
 		return cmp.Or(before, after)
 	case before.priority > after.priority:
-		return before.with(before.left, concat(before.right, after))
+		return before.setChildren(before.left, concat(before.right, after))
 	}
-	return after.with(concat(before, after.left), after.right)
+	return after.setChildren(concat(before, after.left), after.right)
 }
 
 func (t *tree) insert(p *part) {
 	t.added++
 	p.serial, p.priority = t.added, rand.Uint64()
 	before, after := split(t.root, p)
-	t.root = concat(concat(before, p.with(nil, nil)), after)
+	t.root = concat(concat(before, p.setChildren(nil, nil)), after)
 }
 
 func (t *tree) remove(p *part) { t.root = concat(split(t.root, p)) }
@@ -75,7 +75,8 @@ func (t *tree) overlapping(from, to uintptr, found []*part) []*part {
 
 func (p *part) overlapping(from, to uintptr, found []*part) []*part {
 	for ; p != nil && p.end > from; p = p.right {
-		if found = p.left.overlapping(from, to, found); p.From >= to {
+		found = p.left.overlapping(from, to, found)
+		if p.From >= to {
 			break
 		}
 		if p.To > from {
