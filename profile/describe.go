@@ -40,7 +40,7 @@ func describeAll(records []Record) string {
 	return listed(len(records), func(i int) string { return describe(&records[i]) })
 }
 
-// listed joins as many of n items as there is room for.
+// listed joins the first mostDescribed of n items for the log, and says how many more there are.
 func listed(n int, item func(int) string) string {
 	var all []string
 	for i := range min(n, mostDescribed) {

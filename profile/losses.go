@@ -20,7 +20,7 @@ type Losses struct {
 // OtherName replaces a span's name once the limit on distinct names is reached.
 const OtherName = "(other)"
 
-// A loss is a field of Losses.
+// A loss is an index into lossCounts. There is one for each field of Losses.
 type loss int
 
 const (
@@ -33,7 +33,7 @@ const (
 	lossKinds
 )
 
-// A lossCounts is Losses as it is being counted.
+// A lossCounts has the running counts behind a Losses. Any goroutine may add to them.
 type lossCounts [lossKinds]atomic.Uint64
 
 func (t *lossCounts) add(other *lossCounts) {

@@ -10,7 +10,7 @@ import (
 	"github.com/cuevent/cuevent/profile/internal/bench"
 )
 
-// leastWork is less than any kernel or copy takes.
+// leastWork is less than any kernel or copy takes, so a median below it means that nothing ran on the stream.
 const leastWork = 100 * time.Nanosecond
 
 // A Summary describes the samples that [Measure] took.

@@ -15,8 +15,8 @@ func (r *Recorder) Observe(p *Profiler) (flushed func()) {
 	return nil
 }
 
-// observedProfilers are the profilers that feed a Recorder. It does not keep them alive, but it
-// does keep what they have lost. The zero value has none.
+// observedProfilers are the profilers that feed a Recorder. It does not keep them alive, but it keeps their counts
+// of losses after they are gone. The zero value has none.
 type observedProfilers struct {
 	mu        sync.Mutex
 	losses    map[weak.Pointer[Profiler]]*lossCounts

@@ -54,7 +54,7 @@ func (r *Recorder) Handle(_ context.Context, rec Record) {
 	if r == nil {
 		return
 	}
-	wasCut := rec.fit()
+	wasCut := rec.truncate()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if wasCut {

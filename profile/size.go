@@ -6,28 +6,30 @@ import (
 	"github.com/cuevent/cuevent/internal/text"
 )
 
-// What one record may hold, and so with their limits on items what every queue and table may.
+// The limits on one record. Queues and tables limit how many records they hold, so these bound their memory too.
 const (
 	maxAttrBytes = 16 << 10
 	maxLinks     = 1024
 
-	// leastRoom is the bytes that a Recorder, or the queue of a sink, has for its records' names,
-	// attributes, links and stacks. One that takes very many has roomEach for each.
-	leastRoom, roomEach = 64 << 20, 1 << 10
-
 	attrOverhead = 40 // the size of a slog.Attr
 )
 
-// roomFor returns the bytes for a place that takes so many records.
-func roomFor(records int) int { return max(leastRoom, min(records, 1<<20)*roomEach) }
+// roomFor returns how many bytes of names, attributes, links and stacks a Recorder or a sink's queue
+// may hold, given its limit on records.
+func roomFor(records int) int {
+	const least, perRecord, most = 64 << 20, 1 << 10, 1 << 30
+	return max(least, min(records, most/perRecord)*perRecord)
+}
 
-// bytes returns the size of what rec points to. A stream's name is shared by all its records.
+// bytes returns the size of what rec points to. It leaves out the stream's name, which all the records of a stream
+// share.
 func (rec *Record) bytes() int {
 	return len(rec.Name) + attrBytes(rec.Attrs, maxAttrBytes) + 8*(len(rec.Links)+len(rec.Stack))
 }
 
-// fit cuts rec down to the limits, and reports whether it had to. A profiler's records are within them.
-func (rec *Record) fit() (cut bool) {
+// truncate cuts rec down to the limits, and reports whether it had to. A profiler's records are within them
+// already, but a user can give a Recorder any record.
+func (rec *Record) truncate() (cut bool) {
 	cut = max(len(rec.Name), len(rec.Stream)) > text.MaxName
 	rec.Name, rec.Stream = text.Shorten(rec.Name, text.MaxName), text.Shorten(rec.Stream, text.MaxName)
 	if !attrsFit(rec.Attrs) {
@@ -41,8 +43,8 @@ func (rec *Record) fit() (cut bool) {
 
 func attrsFit(attrs []slog.Attr) bool { return attrBytes(attrs, maxAttrBytes) <= maxAttrBytes }
 
-// attrBytes stops counting once it is past most. It runs no code of a user's, so of the values
-// of slog.Any it can measure only bytes.
+// attrBytes returns the size of attrs, but stops counting once it is past most. It must not run a user's code, so
+// it does not resolve or format a value from slog.Any, and counts one only if it is a []byte.
 func attrBytes(attrs []slog.Attr, most int) (n int) {
 	for i := 0; i < len(attrs) && n <= most; i++ {
 		n += attrOverhead + len(attrs[i].Key)
@@ -66,35 +68,39 @@ var attrsMissing = slog.String("(truncated)", "too many attributes")
 // not enough the last attributes are left out.
 func cutAttrs(attrs []slog.Attr) []slog.Attr {
 	room := maxAttrBytes - attrBytes([]slog.Attr{attrsMissing}, maxAttrBytes)
-	kept := attrsWithin(attrs, &room)
+	kept := takeAttrs(attrs, &room)
 	if room < 0 {
 		kept = append(kept, attrsMissing)
 	}
 	return kept
 }
 
-// attrsWithin leaves room negative if it leaves anything out.
-func attrsWithin(attrs []slog.Attr, room *int) (kept []slog.Attr) {
+// takeAttrs returns shortened copies of as many of attrs as fit in room, and subtracts their size from it. It
+// leaves room negative if it leaves any out, or if it meets the attrsMissing of an earlier cut, which the caller
+// must then put back.
+func takeAttrs(attrs []slog.Attr, room *int) (kept []slog.Attr) {
 	for _, a := range attrs {
 		if a.Key == attrsMissing.Key {
 			*room = -1
 		}
 		var group []slog.Attr
-		switch a.Key = text.Shorten(a.Key, text.MaxName); a.Value.Kind() {
+		a.Key = text.Shorten(a.Key, text.MaxName)
+		switch a.Value.Kind() {
 		case slog.KindString:
 			a.Value = slog.StringValue(text.Shorten(a.Value.String(), text.MaxName))
 		case slog.KindGroup:
-			group, a.Value = a.Value.Group(), slog.GroupValue()
+			group, a.Value = a.Value.Group(), slog.GroupValue() // its members are counted below
 		case slog.KindAny:
 			if b, _ := a.Value.Any().([]byte); len(b) > text.MaxName {
 				a.Value = slog.AnyValue(append([]byte(nil), b[:text.MaxName]...))
 			}
 		}
-		if *room -= attrBytes([]slog.Attr{a}, maxAttrBytes); *room < 0 {
+		*room -= attrBytes([]slog.Attr{a}, maxAttrBytes)
+		if *room < 0 {
 			break
 		}
 		if group != nil {
-			a.Value = slog.GroupValue(attrsWithin(group, room)...)
+			a.Value = slog.GroupValue(takeAttrs(group, room)...)
 		}
 		kept = append(kept, a)
 	}

@@ -44,6 +44,7 @@ func (r *Recorder) snapshot() *snapshot {
 	return s
 }
 
+// Package web takes its snapshots through package export, which keeps them out of the public API.
 func init() {
 	export.TakeSnapshot = func(recorder any) any {
 		s := recorder.(*Recorder).snapshot()

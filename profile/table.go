@@ -48,6 +48,8 @@ func (s *snapshot) writeTable(w io.Writer) (err error) {
 	return cmp.Or(err, writeInFlight(w, s.inFlight, s.time))
 }
 
+// writeStats writes one table, of GPU spans or of host spans. lastHeadings are those of the columns after max, in
+// which the two differ.
 func writeStats(w io.Writer, lastHeadings string, stats []Stats) error {
 	// The name comes last, where neither its length nor wide characters can
 	// move the other columns.

@@ -7,7 +7,7 @@ import (
 	"github.com/cuevent/cuevent/internal/text"
 )
 
-// A tracerTask is a span as Go's execution tracer has it: a task from Start to End, to which the
+// A tracerTask shows a span in Go's execution tracer. It is a task that lasts from Start to End, to which the
 // result is logged when it comes. A nil one does nothing.
 type tracerTask struct {
 	task *trace.Task
@@ -24,7 +24,9 @@ func newTracerTask(ctx context.Context, name string) *tracerTask {
 	}
 	t, parent := new(tracerTask), &struct{ context.Context }{ctx}
 	t.ctx, t.task = trace.NewTask(parent, name)
-	parent.Context = context.Background() // ctx may point to the Span, which must be able to become unreachable
+	// NewTask has found the parent task, so ctx can be cut loose. It may point to the Span, and keeping
+	// it would stop the garbage collector from noticing a span that was dropped without End.
+	parent.Context = context.Background()
 	return t
 }
 

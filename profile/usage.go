@@ -9,7 +9,7 @@ import (
 	"github.com/cuevent/cuevent/internal/text"
 )
 
-// mostGaps is how many a Usage lists.
+// mostGaps is how many gaps a Usage lists.
 const mostGaps = 5
 
 // Usage says how busy a device or a stream was. It knows only of spans: work outside them, and in

@@ -31,8 +31,9 @@ func inFlight(profilers []*profile.Profiler) (gpu, host []profile.Record) {
 	return gpu, host
 }
 
-// streamFronts returns what each stream is at: its running spans, or if it has none its oldest queued
-// one. The spans behind those are old in a long queue that is moving too, and are never the cause of a hang.
+// streamFronts returns the spans at the front of each stream: those that are running, or if there are none the
+// oldest queued one. The spans behind them are left out, since they grow old in a long queue even when it is
+// moving, and are never the cause of a hang.
 func streamFronts(spans []profile.Record) (fronts []profile.Record) {
 	running, firstQueued := map[uint64]bool{}, map[uint64]profile.Record{} // by StreamID
 	for _, rec := range spans {

@@ -53,11 +53,11 @@ func (l *linker) lookUp(ids []uint64) (links []trace.Link, missing []uint64) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.find(slices.Compact(slices.Sorted(slices.Values(ids))))
+	return l.lookUpLocked(slices.Compact(slices.Sorted(slices.Values(ids))))
 }
 
-// find is lookUp for a caller that holds l.mu.
-func (l *linker) find(ids []uint64) (links []trace.Link, missing []uint64) {
+// lookUpLocked is lookUp for a caller that holds l.mu.
+func (l *linker) lookUpLocked(ids []uint64) (links []trace.Link, missing []uint64) {
 	for _, id := range ids {
 		target, found := l.newer[id]
 		if !found {
@@ -72,7 +72,8 @@ func (l *linker) find(ids []uint64) (links []trace.Link, missing []uint64) {
 	return links, missing
 }
 
-// finish lets others link to span as id, and ends it once it has its own links.
+// finish remembers span under id, so that other records can link to it. It ends the span at once, or holds it open
+// if some of its own links are missing.
 func (l *linker) finish(id uint64, span openSpan) {
 	if len(span.missing) == 0 {
 		defer span.End(span.end) // after the lock is released
@@ -101,7 +102,7 @@ func (l *linker) remember(id uint64, target trace.SpanContext) {
 // memory, it ends the oldest.
 func (l *linker) hold(span openSpan) {
 	var links []trace.Link
-	links, span.missing = l.find(span.missing) // another profiler may have brought some since lookUp
+	links, span.missing = l.lookUpLocked(span.missing) // another profiler may have brought some since lookUp
 	for _, link := range links {
 		span.AddLink(link)
 	}

@@ -27,7 +27,7 @@ type lossTotals [len(lossKinds)]uint64
 // that ever have.
 type profilerSet struct {
 	mu      sync.Mutex
-	counted map[weak.Pointer[profile.Profiler]]profile.Losses // each one's part of totals
+	counted map[weak.Pointer[profile.Profiler]]profile.Losses // the losses of each that totals has so far
 	totals  lossTotals
 }
 

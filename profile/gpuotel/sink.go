@@ -78,7 +78,8 @@ func (s *sink) Handle(ctx context.Context, rec profile.Record) {
 		rec.Start = time.Now().Add(-rec.Duration)
 	}
 	ctx, span := s.startSpan(ctx, &rec)
-	// In the span's context, an exemplar leads from a bucket to the span.
+	// The metrics are recorded in the span's context, so that an exemplar leads from a histogram's bucket to the
+	// span.
 	s.metrics.record(ctx, &rec)
 	s.links.finish(rec.ID, span)
 }

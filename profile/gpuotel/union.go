@@ -9,8 +9,9 @@ import (
 const (
 	// exactBlocks is how many of the latest blocks are never merged.
 	exactBlocks = 4096
-	// ageToLength is the least ratio of a merged block's age to its length. Ages then grow by that
-	// part with every second block, so fewer than 3,000 older blocks cover any time.Duration.
+	// ageToLength limits merging: a merged block is at most 1/ageToLength as long as it is old. Going back in
+	// time, the age then grows by at least that fraction with every second block, so fewer than 3,000 merged
+	// blocks cover any time.Duration.
 	ageToLength = 32
 	maxBlocks   = 2 * exactBlocks
 )

@@ -70,6 +70,8 @@ func newBuilder() *builder {
 	}
 }
 
+// add counts rec in its sample, whose time stops at the largest int64, and widens the profile's range of time to
+// hold it.
 func (b *builder) add(rec *profile.Record) {
 	values, timeIndex := b.findOrAddSample(rec).Value, hostTime
 	if rec.Device >= 0 {

@@ -52,7 +52,7 @@ func (b *body) drop() {
 func (b *body) dropped() bool { return b.unread.Load() == nil }
 
 // makeRoom drops the oldest of the bodies being sent, each when its grace is over, until size more
-// bytes fit. The caller must have filled h.building.
+// bytes fit. The caller must hold h.building.
 func (h *handler) makeRoom(ctx context.Context, size int) error {
 	for {
 		h.sending = slices.DeleteFunc(h.sending, (*body).dropped)

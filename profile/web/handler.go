@@ -41,8 +41,8 @@ func Handler(r *profile.Recorder) http.Handler {
 
 type handler struct {
 	recorder *profile.Recorder
-	building chan struct{} // full while a response is being built, or waits for room
-	sending  []*body       // oldest first; only the request that filled building may use it
+	building chan struct{} // a lock that a request can stop waiting for; held while a response is built or waits for room
+	sending  []*body       // oldest first; guarded by building
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, req *http.Request) {

@@ -93,6 +93,8 @@ func asset(names ...string) string {
 	return strings.ReplaceAll(string(all), "\r", "")
 }
 
+// hashSource returns the term of a Content-Security-Policy that allows an inline script or style with exactly this
+// content.
 func hashSource(content string) string {
 	sum := sha256.Sum256([]byte(content))
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"

@@ -71,7 +71,7 @@ type spanColumns struct {
 	lastStart float64
 }
 
-// An unfinished has what only a span that has failed or is in flight has.
+// An unfinished has the extra fields of a span that has failed or is in flight.
 type unfinished struct {
 	Status chrome.Status `json:"status"`
 	Title  string        `json:"title"`

@@ -36,7 +36,7 @@ type Span struct {
 	// LayOut sets these. At counts from the trace's origin. At and Length may differ a little from
 	// Start and Duration, so that viewers nest the span correctly.
 	At, Length time.Duration
-	queuedAt   time.Duration // where the flow from its queueing starts, if it has one
+	queuedAt   time.Duration // where the arrow from its queueing to its bar starts, if it has one
 }
 
 // A Status decides how a span is drawn. The page's script uses the same words.

@@ -2,6 +2,8 @@
 //
 // [LayOut] decides where each span is drawn, and [Trace.Write] writes the file. The page of
 // package web draws the same [Trace], so a span is at the same time in both.
+//
+// A track is a row in a viewer, and a flow is the format's word for an arrow between two events.
 package chrome
 
 import (

@@ -31,7 +31,7 @@ func (stream *Stream) Spans(yield func(*Span) bool) {
 	}
 }
 
-// A track is a row in a viewer.
+// A track has spans that follow one another or nest.
 type track struct {
 	spans []*Span // in order of At
 
