@@ -49,7 +49,8 @@ const unreleased, upgrading = "## Unreleased", "### Upgrading"
 func isListed(changelog, name string) bool {
 	var section, subsection string
 	for line := range strings.Lines(changelog) {
-		switch line = strings.TrimSpace(line); {
+		line = strings.TrimSpace(line)
+		switch {
 		case strings.HasPrefix(line, "## "):
 			section, subsection = line, ""
 		case strings.HasPrefix(line, "### "):

@@ -147,12 +147,12 @@ func TestAfterFuncCoversNoLaterWorkOnAQuietDriver(t *testing.T) {
 	})
 }
 
-func TestOnlyTheLastCloseWaitsForAStalledReaper(t *testing.T) {
+func TestOnlyTheLastCloseWaitsForStalledBackgroundWork(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		trap, change := fixture.NewTrap("StreamCreate")
 		r := fixture.Sim(t, change)
 		s, p := r.Stream(), fixture.Keep(profile.New(), nil)(r)
-		release := trap.Catch(func() error { // the reaper makes the clock's stream
+		release := trap.Catch(func() error { // the Background queue makes the clock's stream
 			p.Start(t.Context(), s, "k").End()
 			return nil
 		})

@@ -82,7 +82,8 @@ func (r results) curves(lengths []time.Duration, unit string) (curves []curve, y
 			c := curve{colour: w.colour, dashes: dashes[pattern]}
 			for _, length := range lengths {
 				v := r.median(figure{length, pattern, w.way + "-" + unit})
-				if c.values = append(c.values, v); v > 0 {
+				c.values = append(c.values, v)
+				if v > 0 {
 					y = axis{min(y.least, v/1.3), max(y.most, v*1.3)}
 				}
 			}
