@@ -21,18 +21,18 @@ import (
 type Ref uint8
 
 const (
-	// An OpenRef belongs to something that may last for any time, so that no Close waits for it: an open
+	// OpenRef belongs to something that may last for any time, so that no Close waits for it: an open
 	// wrapper, an idle event of a pool, a gate that still holds its stream, a span (even after End, until
 	// its work has run and been read), or a graph whose replays a profiler follows.
 	OpenRef Ref = iota
-	// A ClosingRef will be dropped with no help from the program. It belongs to a wrapper that has been
+	// ClosingRef will be dropped with no help from the program. It belongs to a wrapper that has been
 	// closed while a call on it is in flight, or to a call that will return once its wrapper is closed.
 	ClosingRef
-	// A BackgroundRef belongs to a job that is queued or running on one of the context's own goroutines.
+	// BackgroundRef belongs to a job that is queued or running on one of the context's own goroutines.
 	BackgroundRef
-	// An EventRef belongs to a private event. One can outlive every wrapper, as that of a pending fence does.
+	// EventRef belongs to a private event. One can outlive every wrapper, as that of a pending fence does.
 	EventRef
-	// A GraphRef belongs to another library's graph that has a profiler's stamps in it, and may still run.
+	// GraphRef belongs to another library's graph that has a profiler's stamps in it, and may still run.
 	GraphRef
 
 	refKinds
