@@ -108,3 +108,30 @@ func TestTakeSoonGoesAheadOfThoseAlreadyParked(t *testing.T) {
 		assert.False(t, turn.Taken())
 	})
 }
+
+func TestTryTakeTakesOnlyAFreeTurn(t *testing.T) {
+	var turn life.Turn
+	before := turn.Take()
+	assert.False(t, turn.TryTake())
+	turn.End()
+	skipped := turn.Skip()
+	assert.True(t, turn.TryTake())
+	assert.True(t, turn.Taken())
+	assert.False(t, turn.TryTake())
+	assert.False(t, turn.InOrder(skipped), "it is a turn like any other")
+	turn.End()
+	assert.Greater(t, turn.Take(), before)
+}
+
+func TestTryTakeLeavesTheTurnToAnOverdueGoroutine(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var turn life.Turn
+		turn.Take()
+		go turn.TakeSoon()
+		synctest.Wait()
+		turn.End()
+		if !assert.False(t, turn.TryTake()) {
+			turn.End()
+		}
+	})
+}

@@ -108,3 +108,62 @@ func TestARepeaterMissesNoStartAndThenRests(t *testing.T) {
 		assert.Equal(t, []time.Duration{time.Second, 3 * time.Second, 5 * time.Second, 7 * time.Second}, steps)
 	})
 }
+
+func TestHeldJobsWaitForAStartAPushOrAFlush(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var q worker.Queue[worker.Func]
+		for name, begin := range map[string]func(){
+			"Start": q.Start,
+			"Push":  func() { q.Push(func() {}) },
+			"Flush": func() { q.Flush(nil) },
+		} {
+			var ran []int
+			for i := range 3 {
+				require.True(t, q.Hold(func() { ran = append(ran, i) }))
+			}
+			synctest.Wait()
+			assert.Empty(t, ran, name)
+			begin()
+			synctest.Wait()
+			assert.Equal(t, []int{0, 1, 2}, ran, name)
+		}
+	})
+}
+
+func TestOnlySoManyJobsAreHeldAndTheyCountTowardsTheLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const mostHeld = 1024
+		var q worker.Queue[worker.Func]
+		ran := 0
+		job := func() { ran++ }
+		for range mostHeld {
+			q.Hold(job)
+		}
+		synctest.Wait()
+		assert.Zero(t, ran)
+		q.Hold(job)
+		synctest.Wait()
+		assert.Equal(t, mostHeld+1, ran)
+
+		q.Limit = 1
+		assert.True(t, q.Hold(job))
+		assert.False(t, q.Hold(job))
+	})
+}
+
+func TestARunningQueueTakesHeldJobsInTurn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var q worker.Queue[worker.Func]
+		next, ran := make(chan struct{}), 0
+		q.Push(func() { <-next })
+		synctest.Wait()
+		q.Hold(func() { ran++ })
+		q.Start()
+		q.Hold(func() { ran++ })
+		synctest.Wait()
+		assert.Zero(t, ran, "Start adds no second goroutine")
+		close(next)
+		synctest.Wait()
+		assert.Equal(t, 2, ran)
+	})
+}
