@@ -12,7 +12,7 @@ type Func struct {
 	Caller  *Caller
 	Address uintptr
 	Context uintptr // 0 if the function needs none
-	How     How     // an out-parameter must be 32 bits wide
+	How     How     // an out-parameter must be 32 bits wide, and cannot be used with Then or First
 
 	// The remaining fields add checks, which cost far less in the call's own crossing than in another.
 	//

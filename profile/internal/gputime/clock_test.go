@@ -84,7 +84,7 @@ func (k *clock) prepare(roundTrips ...time.Duration) (tries int) {
 // uncertainty places a mark of this moment with no help from the bounds, and checks that the answer holds the truth.
 func (k *clock) uncertainty() time.Duration {
 	now := time.Now()
-	start, uncertainty, _, err := k.Place(k.markAt(now), now.Add(-time.Second), now.Add(time.Second))
+	start, uncertainty, _, err := k.HostTime(k.markAt(now), now.Add(-time.Second), now.Add(time.Second))
 	require.NoError(k.t, err)
 	assert.WithinDuration(k.t, now, start, uncertainty)
 	return uncertainty
@@ -177,12 +177,12 @@ func TestTheAnchorNarrowsTheBoundsUnlessItContradictsThem(t *testing.T) {
 			"well after them":   {-3 * ms, -ms, -2 * ms, ms},
 			"bounds that cross": {ms, -ms, ms, 0},
 		} {
-			start, uncertainty, _, err := k.Place(k.markAt(at), at.Add(test.earliest), at.Add(test.latest))
+			start, uncertainty, _, err := k.HostTime(k.markAt(at), at.Add(test.earliest), at.Add(test.latest))
 			require.NoError(t, err, name)
 			assert.Equal(t, []time.Duration{test.start, test.uncertainty}, []time.Duration{start.Sub(at), uncertainty}, name)
 		}
 		for after, want := range map[time.Duration]bool{-time.Second: true, 99 * ms: true, 100 * ms: false} {
-			_, _, final, _ := k.Place(k.markAt(at.Add(after)), at, at)
+			_, _, final, _ := k.HostTime(k.markAt(at.Add(after)), at, at)
 			assert.Equal(t, want, final, "whether a mark %v after the anchor is final", after)
 		}
 	})

@@ -138,8 +138,7 @@ func (r *Reader[S]) ReadInSpareTime() {
 	defer r.reading.End()
 	if now := time.Now(); now.Sub(r.lastSpareRead).Abs() >= spareTime {
 		r.lastSpareRead = now
-		r.read(func() {})
-		r.usual.Start(firstPause) // which wakes the sinks, once for many such reads
+		r.read(func() {}) // the next usual step wakes the sinks, once for many such reads
 	}
 }
 
@@ -161,10 +160,7 @@ func (r *Reader[S]) hurriedStep() time.Duration {
 	r.reading.Take()
 	defer r.reading.End()
 	r.idleHurries++
-	published, unread := r.read(r.hooks.WakeSinks)
-	if published > 0 {
-		r.idleHurries = 0
-	}
+	unread := r.read(r.hooks.WakeSinks)
 	if unread > 0 && r.idleHurries < mostIdleHurries && r.hooks.Crowded() {
 		return hurriedPause
 	}
@@ -176,7 +172,7 @@ func (r *Reader[S]) hurriedStep() time.Duration {
 func (r *Reader[S]) usualStep() time.Duration {
 	r.reading.Take()
 	defer r.reading.End()
-	_, unread := r.read(r.hooks.WakeSinks)
+	unread := r.read(r.hooks.WakeSinks)
 	r.hooks.WakeSinks() // for what was read in spare time
 	activity := r.endPause()
 	r.idleSteps++
@@ -210,8 +206,9 @@ func (r *Reader[S]) endPause() (activity int) {
 }
 
 // read publishes the spans that have run, and calls afterBatch each time that it has published some. It
-// returns how many it has published, and how many may be left. The caller has r.reading.
-func (r *Reader[S]) read(afterBatch func()) (published, unread int) {
+// returns how many may be left. The caller has r.reading.
+func (r *Reader[S]) read(afterBatch func()) (unread int) {
+	published := 0
 	r.mu.Lock()
 	r.toVisit = slices.AppendSeq(r.toVisit[:0], maps.Values(r.streams))
 	r.mu.Unlock()
@@ -220,6 +217,9 @@ func (r *Reader[S]) read(afterBatch func()) (published, unread int) {
 	}
 	countBusy(r.toVisit)
 	clear(r.toVisit)
+	if published > 0 {
+		r.idleHurries = 0
+	}
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -228,7 +228,7 @@ func (r *Reader[S]) read(afterBatch func()) (published, unread int) {
 	}
 	r.unread = unread
 	r.activity += published
-	return published, unread
+	return unread
 }
 
 // readStream reads a stream's oldest spans, a batch at a time, up to the first that has not run. Those

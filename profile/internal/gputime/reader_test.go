@@ -208,3 +208,16 @@ func TestReadingInSpareTimeNeverWaitsForAnotherRead(t *testing.T) {
 		assert.Empty(t, r.queries)
 	})
 }
+
+func TestTheReaderHurriesAgainAfterALongHang(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		s := r.stream()
+		r.crowded.Store(true)
+		r.add(s, time.Second)
+		r.pass(time.Minute)
+		start := time.Now()
+		r.add(s, time.Hour)
+		r.pass(200 * ms)
+		assert.GreaterOrEqual(t, len(pausesBetween(start, r.queries)), 200)
+	})
+}
