@@ -42,8 +42,9 @@ const (
 	// probably still busy between their waits, and a bell could take a hardware queue that they need.
 	calm = time.Second
 
-	// longestSetting is how long a lane's polls wait for its bell to be set. After that, the setting has stalled.
-	longestSetting = time.Millisecond
+	// Setting a bell nearly always takes less than usualSetting. A lane's polls wait for it until longestSetting,
+	// after which it has stalled.
+	usualSetting, longestSetting = 350 * time.Microsecond, time.Millisecond
 )
 
 // A takenBell is a bell that the poller has taken for a place in a stream. One goroutine sets it, and
@@ -170,8 +171,8 @@ func (p *Poller) endSetting(b *takenBell, set bool) (listen bool) {
 	default:
 		p.releaseBell(b)
 	}
-	if l := p.lanes[b.place.Stream]; l != nil && p.canRelyOnBell(l) {
-		p.reschedule(l, p.nextVisit(l, p.now())) // its next step is no longer needed
+	if l := p.lanes[b.place.Stream]; l != nil {
+		p.reschedule(l, p.nextVisit(l, p.now()))
 	}
 	return listen
 }

@@ -316,3 +316,18 @@ func TestThePollerEndsWithItsLastWait(t *testing.T) {
 		assert.Nil(t, b.sleeper)
 	})
 }
+
+func TestOneShortWaitIsExpectedAgainUnlessAllAreBrief(t *testing.T) {
+	for usual, want := range map[time.Duration]time.Duration{200 * us: 200 * us, 20 * ms: 30 * us} {
+		var p Poller
+		for range remembered {
+			p.learn(1, usual)
+		}
+		p.learn(1, 30*us)
+		soonest, _ := p.histories[1].soonest(0)
+		assert.Equal(t, want, soonest, usual)
+		p.learn(1, 40*us)
+		soonest, _ = p.histories[1].soonest(0)
+		assert.LessOrEqual(t, soonest, 40*us, "two are no accident")
+	}
+}

@@ -9,6 +9,8 @@ const (
 	remembered    = 12  // lengths for each stream
 	mostHistories = 256 // streams for each poller; beyond that, any one is forgotten
 
+	briefWait = 400 * time.Microsecond
+
 	// overrun is by how much a wait can outlast a remembered length, and still be expected to have that length.
 	overrun = 100 * time.Microsecond
 )
@@ -64,11 +66,11 @@ func (h *history) lengths() []time.Duration {
 
 // soonest returns the shortest length that a wait of this age is likely to have, if there is one.
 //
-// In a full history it passes over the very shortest. Any delay on the host before a wait makes that wait
-// short, and one such would otherwise have all the next ones spin and poll early, until it was forgotten.
+// Where the usual wait is brief, it passes over the very shortest. A small delay on the host is enough to make one
+// such wait far shorter, and all the next ones would then spin and poll early, until that was forgotten.
 func (h *history) soonest(age time.Duration) (_ time.Duration, known bool) {
 	lengths := h.lengths()
-	if len(lengths) == remembered {
+	if len(lengths) == remembered && lengths[remembered/2] < briefWait {
 		lengths = lengths[1:]
 	}
 	for _, length := range lengths {

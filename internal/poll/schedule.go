@@ -69,6 +69,9 @@ func (p *Poller) allCanWaitForTimer() bool {
 // nextVisit returns when to visit a lane again: after a step, or with a bell after its backstop,
 // unless an alarm comes before that.
 func (p *Poller) nextVisit(l *lane, now time.Duration) visitTime {
+	if p.isSettingBell(l) { // a visit would not poll, so one wake-up after the setting will do
+		return visitTime{due: now + usualSetting}
+	}
 	h, age := p.histories[l.stream], now-l.firstAt
 	s := step(now-l.activeAt, len(p.schedule))
 	next := visitTime{due: nextMultiple(s, now)}
