@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -47,7 +48,9 @@ func stalledProcessors(b *testing.B, stalls int, bare bool) {
 	fake.Slow("cuEventRecord")
 	fake.Slow("cuInit")
 	var group sync.WaitGroup
-	wait := waitOnStream
+	wait := func(ctx context.Context, s *driver.Stream) error {
+		return cmp.Or(s.Wait(ctx), ctx.Err()) // one that is later than its stall is long finds the stream idle
+	}
 	if bare {
 		wait = func(ctx context.Context, s *driver.Stream) error {
 			group.Go(func() { fake.Call("cuInit", 0) })

@@ -142,7 +142,9 @@ run_stage() {
       bench Request 15x
     done
     bench Streams 5x
-    bench 'SpanCost|Server' 1x
+    for _ in 1 2 3; do
+      bench 'SpanCost|Server' 1x -row=1s
+    done
     ;;
   graphs)
     bench Replays 1x
