@@ -85,9 +85,9 @@ run_stage() {
       bench 'Query|Elapsed|Record.*|Acquire.*|Fence.*|RoundTrip.*|Span|SpanNil|SpanInGraphs|SpanOnStall|SpanBreadcrumbs|Next' 500ms
     done
     if [[ -e $here/turns.so ]]; then
-      for _ in {1..7}; do
+      for _ in {1..5}; do
         bench 'Against.*' 200x -turns="$here/turns.so"
-        bench SpansAgainstC 20x -turns="$here/turns.so"
+        bench SpansAgainstC 10x -turns="$here/turns.so"
       done
     else
       echo "result: skipped the calls that take turns with C, since turns.so is not in this bundle"
