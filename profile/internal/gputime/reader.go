@@ -129,8 +129,8 @@ func (r *Reader[S]) Add(span S, m *Measurement) (hasTime bool) {
 
 // ReadInSpareTime reads on the goroutine that queues the work, unless another read is under way or has just been
 // made. The device has enough to do meanwhile, so it delays nothing. And it is cheaper than leaving the spans
-// to the timer: the same few events are then used again and again, by one processor, which halves the
-// driver's time for a record, and no second thread holds the driver's lock during a launch.
+// to the timer: the same few events are then used again and again, by one processor, which saves the
+// driver over a microsecond for each record, and no second thread holds the driver's lock during a launch.
 func (r *Reader[S]) ReadInSpareTime() {
 	if taken := r.reading.TryTake(); !taken {
 		return
