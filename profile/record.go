@@ -10,13 +10,19 @@ import (
 // A Record is one finished span, or from [Profiler.InFlight] one that is not. Its slices are shared between sinks, which may
 // keep them but must not change them.
 type Record struct {
-	Name  string
-	Attrs []slog.Attr
+	Name string
+	// OverMaxNames says that Name first came after the profiler had reached [MaxNames]. A sink that
+	// keeps a table by name stays within that limit by counting such a record under [OtherName].
+	OverMaxNames bool
+	Attrs        []slog.Attr
 
 	// ID is that of no other record in the process. Links has the IDs of related spans: for a span
 	// in a graph, first the one of [Profiler.Launch], and then those given to [Span.Link].
 	ID    uint64
 	Links []uint64
+	// Parent is the ID of the span that this one is a child of, or 0: see [NewContext]. A parent's
+	// record can come before or after its children's, or not at all.
+	Parent uint64
 
 	// Device is the ordinal of the GPU, or -1 for a host span.
 	Device int
