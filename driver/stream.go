@@ -71,6 +71,11 @@ func (s *Stream) Capture(f func() error) (*Graph, error) {
 // then also refuses WaitStream, and an event's Record and WaitAsync.
 func (s *Stream) Capturing() (bool, error) { return s.core().Capturing() }
 
+// SetName names the stream in profiles, in logs and in the simulator's reports, as [Name] does for a new one. All the wrappers
+// of a stream share its name, for as long as one of them is open. Spans that have started keep the name that they had.
+// A name is cut at 1 KiB, and "" removes it. If s is closed, SetName does nothing.
+func (s *Stream) SetName(name string) { s.core().SetName(name) }
+
 // Context returns the wrapper that s was made from, which may be closed by now.
 func (s *Stream) Context() *Context { return (*Context)(s.core().Context()) }
 

@@ -8,16 +8,24 @@ import (
 
 // SetAttrs adds attributes to s, each in place of any that has its key. After End it does nothing.
 //
+// An attribute keeps the value that it has when it is given, here or to Start. A [slog.LogValuer] is resolved, groups and
+// []byte are copied, and any other value of [slog.Any] becomes its text, as from fmt.Sprint. Of a very large value, or one that
+// holds itself, that text has only the start or the type. Nothing is resolved or formatted for a span that is not sampled.
+//
 // With those from Start, a span's attributes may take 16 KiB. Each counts as 40 bytes, its key,
 // and its string, []byte or group. Beyond that, keys and values are cut to 1 KiB, and if that
 // is not enough "(truncated)" replaces the last attributes.
 func (s *Span) SetAttrs(attrs ...slog.Attr) {
-	s.annotate(func(v *guardedValues) (cut bool) {
-		all := slices.Clone(v.current().attrs)
+	if !s.takesAnnotations() {
+		return
+	}
+	attrs, cutEarlier := eachFrozen(attrs)
+	s.annotate(func(v *spanValues) (cut bool) {
+		all := slices.Clone(v.attrs)
 		for _, a := range attrs {
 			if i := slices.IndexFunc(all, func(old slog.Attr) bool { return old.Key == a.Key }); i >= 0 && a.Key != "" {
 				all[i] = a
-			} else if len(all) <= maxAttrBytes/attrOverhead { // one more than can fit is enough to mark the cut
+			} else if len(all) < mostAttrs {
 				all = append(all, a)
 			}
 		}
@@ -25,8 +33,8 @@ func (s *Span) SetAttrs(attrs ...slog.Attr) {
 		if cut {
 			all = cutAttrs(all)
 		}
-		v.setAttrs(all)
-		return cut
+		v.attrs = all
+		return cut || cutEarlier
 	})
 }
 
@@ -37,7 +45,9 @@ func (s *Span) Link(other *Span) {
 	if other == nil || other == s || other.state == nil || other.state.captured != nil {
 		return
 	}
-	s.annotate(func(v *guardedValues) (cut bool) {
+	s.annotate(func(v *spanValues) (cut bool) {
+		s.state.noteLinkedWith(other.state)
+		other.state.noteLinkedWith(s.state)
 		room := maxLinks
 		if s.state.captured != nil {
 			room-- // for a replay's link to its launch
@@ -53,16 +63,21 @@ func (s *Span) Link(other *Span) {
 	})
 }
 
-// annotate calls change with the values locked, unless s has ended, has failed or is not measured.
-func (s *Span) annotate(change func(*guardedValues) (cut bool)) {
-	if s == nil || s.state == nil {
+// takesAnnotations reports whether s is measured, and has neither ended nor failed.
+func (s *Span) takesAnnotations() bool {
+	return s != nil && s.state != nil && s.state.endedAfter.Load() == notEnded
+}
+
+// annotate calls change with the values locked, if s takes annotations.
+func (s *Span) annotate(change func(*spanValues) (cut bool)) {
+	if !s.takesAnnotations() {
 		return
 	}
 	defer runtime.KeepAlive(s) // and so its guard
 	v := &s.state.values
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if s.state.endedAfter.Load() != notEnded {
+	if !s.takesAnnotations() {
 		return
 	}
 	if cut := change(v); cut && !v.cut {

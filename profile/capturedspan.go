@@ -15,7 +15,8 @@ import (
 type capturedSpan struct {
 	p        *Profiler
 	marks    *replay.Span
-	template Record // the span as it was captured
+	template Record      // the span as it was captured
+	shared   sharedBytes // of the template
 
 	hasFirst life.Life // closed once first is set
 	first    Record    // for Span.Result
@@ -29,7 +30,8 @@ func (sp *spanState) endInCapture(op string, s *core.Stream) error {
 	}
 	if first := sp.setResult(gputime.Reading{Start: sp.queued}, StateQueued, nil); first {
 		cs.template = sp.asStarted()
-		cs.marks.Activate(cs)
+		cs.shared.init(sp.p, cs.template.bytes())
+		cs.marks.Activate(cs, sp.parent.captured)
 		publish([]*spanState{sp})
 	}
 	return nil
@@ -38,10 +40,13 @@ func (sp *spanState) endInCapture(op string, s *core.Stream) error {
 // record returns the record of one replay, which may be in progress.
 func (cs *capturedSpan) record(run replay.Run) Record {
 	rec := cs.template
-	rec.ID, rec.State, rec.Err = run.ID, State(run.Progress), run.Err
+	rec.ID, rec.Parent, rec.State, rec.Err = run.ID, run.Parent, State(run.Progress), run.Err
 	rec.Queued, rec.Ended, rec.Start, rec.Uncertainty, rec.Duration = run.Queued, run.Queued, run.Start, run.Uncertainty, run.Duration
+	if run.Launch != nil {
+		rec.Stream, rec.StreamID = run.Launch.Stream.Identity()
+	}
 	if l := launchOf(run); l != nil {
-		rec.Stream, rec.StreamID = l.stream, l.streamID
+		rec.Parent = cmp.Or(rec.Parent, l.parent)
 		rec.Links = append(l.links, rec.Links...) // l.links has no spare room, so this shares it or copies it
 		if l.span != nil {
 			rec.Ended = l.span.endedAt()
@@ -66,7 +71,14 @@ func (cs *capturedSpan) Ran(run replay.Run) {
 	if l != nil {
 		r.ctx = l.ctx
 	}
-	cs.p.send(r, 0) // it takes no room of its own, since all replays share the attributes
+	if r.record.OverMaxNames {
+		cs.p.lose(renamed, 1)
+	}
+	d := delivery{span: r, shared: &cs.shared}
+	if l != nil && len(cs.template.Links) > 0 { // it has its own copy of those, after the link to its launch
+		d.bytes = 8 * cap(r.record.Links)
+	}
+	cs.p.send(d)
 	cs.p.wakeSinks()
 	cs.setFirst(r.record)
 	if l != nil && l.span != nil && run.Err == nil { // the launch's own span logs any error
@@ -74,8 +86,8 @@ func (cs *capturedSpan) Ran(run replay.Run) {
 	}
 }
 
-// NoMoreRuns implements replay.Owner. It gives Span.Result an error, unless that has a record.
-func (cs *capturedSpan) NoMoreRuns(why error) {
+// GiveUp implements replay.Owner. It gives Span.Result an error, unless that has a record.
+func (cs *capturedSpan) GiveUp(why error) {
 	rec := cs.template
 	rec.State, rec.Err = StateUnknown, why
 	cs.setFirst(rec)

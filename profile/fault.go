@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/internal/core"
@@ -17,26 +18,34 @@ import (
 
 // A faultReporter logs where the device was when it faulted.
 type faultReporter struct {
-	mu       sync.Mutex   // held while a context's spans are failed; guards reported
-	reported map[int]bool // by device
+	mu       sync.Mutex      // held while a context's spans are failed; guards the maps
+	seen     map[uint64]bool // the numbers of the contexts whose faults the profiler has met
+	reported map[int]bool    // by device
 	// logs has at most a job for each context. A fault can be met by the poller, which runs no user's code.
 	logs worker.Queue[worker.Func]
 }
 
-// failFaultedContexts asks each context of some spans whether it has faulted, which a span that is
-// never ended would not find out. If so, its spans get result, or if that is nil the fault.
+// failFaultedContexts calls failIfFaulted for one span in each context.
 func (p *Profiler) failFaultedContexts(spans []*spanState, result error) {
 	asked := map[*core.ContextState]bool{}
 	for _, sp := range spans {
-		if !sp.onDevice || sp.captured != nil || !sp.begun.Load() || asked[sp.gpu] {
-			continue
-		}
-		rec, open := sp.inspect(gputime.Survey{})
-		asked[sp.gpu] = open
-		if errors.Is(rec.Err, driver.ErrDeviceFault) {
-			p.failContext(sp.gpu, cmp.Or(result, rec.Err))
+		if !asked[sp.gpu] {
+			asked[sp.gpu] = sp.failIfFaulted(result)
 		}
 	}
+}
+
+// failIfFaulted asks whether sp's context has faulted, which a span that is never ended would not find out. If so, the
+// context's spans get result, or if that is nil the fault. It reports false if sp has no event to ask with.
+func (sp *spanState) failIfFaulted(result error) (asked bool) {
+	if !sp.onDevice || sp.captured != nil || !sp.begun.Load() {
+		return false
+	}
+	rec, open := sp.inspect(gputime.Survey{})
+	if errors.Is(rec.Err, driver.ErrDeviceFault) {
+		sp.p.failContext(sp.gpu, cmp.Or(result, rec.Err))
+	}
+	return open
 }
 
 // unended returns the spans that have not been ended, and so are not being read.
@@ -49,36 +58,54 @@ func unended(spans []*spanState) (found []*spanState) {
 	return found
 }
 
-// failContext follows a fault in c. It fails c's spans, and the host's, which may be timing its
-// work. It never stalls.
+// failContext follows a fault in c. It fails c's spans, and the host's that may be timing its work. It never stalls.
 func (p *Profiler) failContext(c *core.ContextState, err error) {
 	p.faults.mu.Lock()
 	defer p.faults.mu.Unlock()
-	spans := slices.DeleteFunc(p.openSpans(0), func(sp *spanState) bool { return sp.onDevice && sp.gpu != c })
+	spans := p.spansStoppedBy(c)
 
 	var running []spanInFlight
 	for _, run := range p.replays.RunningAtFault(c) {
 		running = append(running, replayInFlight(run))
 	}
-	states, untraced := make([]State, len(spans)), map[uint64]string{}
+	states, untraced, waiting := make([]State, len(spans)), map[uint64]string{}, map[uint64]string{}
 	for i, sp := range spans {
 		states[i] = sp.stateAfterFault()
-		if states[i] == StateRunning {
-			running = append(running, spanInFlight{Record: sp.asStarted(), span: sp, position: sp.measurement.StartPosition()})
-		} else if states[i] == StateUnknown && sp.onDevice && !sp.hasResult.Load() {
-			untraced[sp.streamID] = text.Name(sp.stream)
+		switch {
+		case states[i] == StateRunning:
+			running = append(running, spanInFlight{Record: sp.asStarted(), span: sp, position: sp.position()})
+		case states[i] == StateQueued && sp.begun.Load() && sp.captured == nil:
+			waiting[sp.streamID()] = text.Name(sp.stream)
+		case states[i] == StateUnknown && sp.onDevice && !sp.hasResult.Load():
+			untraced[sp.streamID()] = text.Name(sp.stream)
 		}
 	}
 	replaying := streamsInReplay(running)
 	maps.DeleteFunc(untraced, func(stream uint64, _ string) bool { return replaying[stream] })
+	for _, s := range running {
+		delete(waiting, s.StreamID)
+	}
 	// The log comes before the results, so that a program that has seen one of those can flush it.
 	if device := c.Device.Ordinal; len(running) > 0 || p.breadcrumbs && !p.faults.reported[device] {
-		p.faults.log(device, suspects(running, replaying), slices.Sorted(maps.Values(untraced)), err)
+		p.faults.log(faultReport{device, err, suspects(running, replaying), untraced, waiting})
 	}
 	p.replays.EndAfterFault(c, err)
 	for i, sp := range spans {
 		sp.failAt(states[i], err)
 	}
+}
+
+// spansStoppedBy returns the spans in flight that a fault in c fails. A host span is among them only the first time
+// that the profiler meets this fault, and only if it began before anyone had. p.faults.mu is held.
+func (p *Profiler) spansStoppedBy(c *core.ContextState) []*spanState {
+	news, faultedAt := !p.faults.seen[c.Number], cmp.Or(c.Conn.FaultedAt(), time.Now())
+	p.faults.seen[c.Number] = true
+	return slices.DeleteFunc(p.openSpans(), func(sp *spanState) bool {
+		if sp.onDevice {
+			return sp.gpu != c
+		}
+		return !news || sp.queued.After(faultedAt) || !sp.mayHaveWorkIn(c)
+	})
 }
 
 // stateAfterFault returns how far sp had got, by its breadcrumbs.
@@ -93,8 +120,8 @@ func (sp *spanState) stateAfterFault() State {
 	return State(sp.measurement.BreadcrumbProgress())
 }
 
-// streamsInReplay returns the streams that are known to be running a replay. Only a launch of ours
-// says which stream that is.
+// streamsInReplay returns the streams that are known to be running a replay. Only a launch through a
+// driver.Graph says which stream that is.
 func streamsInReplay(running []spanInFlight) map[uint64]bool {
 	streams := map[uint64]bool{}
 	for _, s := range running {
@@ -128,21 +155,30 @@ func suspects(running []spanInFlight, replaying map[uint64]bool) []Record {
 	return records
 }
 
-// log also names the streams whose spans left no trace, since any of those may be the culprit.
-func (f *faultReporter) log(device int, suspects []Record, untraced []string, err error) {
-	if f.reported == nil {
-		f.reported = map[int]bool{}
-	}
-	f.reported[device] = true
+// A faultReport is one line of the log.
+type faultReport struct {
+	device   int
+	err      error
+	suspects []Record
+	// The culprit may also be on a stream whose spans left no trace, or on one that was held up before its next span. These have their names, by ID.
+	untraced, waiting map[uint64]string
+}
+
+func (f *faultReporter) log(r faultReport) {
+	f.reported[r.device] = true
 	f.logs.Push(func() {
 		names := "none: no span was known to be running"
-		if len(suspects) > 0 {
-			names = describeAll(suspects)
+		if len(r.suspects) > 0 {
+			names = describeAll(r.suspects)
 		}
-		args := []any{"error", text.Value(err), "device", device, "suspects", names}
-		if len(untraced) > 0 {
-			args = append(args, "streams_without_breadcrumbs", listed(len(untraced), func(i int) string { return untraced[i] }))
+		args := []any{"error", text.Value(r.err), "device", r.device, "suspects", names}
+		addStreams := func(key string, streams map[uint64]string) {
+			if names := slices.Sorted(maps.Values(streams)); len(names) > 0 {
+				args = append(args, key, listed(len(names), func(i int) string { return names[i] }))
+			}
 		}
+		addStreams("streams_without_breadcrumbs", r.untraced)
+		addStreams("streams_busy_outside_spans", r.waiting)
 		slog.Error("cuevent: the device faulted", args...)
 	})
 }

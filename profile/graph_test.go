@@ -53,10 +53,10 @@ func TestAReplaysRecordsGetTheStreamAndContextOfItsLaunch(t *testing.T) {
 			if ids[got.ID] = true; got.Name != "layer 1" {
 				continue
 			}
-			want := profile.Record{Name: "layer 1", ID: got.ID, Stream: "captured", StreamID: got.StreamID,
+			want := profile.Record{Name: "layer 1", ID: got.ID, Stream: "launched", StreamID: launch.StreamID,
 				Start: queued.Add(time.Millisecond), Uncertainty: got.Uncertainty, Duration: 2 * time.Millisecond}
 			if len(got.Links) > 0 {
-				want.Stream, want.StreamID, want.Links = "launched", launch.StreamID, []uint64{launch.ID}
+				want.Parent, want.Links = launch.ID, []uint64{launch.ID}
 				want.Queued, want.Ended, want.Start = queued, queued, queued.Add(4*time.Millisecond)
 			}
 			assert.WithinDuration(t, want.Start, got.Start, got.Uncertainty)
@@ -236,13 +236,16 @@ func TestFailAndCloseReachTheSpanThatAReplayIsIn(t *testing.T) {
 		require.NoError(t, g.Launch(s))
 		time.Sleep(500 * time.Millisecond)
 		p.Fail(mine)
-		time.Sleep(2 * time.Second)
+		require.NoError(t, g.Launch(s))
+		time.Sleep(4 * time.Second)
 		require.NoError(t, errors.Join(p.Close(), other.Flush(r.Soon())))
 
 		records := rec.Records()
-		require.Equal(t, []string{"layer 0 unknown", "layer 1 finished", "layer 2 unknown"}, fixture.States(records))
-		assert.Equal(t, []any{mine, records[0].Start}, []any{records[0].Err, records[0].Queued})
-		assert.ErrorIs(t, records[2].Err, driver.ErrClosed)
+		require.Equal(t, []string{"layer 0 unknown", "layer 1 unknown", "layer 2 unknown", "layer 0 finished", "layer 1 unknown"}, fixture.States(records))
+		for _, failed := range records[:3] {
+			assert.Equal(t, []any{mine, failed.Start}, []any{failed.Err, failed.Queued})
+		}
+		assert.ErrorIs(t, records[4].Err, driver.ErrClosed)
 		assert.Equal(t, 3*time.Second, otherRec.Records()[0].Duration)
 	})
 }

@@ -17,6 +17,9 @@ import (
 // so the device may be idle. A span whose work has ended is left out, as its record is on its way.
 // One whose context has failed unnoticed has that Err, and the State of a failed record.
 //
+// If a stream has queued spans and no running one, it is held up by something else. The first of them then has in Duration how long
+// it has waited there with no mark of any span being reached. So the longest Duration says how long anything has been stuck.
+//
 // A span in a graph is listed while a replay is in it, even if that was not sampled.
 func (p *Profiler) InFlight() []Record {
 	if !p.active() {
@@ -27,20 +30,43 @@ func (p *Profiler) InFlight() []Record {
 
 // inFlight is InFlight for several profilers, at one moment.
 func inFlight(profilers ...*Profiler) []Record {
-	var records []Record
+	var found []spanInFlight
 	for _, p := range profilers {
-		for _, s := range p.findInFlight(0) {
-			records = append(records, s.Record)
-		}
+		found = append(found, p.findInFlight()...)
 	}
 	now := time.Now()
-	for i := range records {
-		if rec := &records[i]; rec.State == StateRunning && rec.Err == nil {
-			rec.Duration = max(now.Sub(rec.Start), 0)
+	for _, head := range heldUpHeads(found) {
+		head.Duration = max(now.Sub(later(head.Queued, head.span.streamState.LastMoved())), 0)
+	}
+	var records []Record
+	for _, s := range found {
+		if s.State == StateRunning && s.Err == nil {
+			s.Duration = max(now.Sub(s.Start), 0)
 		}
+		records = append(records, s.Record)
 	}
 	slices.SortFunc(records, byAge)
 	return records
+}
+
+// heldUpHeads returns, by stream, the first queued span of each one on which no span is running.
+func heldUpHeads(spans []spanInFlight) map[uint64]*spanInFlight {
+	heads := map[uint64]*spanInFlight{}
+	for i := range spans {
+		s := &spans[i]
+		if s.State != StateQueued || s.Err != nil || s.span.gpu == nil || s.span.captured != nil {
+			continue
+		}
+		if other := heads[s.StreamID]; other == nil || s.position < other.position {
+			heads[s.StreamID] = s
+		}
+	}
+	for i := range spans {
+		if spans[i].State == StateRunning {
+			delete(heads, spans[i].StreamID)
+		}
+	}
+	return heads
 }
 
 func byAge(a, b Record) int { return cmp.Or(a.Queued.Compare(b.Queued), cmp.Compare(a.ID, b.ID)) }
@@ -54,7 +80,7 @@ type spanInFlight struct {
 	position uint64 // of its first mark, in its stream or its graph
 	capture  uint64 // the ID of its graph
 	branch   uint64 // in a graph, the stream that it was captured on
-	launched bool   // it is in a replay of Profiler.Launch, so Stream is the one that runs it
+	launched bool   // it is in a replay that a driver.Graph launched, so Stream is the one that runs it
 }
 
 func replayInFlight(run replay.Run) spanInFlight {
@@ -64,16 +90,17 @@ func replayInFlight(run replay.Run) spanInFlight {
 	}
 }
 
-// findInFlight returns the spans in flight that are at least so old, and all those in replays. They have no Duration.
-func (p *Profiler) findInFlight(minAge time.Duration) (found []spanInFlight) {
+// findInFlight returns the spans in flight, and those that replays are in. They have no Duration.
+func (p *Profiler) findInFlight() (found []spanInFlight) {
+	p.replays.Read()
 	for _, run := range p.replays.Running() {
 		found = append(found, replayInFlight(run))
 	}
 	survey := gputime.Survey{}
-	for _, sp := range p.openSpans(minAge) {
+	for _, sp := range p.openSpans() {
 		rec, open := sp.inspect(survey)
 		if open && !sp.hasResult.Load() && (rec.State != StateFinished || rec.Err != nil) {
-			found = append(found, spanInFlight{Record: rec, span: sp})
+			found = append(found, spanInFlight{Record: rec, span: sp, position: sp.position()})
 		}
 	}
 	return found

@@ -12,7 +12,7 @@ import (
 )
 
 // Launch is [driver.Graph.Launch] inside a span, which it has ended when it returns. The
-// records of that replay get its stream and ctx, and a link to it. The span is never nil, and
+// records of that replay get its ctx and a link to it, and are its children. The span is never nil, and
 // the error is the launch's: the graph is launched even if p is nil or drops the span.
 //
 // attrs go only on the launch's own record. The host delay of a span in the graph is the part
@@ -26,11 +26,7 @@ func (p *Profiler) Launch(ctx context.Context, s *driver.Stream, g *driver.Graph
 	const op = "Profiler.Launch"
 	stream := (*core.Stream)(s)
 	span := p.start(ctx, stream, launchSpan, name, attrs, nil)
-	var announce func(core.Launch) func()
-	if p.active() && p.inGraphs {
-		announce = func(l core.Launch) func() { return p.announce(ctx, stream, span, l) }
-	}
-	err := (*core.Graph)(g).Launch(op, stream, announce)
+	err := (*core.Graph)(g).Launch(op, stream, func() any { return newLaunch(ctx, span) })
 	if err != nil && span.state != nil {
 		span.state.failOnDevice(err)
 	}
@@ -40,12 +36,23 @@ func (p *Profiler) Launch(ctx context.Context, s *driver.Stream, g *driver.Graph
 
 // A launch is what a Profiler.Launch passes on to the records of its replay.
 type launch struct {
-	replay.Launch
-	ctx      context.Context
-	span     *spanState // nil if it was dropped
-	stream   string
-	streamID uint64
-	links    []uint64
+	ctx     context.Context
+	span    *spanState // nil if it was dropped
+	queued  time.Time
+	sampled bool
+	parent  uint64 // of the spans that have none in the graph
+	links   []uint64
+}
+
+// newLaunch returns nil if the span's profiler is nil or closed, which makes it an ordinary Graph.Launch.
+func newLaunch(ctx context.Context, span *Span) replay.LaunchOwner {
+	if sp := span.state; sp != nil {
+		return &launch{ctx: ctx, span: sp, queued: sp.queued, sampled: true, parent: sp.id, links: []uint64{sp.id}}
+	}
+	if l := span.refusal.lineage; l != nil {
+		return &launch{ctx: ctx, queued: time.Now(), sampled: l.sampling != dropAll, parent: l.id}
+	}
+	return nil
 }
 
 // launchOf returns the launch of a run, or nil if that was not made by Profiler.Launch.
@@ -53,21 +60,15 @@ func launchOf(run replay.Run) *launch {
 	if run.Launch == nil {
 		return nil
 	}
-	return run.Launch.Owner.(*launch)
+	l, _ := run.Launch.Owner.(*launch)
+	return l
 }
 
-// announce tells a graph of the launch that is about to be made.
-func (p *Profiler) announce(ctx context.Context, s *core.Stream, span *Span, made core.Launch) (withdraw func()) {
-	l := &launch{ctx: ctx, span: span.state}
-	l.Launch = replay.Launch{Launch: made, Owner: l, Unsampled: span == &p.unsampled}
-	_, l.stream, l.streamID = s.Identity()
-	if l.span != nil {
-		l.Queued, l.links = l.span.queued, []uint64{l.span.id}
-	} else {
-		l.Queued = time.Now()
-	}
-	return p.replays.Announce(s.ContextState(), &l.Launch)
-}
+// Queued implements replay.LaunchOwner.
+func (l *launch) Queued() time.Time { return l.queued }
+
+// Sampled implements replay.LaunchOwner.
+func (l *launch) Sampled() bool { return l.sampled }
 
 // Timing implements replay.LaunchOwner.
 func (l *launch) Timing() (gputime.Progress, gputime.Reading) {

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/internal/testutil/fixture"
 	"github.com/cuevent/cuevent/profile"
 )
@@ -67,5 +68,27 @@ func TestNextOfASpanThatIsOverOrWasDropped(t *testing.T) {
 		}
 		assert.NoError(t, resultOf(r, first), "it is ended although the next is refused")
 		assert.Equal(t, []profile.Losses{{Unsampled: 3}, {OverLimit: 2}}, []profile.Losses{unsampled.Losses(), full.Losses()})
+	})
+}
+
+func TestAChainThatMeetsTheLimitRecoversWithItsNextStep(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *fixture.Fixture) {
+		p, rec := r.Profiler(profile.MaxInFlight(2))
+		parent := p.StartHost(t.Context(), "parent")
+		parent.End()
+		ctx, s := profile.NewContext(t.Context(), parent), r.Stream(driver.Name("compute"))
+		for stream, start := range map[string]func() *profile.Span{
+			"":        func() *profile.Span { return p.StartHost(ctx, "before") },
+			"compute": func() *profile.Span { return p.Start(ctx, s, "before") },
+		} {
+			span, filler := start(), p.StartHost(ctx, "filler")
+			span = span.Next("refused")
+			require.ErrorIs(t, resultOf(r, span), profile.ErrDropped)
+			filler.End()
+			got := endedRecord(r, span.Next("after"))
+			require.NoError(t, p.Flush(r.Soon()))
+			assert.Equal(t, []any{stream, rec.Records()[0].ID}, []any{got.Stream, got.Parent})
+		}
+		assert.Equal(t, profile.Losses{OverLimit: 2}, p.Losses())
 	})
 }

@@ -186,7 +186,7 @@ func TestLimitsDropSpansAndCountThem(t *testing.T) {
 	for _, record := range rec.Records() {
 		names = append(names, record.Name)
 	}
-	assert.Equal(t, []string{"b", profile.OtherName, "b", "a"}, names)
+	assert.Equal(t, []string{"b", "d", "b", "a"}, names)
 	assert.Equal(t, profile.Losses{OverLimit: 1, Renamed: 1}, p.Losses())
 	assert.Contains(t, tableOf(t, rec), "too many were in flight: 1")
 }

@@ -14,7 +14,8 @@ type Record struct {
 	// OverMaxNames says that Name first came after the profiler had reached [MaxNames]. A sink that
 	// keeps a table by name stays within that limit by counting such a record under [OtherName].
 	OverMaxNames bool
-	Attrs        []slog.Attr
+	// Attrs have the values that they had when they were given: see [Span.SetAttrs].
+	Attrs []slog.Attr
 
 	// ID is that of no other record in the process. Links has the IDs of related spans: for a span
 	// in a graph, first the one of [Profiler.Launch], and then those given to [Span.Link].
@@ -45,7 +46,7 @@ type Record struct {
 	Uncertainty time.Duration
 	// Duration is the device time between the span's own two marks, or the
 	// host time of a host span. In a graph it is in steps of the device's timer,
-	// which are 32 ns on an H100 and may be coarser on older GPUs.
+	// which are 32 ns on an H100 and may be coarser on older GPUs. [Profiler.InFlight] says what it is for a span in flight.
 	Duration time.Duration
 
 	// Stack holds the program counters of the code that started the span, as
@@ -54,7 +55,7 @@ type Record struct {
 	Stack []uintptr
 
 	// Err is why the span has no time. If it is not nil, Start equals Queued and
-	// Duration is zero, which must not be counted as a measurement.
+	// Duration is zero, which is no measurement. After [Span.Fail], Ended is when that was called.
 	Err error
 	// State is how far the work had got. For a failed span that is [StateUnknown], unless
 	// [Breadcrumbs] or the stamps of a graph show it after a fault.

@@ -20,9 +20,8 @@ const maxRecorderNames = 2048
 // Its table and trace also show the spans in flight of the profilers that feed it. Each
 // is of one moment, however many records arrive while it is written.
 //
-// Statistics are kept for the first 2048 names. Later names are counted under
-// [OtherName]. Attributes and errors are formatted only when they are written,
-// so their values must not change after the span starts.
+// Statistics are kept for the first 2048 names. Later names, and records that are
+// [Record.OverMaxNames], are counted under [OtherName]. The records themselves keep their names.
 //
 // All methods may be called at any time from any goroutine, and a slow writer
 // does not delay Handle. The zero value keeps statistics but no records. A nil
@@ -41,7 +40,7 @@ type Recorder struct {
 // NewRecorder returns a Recorder that keeps the last limit records, taking
 // memory as they arrive. If limit is zero or negative it keeps statistics only.
 //
-// It keeps fewer if their names, attributes, links and stacks would take more than 64 MiB, or
+// It keeps fewer if their names, attributes, links, errors and stacks would take more than 64 MiB, or
 // for a limit over 65,536 a KiB each, up to 1 GiB.
 func NewRecorder(limit int) *Recorder {
 	return &Recorder{ring: recordRing{limit: limit}}
@@ -49,19 +48,24 @@ func NewRecorder(limit int) *Recorder {
 
 // Handle adds rec, replacing the oldest record if the limit is reached. From
 // then on it allocates only for a new name, or for the first of a name's
-// durations between two powers of two.
+// durations between two powers of two. A record that no profiler made has its
+// attributes and its error kept as they are now: see [Span.SetAttrs].
 func (r *Recorder) Handle(_ context.Context, rec Record) {
 	if r == nil {
 		return
 	}
-	wasCut := rec.truncate()
+	wasCut := rec.freeze()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if wasCut {
 		r.lost[truncated].Add(1)
 	}
 	r.handled++
-	r.findOrAddSeries(seriesKey{rec.Name, rec.Device < 0}).add(&rec)
+	key := seriesKey{rec.Name, rec.Device < 0}
+	if rec.OverMaxNames {
+		key.name = OtherName
+	}
+	r.findOrAddSeries(key).add(&rec)
 	r.ring.add(&rec)
 }
 
@@ -97,10 +101,12 @@ func (r *Recorder) Records() []Record {
 }
 
 // Slowest returns the n longest spans of a name among the records kept, longest first, or if name
-// is "" of any name. Failed spans have no length, and are left out.
+// is "" of any name. [OtherName] gives those that are counted under it. Failed spans have no length, and are left out.
 func (r *Recorder) Slowest(name string, n int) []Record {
 	name = text.Shorten(name, text.MaxName)
-	records := slices.DeleteFunc(r.Records(), func(rec Record) bool { return rec.Err != nil || name != "" && rec.Name != name })
+	records := slices.DeleteFunc(r.Records(), func(rec Record) bool {
+		return rec.Err != nil || name != "" && rec.Name != name && (name != OtherName || !rec.OverMaxNames)
+	})
 	slices.SortFunc(records, func(a, b Record) int { return cmp.Or(cmp.Compare(b.Duration, a.Duration), byAge(a, b)) })
 	return append([]Record(nil), records[:min(max(n, 0), len(records))]...)
 }

@@ -14,20 +14,33 @@ import (
 // nothing else.
 type sinkQueue struct {
 	p       *Profiler
+	index   int // in p.queues
 	sink    Sink
 	flushed func() // from an Observer, or nil
 	queue   worker.Queue[delivery]
-	bytes   atomic.Int64 // of the attributes and links in the queue
-	logged  bool         // a panic; belongs to the queue's goroutine
+	logged  bool // a panic; belongs to the queue's goroutine
+
+	// A graph can give far more records than anything else, so its records have a share of their own, and crowd out no others.
+	spanBytes, replayBytes, replays atomic.Int64
 }
 
-func newSinkQueue(p *Profiler, sink Sink) *sinkQueue {
-	q := &sinkQueue{p: p, sink: sink}
+func newSinkQueue(p *Profiler, index int, sink Sink) *sinkQueue {
+	q := &sinkQueue{p: p, index: index, sink: sink}
 	q.queue.Limit = max(leastBacklog, p.maxInFlight)
 	if p.inGraphs {
-		q.queue.Limit = max(q.queue.Limit, replay.RingSize) // one read can give that many
+		q.queue.Limit = max(q.queue.Limit, q.queue.Limit+replay.RingSize) // one read can give that many; the sum may overflow
 	}
 	return q
+}
+
+// sharedBytes are those of a span in a graph, which all its records point to. They count once in each queue that has any of those.
+type sharedBytes struct {
+	bytes   int
+	records []atomic.Int32 // by queue
+}
+
+func (s *sharedBytes) init(p *Profiler, bytes int) {
+	s.bytes, s.records = bytes, make([]atomic.Int32, len(p.queues))
 }
 
 // A finished is a span, or one replay of a span, that has its result.
@@ -36,13 +49,12 @@ type finished interface {
 	result() (context.Context, Record)
 }
 
-// send gives r, which alone holds so many bytes of attributes and links, to the sinks' queues. It does not block.
-// A call of wakeSinks must follow.
-func (p *Profiler) send(r finished, bytes int) {
-	for _, q := range p.queues {
-		queued := q.addBytes(bytes) && q.queue.Hold(delivery{q, r, bytes})
+// send gives d to each sink's queue. It does not block. A call of wakeSinks must follow.
+func (p *Profiler) send(d delivery) {
+	for _, d.to = range p.queues {
+		queued := d.count(+1) && d.to.queue.Hold(d)
 		if !queued {
-			q.addBytes(-bytes)
+			d.count(-1)
 			p.lose(undelivered, 1)
 		}
 	}
@@ -53,11 +65,6 @@ func (p *Profiler) wakeSinks() {
 	for _, q := range p.queues {
 		q.queue.Start()
 	}
-}
-
-// addBytes changes the count of bytes in the queue, and reports whether they fit.
-func (q *sinkQueue) addBytes(bytes int) (fit bool) {
-	return bytes == 0 || q.bytes.Add(int64(bytes)) <= int64(roomFor(q.p.maxInFlight))
 }
 
 // flush waits for the records so far, and reports false if cancel is closed first.
@@ -73,15 +80,29 @@ func (q *sinkQueue) flush(cancel <-chan struct{}) bool {
 
 // A delivery is one call of a sink.
 type delivery struct {
-	to    *sinkQueue
-	span  finished // nil for the call of flushed
-	bytes int
+	to     *sinkQueue
+	span   finished     // nil for the call of flushed
+	bytes  int          // that it alone holds
+	shared *sharedBytes // nil unless it is of a replay
+}
+
+// count adds d to the counts of its queue, or with -1 takes it away. It reports whether those are within their limits.
+func (d delivery) count(change int32) (fits bool) {
+	q, bytes, used := d.to, d.bytes, &d.to.spanBytes
+	fits = true
+	if d.shared != nil {
+		used, fits = &q.replayBytes, q.replays.Add(int64(change)) <= replay.RingSize
+		if after := d.shared.records[q.index].Add(change); after == 0 || after-change == 0 {
+			bytes += d.shared.bytes
+		}
+	}
+	return (bytes == 0 || used.Add(int64(change)*int64(bytes)) <= int64(roomFor(q.p.maxInFlight))) && fits
 }
 
 func (d delivery) Run() {
 	q, returned := d.to, false
 	defer func() {
-		q.addBytes(-d.bytes)
+		d.count(-1)
 		if returned {
 			return
 		}

@@ -11,10 +11,11 @@ const (
 	maxAttrBytes = 16 << 10
 	maxLinks     = 1024
 
-	attrOverhead = 40 // the size of a slog.Attr
+	attrOverhead = 40                            // the size of a slog.Attr
+	mostAttrs    = maxAttrBytes/attrOverhead + 1 // one more than can fit, which is enough to show that there were too many
 )
 
-// roomFor returns how many bytes of names, attributes, links and stacks a Recorder or a sink's queue
+// roomFor returns how many bytes of names, attributes, links, errors and stacks a Recorder or a sink's queue
 // may hold, given its limit on records.
 func roomFor(records int) int {
 	const least, perRecord, most = 64 << 20, 1 << 10, 1 << 30
@@ -24,16 +25,18 @@ func roomFor(records int) int {
 // bytes returns the size of what rec points to. It leaves out the stream's name, which all the records of a stream
 // share.
 func (rec *Record) bytes() int {
-	return len(rec.Name) + attrBytes(rec.Attrs, maxAttrBytes) + 8*(len(rec.Links)+len(rec.Stack))
+	return len(rec.Name) + attrBytes(rec.Attrs, maxAttrBytes) + errBytes(rec.Err) + 8*(len(rec.Links)+len(rec.Stack))
 }
 
-// truncate cuts rec down to the limits, and reports whether it had to. A profiler's records are within them
-// already, but a user can give a Recorder any record.
-func (rec *Record) truncate() (cut bool) {
+// freeze freezes the values of rec and cuts it down to the limits, and reports whether it left anything out. A profiler's
+// records need neither, but a user can give a Recorder any record.
+func (rec *Record) freeze() (cut bool) {
 	cut = max(len(rec.Name), len(rec.Stream)) > text.MaxName
 	rec.Name, rec.Stream = text.Shorten(rec.Name, text.MaxName), text.Shorten(rec.Stream, text.MaxName)
-	if !attrsFit(rec.Attrs) {
-		rec.Attrs, cut = cutAttrs(rec.Attrs), true
+	rec.Err = frozenErr(rec.Err)
+	if !attrsFit(rec.Attrs) || !areFrozen(rec.Attrs) {
+		attrs, attrsCut := frozenAttrs(rec.Attrs)
+		rec.Attrs, cut = attrs, cut || attrsCut
 	}
 	if len(rec.Links) > maxLinks {
 		rec.Links, cut = append([]uint64(nil), rec.Links[:maxLinks]...), true
@@ -43,8 +46,7 @@ func (rec *Record) truncate() (cut bool) {
 
 func attrsFit(attrs []slog.Attr) bool { return attrBytes(attrs, maxAttrBytes) <= maxAttrBytes }
 
-// attrBytes returns the size of attrs, but stops counting once it is past most. It must not run a user's code, so
-// it does not resolve or format a value from slog.Any, and counts one only if it is a []byte.
+// attrBytes returns the size of frozen attributes, but stops counting once it is past most.
 func attrBytes(attrs []slog.Attr, most int) (n int) {
 	for i := 0; i < len(attrs) && n <= most; i++ {
 		n += attrOverhead + len(attrs[i].Key)
@@ -64,7 +66,7 @@ func attrBytes(attrs []slog.Attr, most int) (n int) {
 // attrsMissing stands for the attributes that there was no room for.
 var attrsMissing = slog.String("(truncated)", "too many attributes")
 
-// cutAttrs returns a copy of attrs that fits: long keys and values are shortened, and if that is
+// cutAttrs returns a copy of frozen attributes that fits: long keys and values are shortened, and if that is
 // not enough the last attributes are left out.
 func cutAttrs(attrs []slog.Attr) []slog.Attr {
 	room := maxAttrBytes - attrBytes([]slog.Attr{attrsMissing}, maxAttrBytes)

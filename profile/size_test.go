@@ -2,12 +2,14 @@ package profile_test
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -220,4 +222,54 @@ func TestASlowSinksQueueHolds64MiBAndGetsItsRoomBack(t *testing.T) {
 			assert.Equal(t, profile.Losses{Undelivered: uint64(round * over)}, p.Losses())
 		}
 	})
+}
+
+func TestTheTextsOfValuesAndErrorsCountTowardsARecordersBytes(t *testing.T) {
+	long := strings.Repeat("x", 16<<10-50)
+	for _, large := range []profile.Record{{Attrs: []slog.Attr{slog.Any("k", []string{long})}}, {Err: errors.Join(errors.New(long))}} {
+		assert.InDelta(t, 4100, len(recorderOf(10_000, slices.Repeat([]profile.Record{large}, 4200)...).Records()), 10)
+	}
+}
+
+func TestReplaysFillOnlyTheirOwnRoomInASinksQueue(t *testing.T) {
+	const spans, launches = 100, 90
+	for name, test := range map[string]struct {
+		annotate func(p *profile.Profiler, span *profile.Span)
+		lost     int
+	}{
+		"attributes, which all replays share": {func(_ *profile.Profiler, span *profile.Span) { span.SetAttrs(attrOfSize(16 << 10)) }, 0},
+		"links, of which each has a copy": {func(p *profile.Profiler, span *profile.Span) {
+			for range 1023 {
+				other := p.StartHost(context.Background(), "other")
+				other.End()
+				span.Link(other)
+			}
+		}, spans*launches - (64<<20-spans*(8*1023+1))/(8<<10)},
+	} {
+		inBubble(t, func(t *testing.T, r *fixture.Fixture) {
+			stuck, handled := make(chan struct{}), map[string]int{}
+			p := fixture.Keep(profile.New(profile.InGraphs(), profile.To(sinkFunc(func(_ context.Context, rec profile.Record) {
+				<-stuck
+				handled[rec.Name]++
+			}))), nil)(r)
+			s, other := r.Stream(), profile.New()
+			g := r.Graph(s, func() {
+				for range spans {
+					span := p.Start(t.Context(), s, "k")
+					test.annotate(other, span)
+					span.End()
+				}
+			})
+			for range launches {
+				_, err := p.Launch(t.Context(), s, g, "launch")
+				require.NoError(t, err)
+			}
+			time.Sleep(time.Second)
+			p.StartHost(t.Context(), "request", attrOfSize(16<<10)).End()
+			close(stuck)
+			require.NoError(t, p.Flush(r.Soon()))
+			assert.Equal(t, map[string]int{"k": spans*launches - test.lost, "launch": launches, "request": 1}, handled, name)
+			assert.EqualValues(t, test.lost, p.Losses().Undelivered, name)
+		})
+	}
 }

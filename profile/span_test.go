@@ -160,7 +160,7 @@ func TestADroppedSpanIsFoundEvenIfItsContextAndAttributesPointToIt(t *testing.T)
 	fixture.CollectUntil(t, func() bool { return len(sink) > 0 })
 	got := <-sink
 	assert.ErrorContains(t, got.Err, "dropped without End")
-	assert.Equal(t, []slog.Attr{slog.Int("n", 1)}, got.Attrs)
+	assert.Len(t, got.Attrs, 3)
 
 	for _, finish := range []func(*request){func(r *request) { r.span.End() }, func(*request) { p.Fail(assert.AnError) }} {
 		r := startRequest(p)
@@ -224,4 +224,25 @@ func TestNoTwoStreamsShareAnID(t *testing.T) {
 		require.NoError(t, errors.Join(borrowed.Close(), s.Close(), c.Close()))
 	}
 	assert.Len(t, seen, 10)
+}
+
+func TestSetNameNamesAStreamForAllItsWrappersAndLaterSpans(t *testing.T) {
+	r := fixture.Sim(t)
+	p, _ := r.Profiler()
+	owned := r.Stream()
+	borrowed := fixture.Keep(r.Context.BorrowStream(owned.Raw()))(r)
+	for _, wrappers := range [][2]*driver.Stream{{borrowed, owned}, {r.Context.DefaultStream(), r.Context.DefaultStream()}} {
+		named, other := wrappers[0], wrappers[1]
+		earlier := spanOf(r, p, other, 0)
+		named.SetName("theirs")
+		unnamed := endedRecord(r, earlier).Stream
+		assert.Regexp(t, "^(stream 0x|default stream)", unnamed)
+		assert.Equal(t, "theirs", endedRecord(r, spanOf(r, p, other, 0)).Stream)
+		assert.Contains(t, other.String(), `"theirs"`)
+		named.SetName("")
+		assert.Equal(t, unnamed, endedRecord(r, spanOf(r, p, other, 0)).Stream)
+	}
+	require.NoError(t, borrowed.Close())
+	borrowed.SetName("closed")
+	assert.NotContains(t, owned.String(), "closed")
 }

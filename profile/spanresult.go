@@ -94,7 +94,9 @@ func (sp *spanState) setResult(r gputime.Reading, state State, err error) (first
 	if sp.hasResult.Swap(true) {
 		return false
 	}
-	sp.values.takeFromGuard()
+	if failure := sp.values.finish(); failure != nil {
+		err = *failure
+	}
 	switch beforeEnd := sp.endedAfter.CompareAndSwap(notEnded, neverEnded); {
 	case beforeEnd:
 		sp.task.end()
@@ -107,11 +109,10 @@ func (sp *spanState) setResult(r gputime.Reading, state State, err error) (first
 
 // result implements finished, once the result has been set.
 func (sp *spanState) result() (context.Context, Record) {
-	values, links := sp.values.peek()
-	rec := sp.recordWith(values, links)
+	rec := sp.asStarted()
 	rec.Start, rec.Uncertainty, rec.Duration = sp.queued.Add(sp.waited), sp.uncertainty, sp.duration
 	rec.State, rec.Err = State(sp.state), sp.err
-	return values.ctx, rec
+	return sp.values.context(), rec
 }
 
 // publish queues spans of one profiler, which have their results, for the sinks, and takes them out of
@@ -149,8 +150,12 @@ func (sp *spanState) sendResult() {
 		_, rec := sp.result()
 		sp.task.log(rec)
 	}
-	values, links := sp.values.peek()
-	sp.p.send(sp, attrBytes(values.attrs, maxAttrBytes)+8*len(links))
+	attrs, links := sp.values.annotations()
+	bytes := attrBytes(attrs, maxAttrBytes) + 8*len(links) + errBytes(sp.err)
+	if sp.overMaxNames { // any other name is the profiler's
+		bytes += len(sp.name)
+	}
+	sp.p.send(delivery{span: sp, bytes: bytes})
 }
 
 // release gives back the events and the references of spans that have been published, and have no call in flight.

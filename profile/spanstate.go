@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"math"
 	"sync/atomic"
 	"time"
 
@@ -28,21 +29,26 @@ import (
 // Much of a span's cost is in allocating this. So it holds no Record, which is made when needed.
 type spanState struct {
 	p        *Profiler
-	values   guardedValues
+	values   spanValues
 	gpu      *core.ContextState // its CUDA context, to which it has a reference; nil for a host span, or if its stream was closed
 	captured *capturedSpan      // in place of measurement, if its stream was capturing
 	task     *tracerTask        // if Go's execution tracer was on
 
 	// These are fixed once it is in flight.
 	name, stream string
-	id, streamID uint64
+	id           uint64
+	streamState  *core.StreamState // nil for a host span, or if its stream was nil or zero
+	parent       *lineage
 	queued       time.Time
 	stack        []uintptr
 	ordinal      int16 // of its GPU
 	onDevice     bool
+	overMaxNames bool
 
-	state                         int8  // of the result, as are the times and err
-	index                         int32 // in p.open; guarded by p.mu
+	older, newer *spanState              // in p.open; guarded by p.mu
+	handedDown   atomic.Pointer[lineage] // nil until it is needed
+
+	state                         int8 // of the result, as are the times and err
 	waited, uncertainty, duration time.Duration
 	err                           error
 
@@ -71,7 +77,7 @@ const startOp = "Profiler.Start"
 func (sp *spanState) begin(s *core.Stream, before *Span, err error) *Span {
 	defer sp.exit()
 	span := &Span{state: sp, stream: s}
-	sharesMark := before != nil && before.end(sp)
+	sharesMark := before.end(sp)
 	switch {
 	case sp.onDevice && sp.gpu == nil: // whatever else has happened, there is no context to fail with it
 		err = s.Unusable(startOp)
@@ -129,6 +135,21 @@ func (sp *spanState) end(next *spanState, s *core.Stream) (sharesMark bool) {
 	return next != nil && next.beginAtEndOf(sp)
 }
 
+// endWithError is Span.Fail.
+func (sp *spanState) endWithError(err error) {
+	if first := sp.endedAfter.CompareAndSwap(notEnded, ending); !first {
+		return
+	}
+	sp.task.end()
+	sp.setEnded(time.Since(sp.queued))
+	sp.values.mu.Lock()
+	sp.values.failure = &err
+	sp.values.mu.Unlock()
+	// The cause is often a fault. If sp left flight before that was noticed, the log would lack its likeliest suspect.
+	sp.failIfFaulted(nil)
+	sp.fail(err)
+}
+
 func (sp *spanState) endOnHost(next *spanState) {
 	lasted := time.Since(sp.queued)
 	if next != nil { // the two meet with no gap
@@ -167,6 +188,14 @@ func (sp *spanState) beginAtEndOf(before *spanState) bool {
 	return sp.measurement.BeginAtEndOf(&before.measurement) == nil
 }
 
+// kindOfNext returns the kind of span that Span.Next starts after sp.
+func (sp *spanState) kindOfNext() spanKind {
+	if sp.onDevice {
+		return deviceSpan
+	}
+	return hostSpan
+}
+
 // setEnded fixes the Ended of a span that is ending, and does nothing to any other.
 func (sp *spanState) setEnded(after time.Duration) {
 	sp.endedAfter.CompareAndSwap(ending, int64(max(after, 0))+1)
@@ -183,12 +212,28 @@ func (sp *spanState) endedAt() time.Time {
 	return time.Time{}
 }
 
-// asStarted returns a queued record, from the fields that a result does not change.
-func (sp *spanState) asStarted() Record { return sp.recordWith(sp.values.peek()) }
+// streamID returns the ID of its stream, or 0.
+func (sp *spanState) streamID() (id uint64) {
+	if sp.streamState != nil {
+		_, id = sp.streamState.Identity()
+	}
+	return id
+}
 
-func (sp *spanState) recordWith(values spanValues, links []uint64) Record {
+// position returns the place of its first mark in its stream. Until it has one, it comes after all that have.
+func (sp *spanState) position() uint64 {
+	if !sp.begun.Load() {
+		return math.MaxUint64
+	}
+	return sp.measurement.StartPosition()
+}
+
+// asStarted returns a queued record, from the fields that a result does not change.
+func (sp *spanState) asStarted() Record {
+	attrs, links := sp.values.annotations()
 	return Record{
-		Name: sp.name, Attrs: values.attrs, ID: sp.id, Links: links, Device: int(sp.ordinal), Stream: sp.stream, StreamID: sp.streamID,
+		Name: sp.name, OverMaxNames: sp.overMaxNames, Attrs: attrs, ID: sp.id, Links: links, Parent: sp.parent.id,
+		Device: int(sp.ordinal), Stream: sp.stream, StreamID: sp.streamID(),
 		Queued: sp.queued, Ended: sp.endedAt(), Start: sp.queued, Stack: sp.stack, State: StateQueued,
 	}
 }

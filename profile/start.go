@@ -17,7 +17,8 @@ import (
 // may nest and overlap. It never returns nil: any error, such as that of a closed
 // stream, or without [InGraphs] a capturing one, is the span's result.
 //
-// ctx supplies values to the sinks. Its end does not affect the span.
+// ctx supplies values to the sinks, and the span's parent if it is from [NewContext]. Its end does not affect the span.
+// The attributes keep the values that they have now: see [Span.SetAttrs].
 func (p *Profiler) Start(ctx context.Context, s *driver.Stream, name string, attrs ...slog.Attr) *Span {
 	return p.start(ctx, (*core.Stream)(s), deviceSpan, name, attrs, nil)
 }
@@ -39,6 +40,11 @@ const (
 // sample decides at random whether to keep a span.
 func (p *Profiler) sample() bool { return p.sampleRate == 1 || rand.Float64() < p.sampleRate }
 
+// keeps decides whether to keep a span that has this parent.
+func (p *Profiler) keeps(parent *lineage) bool {
+	return parent.sampling == keepAll || parent.sampling == sampleEach && p.sample()
+}
+
 // start puts a new span in flight, and makes its first mark. It ends before, unless that is nil.
 // It must be called straight from the method that the user called, since it counts frames to find the caller.
 func (p *Profiler) start(ctx context.Context, s *core.Stream, kind spanKind, name string, attrs []slog.Attr, before *Span) *Span {
@@ -51,13 +57,14 @@ func (p *Profiler) start(ctx context.Context, s *core.Stream, kind spanKind, nam
 		captured, err = s.InCapture()
 	}
 	// A span in a graph is sampled at each replay, and one from Next is kept because the one before it was.
-	if keep := captured || before != nil || p.sample(); !keep {
+	parent := lineageOf(ctx)
+	if keep := captured || before != nil || p.keeps(parent); !keep {
 		p.lose(unsampled, 1)
 		return &p.unsampled
 	}
 
 	sp := p.newSpanState(ctx, s, name, attrs)
-	sp.onDevice = kind != hostSpan
+	sp.onDevice, sp.parent = kind != hostSpan, parent
 	if captured {
 		sp.captured = &capturedSpan{p: p}
 	}
@@ -72,63 +79,83 @@ func (p *Profiler) start(ctx context.Context, s *core.Stream, kind spanKind, nam
 		defer s.Exit()
 		sp.gpu = s.ContextState()
 		sp.gpu.AddRef(core.OpenRef)
+		if !captured {
+			parent.noteWorkIn(sp.gpu)
+		}
 	}
-	if refused := p.admit(sp); refused != nil {
+	if closed, full := p.admit(sp); closed || full {
 		if sp.gpu != nil {
 			_ = sp.gpu.DropRef(core.OpenRef, core.Later)
 		}
 		sp.task.end()
 		before.End()
-		p.reader.HurryIfCrowded()
-		return refused
+		if closed {
+			return &spanOfClosedProfiler
+		}
+		return p.refuseOverLimit(ctx, s, sp)
 	}
 	p.startWatchdogs()
 	return sp.begin(s, before, err)
 }
 
-// newSpanState returns a span with its name and attributes, each cut to its limit.
+// refuseOverLimit returns the span to hand out in place of sp, for which there is no room.
+func (p *Profiler) refuseOverLimit(ctx context.Context, s *core.Stream, sp *spanState) *Span {
+	p.lose(overLimit, 1)
+	p.reader.HurryIfCrowded()
+	r := &refusal{err: errOverLimit, countedBy: p, as: overLimit, lineage: sp.parent.below(), ctx: ctx, kind: sp.kindOfNext()}
+	if sp.captured == nil {
+		r.lineage.sampling = keepAll
+	}
+	return &Span{stream: s, refusal: r}
+}
+
+// newSpanState returns a span with its name and frozen attributes, each cut to its limit.
 func (p *Profiler) newSpanState(ctx context.Context, s *core.Stream, name string, attrs []slog.Attr) *spanState {
 	device, stream, streamID := s.Identity()
-	sp := &spanState{p: p, name: name, id: lastRecordID.Add(1), ordinal: int16(device), stream: stream, streamID: streamID}
-	sp.values.own.ctx = ctx
-	if attrsFit(attrs) {
-		sp.values.own.attrs = append([]slog.Attr(nil), attrs...)
-	} else {
-		sp.values.own.attrs, sp.values.cut = cutAttrs(attrs), true
+	sp := &spanState{p: p, name: name, id: lastRecordID.Add(1), ordinal: int16(device), stream: stream}
+	if streamID != 0 {
+		sp.streamState = s.State()
 	}
+	sp.values.ctx = ctx
+	sp.values.attrs, sp.values.cut = frozenAttrs(attrs)
 	if len(name) > text.MaxName {
 		sp.name, sp.values.cut = text.Shorten(name, text.MaxName), true
 	}
 	return sp
 }
 
-// admit puts sp in flight, or returns the span to hand out in its place.
-func (p *Profiler) admit(sp *spanState) (refused *Span) {
+// admit puts sp in flight, unless the profiler is closed or full.
+func (p *Profiler) admit(sp *spanState) (closed, full bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	switch {
-	case p.closed:
-		return &spanOfClosedProfiler
-	case len(p.open) >= p.maxInFlight:
-		p.lose(overLimit, 1)
-		return &p.overLimit
+	if p.closed || p.open.length >= p.maxInFlight {
+		return p.closed, !p.closed
 	}
-	if name, known := p.names[sp.name]; known {
-		sp.name = name
-	} else if len(p.names) < p.maxNames {
-		sp.name = strings.Clone(sp.name) // it may be a small part of a large string
-		p.names[sp.name] = sp.name
-	} else {
-		sp.name = OtherName
-		p.lose(renamed, 1)
-	}
+	p.keepName(sp)
 	if sp.values.cut {
 		p.lose(truncated, 1)
 	}
 	if sp.gpu != nil && sp.gpu.Races != nil {
 		p.addRaceDetector(sp.gpu.Races)
 	}
-	sp.index, p.open = int32(len(p.open)), append(p.open, sp)
+	p.open.add(sp)
 	p.updateCrowded()
-	return nil
+	return false, false
+}
+
+// keepName gives sp the profiler's copy of its name, or if the table is full a copy of its own. p.mu is held.
+func (p *Profiler) keepName(sp *spanState) {
+	if name, known := p.names[sp.name]; known {
+		sp.name = name
+		return
+	}
+	sp.name = strings.Clone(sp.name) // it may be a small part of a large string
+	if len(p.names) < p.maxNames {
+		p.names[sp.name] = sp.name
+		return
+	}
+	sp.overMaxNames = true
+	if sp.captured == nil { // a span in a graph is counted for each of its records
+		p.lose(renamed, 1)
+	}
 }

@@ -105,6 +105,9 @@ func writeInFlight(w io.Writer, records []Record, now time.Time) error {
 		case rec.Device >= 0 && rec.Ended.IsZero():
 			note = "; End has not been called"
 		}
+		if rec.State == StateQueued && rec.Duration > 0 {
+			note += "; the stream has not moved for " + text.Duration(rec.Duration)
+		}
 		if rec.State == StateRunning && rec.Err == nil {
 			running = text.Duration(rec.Duration)
 			if rec.Uncertainty > rec.Duration/10 {

@@ -1,12 +1,11 @@
 package profile
 
 import (
-	"errors"
 	"log/slog"
 	"slices"
 	"time"
 
-	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/internal/core"
 	"github.com/cuevent/cuevent/internal/text"
 	"github.com/cuevent/cuevent/internal/worker"
 )
@@ -18,25 +17,40 @@ type stallLimit struct {
 }
 
 // A watchdog looks for stalls for as long as its profiler has spans in flight or follows a graph.
+//
+// It takes up each span once, and files it in a lane. The spans of a lane begin in order, and so reach the limit in
+// order. So a look costs a query or two for each lane, however many spans are in it.
 type watchdog struct {
 	stallLimit
-	p     *Profiler
-	pause time.Duration
-	looks worker.Repeater
+	p      *Profiler
+	pause  time.Duration
+	looks  worker.Repeater
+	cursor *openCursor
 
 	// These belong to the step.
-	running  map[uint64]watched // by ID, as of the last look
+	host     lane
+	streams  map[uint64]*streamLane // by ID
+	replays  map[uint64]watchedRun  // by ID, those that were running at the last look
 	panicked bool
 }
 
-// watched is what a watchdog remembers of a running span.
-type watched struct {
-	since    time.Time // it had begun by then
-	reported bool
+// A watchedRun is what a watchdog remembers of a span that a replay is in.
+type watchedRun struct {
+	since      time.Time // it had begun by then
+	reportedAt time.Time // or zero
+}
+
+// A stallSearch is one look of a watchdog.
+type stallSearch struct {
+	due     time.Time // what had begun by then has reached the limit, if it is found running from now on
+	stalled []Record
 }
 
 func newWatchdog(p *Profiler, limit stallLimit) *watchdog {
-	w := &watchdog{stallLimit: limit, p: p, pause: min(max(limit.limit/4, time.Millisecond), 20*time.Millisecond)}
+	w := &watchdog{
+		stallLimit: limit, p: p, pause: min(max(limit.limit/4, time.Millisecond), 20*time.Millisecond),
+		cursor: p.open.newCursor(), streams: map[uint64]*streamLane{},
+	}
 	if w.report == nil {
 		w.report = w.log
 	}
@@ -51,52 +65,98 @@ func (p *Profiler) startWatchdogs() {
 	}
 }
 
-// look reports the spans that have reached the limit since the last look, and returns the pause before the next.
+// look reports what has reached the limit since the last look, and returns the pause before the next.
 func (w *watchdog) look() time.Duration {
-	// A span that is younger than one pause can wait for the next look, by when it has usually gone. Of the
-	// older ones, most have only to be read, which is cheaper than asking about each.
-	if len(w.p.openSpans(w.pause)) > 0 {
-		w.p.reader.Read()
+	idle := w.p.countOpen() == 0 && w.p.replays.Idle() // asked first, so that the last look leaves the lanes empty
+	search := &stallSearch{due: time.Now().Add(-w.limit)}
+	w.takeUpSpans()
+	if len(w.streams) > 0 {
+		w.p.reader.Read() // most have only to be read, which is cheaper than asking about each
 	}
-	before := time.Now()
-	found := w.p.findInFlight(w.pause)
-	now := time.Now()
-	running := map[uint64]watched{}
-	var stalled []Record
-	for _, s := range found {
-		if s.span != nil && errors.Is(s.Err, driver.ErrDeviceFault) {
-			s.span.failOnDevice(s.Err) // nobody else asks the driver about a span that has not been ended
-		}
-		if s.State != StateRunning || s.Err != nil {
-			continue
-		}
-		// The device's clock may be far out, since reading it can stall too. Having seen the span run
-		// bounds its start without that.
-		state, seen := w.running[s.ID]
-		if !seen {
-			state.since = now
-		}
-		if latest := s.Start.Add(s.Uncertainty); latest.Before(state.since) {
-			state.since = latest
-		}
-		if !state.reported && before.Sub(state.since) >= w.limit {
-			if state.since.Before(s.Start) {
-				s.Start = state.since
-			}
-			state.reported, s.Duration = true, now.Sub(s.Start)
-			stalled = append(stalled, s.Record)
-		}
-		running[s.ID] = state
+	stampsRead := w.p.replays.TryRead()
+	if stampsRead {
+		w.searchReplays(search)
 	}
-	w.running = running
-	if len(stalled) > 0 {
-		slices.SortFunc(stalled, byAge)
-		w.call(stalled)
+	w.host.searchRunning(search)
+	asked := map[*core.ContextState]bool{}
+	for id, s := range w.streams {
+		s.search(search, stampsRead)
+		if oldest := s.anySpan(); oldest == nil {
+			delete(w.streams, id)
+		} else if !asked[oldest.gpu] { // nobody else asks the driver about a span that has not been ended
+			asked[oldest.gpu] = oldest.failIfFaulted(nil)
+		}
 	}
-	if w.p.countOpen() == 0 && w.p.replays.Idle() {
+	if len(search.stalled) > 0 {
+		slices.SortFunc(search.stalled, byAge)
+		w.call(search.stalled)
+	}
+	if idle {
 		return 0
 	}
 	return w.pause
+}
+
+// takeUpSpans files the new spans. One that is younger than a pause can wait for the next look, by when it has usually gone.
+func (w *watchdog) takeUpSpans() {
+	w.p.mu.Lock()
+	spans := w.p.open.advance(w.cursor, time.Now().Add(-w.pause))
+	w.p.mu.Unlock()
+	for _, sp := range spans {
+		switch {
+		case !sp.onDevice:
+			w.host.running.Add(watchedSpan{span: sp, since: sp.queued})
+		case sp.gpu != nil && sp.captured == nil:
+			id := sp.streamID()
+			if w.streams[id] == nil {
+				w.streams[id] = new(streamLane)
+			}
+			w.streams[id].add(sp)
+		}
+	}
+}
+
+func (w *watchdog) searchReplays(search *stallSearch) {
+	running := map[uint64]watchedRun{}
+	for _, run := range w.p.replays.Running() {
+		if run.Err != nil {
+			continue
+		}
+		rec := replayInFlight(run).Record
+		watched := w.replays[rec.ID]
+		watched.since = begunBy(rec, watched.since)
+		if watched.reportedAt.IsZero() && !watched.since.After(search.due) {
+			watched.reportedAt = search.addRunning(rec, watched.since)
+		}
+		if s := w.streams[rec.StreamID]; s != nil {
+			s.reportedAt = later(s.reportedAt, watched.reportedAt)
+		}
+		running[rec.ID] = watched
+	}
+	w.replays = running
+}
+
+// begunBy returns a time by which a span that has just been found running had begun. known is an earlier answer, or zero.
+// The device's clock may be far out, since reading it can stall too. Having seen the span run bounds its start without that.
+func begunBy(rec Record, known time.Time) time.Time {
+	if known.IsZero() {
+		known = time.Now()
+	}
+	if latest := rec.Start.Add(rec.Uncertainty); latest.Before(known) {
+		return latest
+	}
+	return known
+}
+
+// addRunning adds a span that had begun by since, and returns the time.
+func (s *stallSearch) addRunning(rec Record, since time.Time) (now time.Time) {
+	if since.Before(rec.Start) {
+		rec.Start = since
+	}
+	now = time.Now()
+	rec.Duration = now.Sub(rec.Start)
+	s.stalled = append(s.stalled, rec)
+	return now
 }
 
 func (w *watchdog) call(stalled []Record) {
@@ -111,5 +171,18 @@ func (w *watchdog) call(stalled []Record) {
 
 func (w *watchdog) log(stalled []Record) {
 	slices.SortFunc(stalled, byUrgency)
-	slog.Warn("cuevent: spans have been running for too long", "limit", w.limit, "spans", describeAll(stalled))
+	var running, waiting []Record
+	for _, rec := range stalled {
+		if rec.State == StateQueued {
+			waiting = append(waiting, rec)
+		} else {
+			running = append(running, rec)
+		}
+	}
+	if len(running) > 0 {
+		slog.Warn("cuevent: spans have been running for too long", "limit", w.limit, "spans", describeAll(running))
+	}
+	if len(waiting) > 0 {
+		slog.Warn("cuevent: streams have not moved for too long, and are held up by something before these spans", "limit", w.limit, "waiting", describeAll(waiting))
+	}
 }

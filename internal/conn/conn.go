@@ -26,7 +26,7 @@ type Conn struct {
 	id      uint64      // see ContextID
 	fused   *fusedCalls // nil unless the driver is a real library that has them all
 
-	fault atomic.Pointer[error] // the first device fault that a call has given
+	fault atomic.Pointer[fault] // the first device fault that a call has given
 	reset atomic.Pointer[error] // set once the context is known to have been reset
 }
 

@@ -1,11 +1,19 @@
 package conn
 
 import (
+	"time"
+
 	"github.com/cuevent/cuevent/driver/api"
 	"github.com/cuevent/cuevent/internal/cuda"
 	"github.com/cuevent/cuevent/internal/errs"
 	"github.com/cuevent/cuevent/internal/stack"
 )
+
+// A fault is a device fault, and when a call gave it.
+type fault struct {
+	err error
+	at  time.Time
+}
 
 // fail returns the error for a failed call. Every failure passes through here, so this is where a
 // device fault or a reset is first noticed, and remembered.
@@ -21,9 +29,9 @@ func (c *Conn) fail(op *cuda.Symbol, r api.Result) error {
 		c.suspect.Store(true)
 	case cuda.IsFault(int32(r)), cuda.MayBeFault(int32(r)) && c.probe() == r:
 		f.Kind = errs.ErrDeviceFault
-		fault := c.newError(f)
-		c.fault.CompareAndSwap(nil, &fault)
-		return fault
+		err := c.newError(f)
+		c.fault.CompareAndSwap(nil, &fault{err, time.Now()})
+		return err
 	case op == cuda.EventQuery && r == cuda.ErrorInvalidValue:
 		f.Kind = errs.ErrCapturing // the event was last recorded in a capture that has ended
 	}
@@ -47,9 +55,17 @@ func (c *Conn) Fault() error {
 		_ = c.check(cuda.CtxGetStreamPriorityRange, c.probe()) // which remembers a fault, if it is this context's
 	}
 	if fault := c.fault.Load(); fault != nil {
-		return *fault
+		return fault.err
 	}
 	return checked
+}
+
+// FaultedAt returns when a call in this context first gave a device fault, or the zero time.
+func (c *Conn) FaultedAt() time.Time {
+	if fault := c.fault.Load(); fault != nil {
+		return fault.at
+	}
+	return time.Time{}
 }
 
 // CheckReset gives error 709 if another library has reset or destroyed the context, and with it

@@ -9,7 +9,7 @@ import "sync"
 // the program nothing, and later answers the program from memory, with no call. So cuevent tells the
 // detector directly. No method blocks.
 type RaceDetector interface {
-	// NameStream gives the name that the user has given a stream, for reports.
+	// NameStream gives the name that the user has given a stream, for reports. "" takes it away.
 	NameStream(stream uintptr, name string)
 	// IgnoreQueries says that an event is private, so a query that finds it complete shows the program nothing.
 	IgnoreQueries(event uintptr)

@@ -2,8 +2,10 @@ package core
 
 import (
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/cuevent/cuevent/internal/cuda"
 	"github.com/cuevent/cuevent/internal/life"
@@ -20,10 +22,10 @@ type StreamState struct {
 	Turn life.Turn
 
 	c        *ContextState
-	id       uint64 // never 0, and never used again
-	name     string // as the user gave it
-	label    string // the name, or something to show in its place
-	wrappers int    // guarded by c.streamsMu
+	id       uint64                 // never 0, and never used again
+	name     atomic.Pointer[string] // as the user gave it, within the limit; nil if there is none
+	unnamed  string                 // what is shown in place of a name
+	wrappers int                    // guarded by c.streamsMu
 
 	usesReserve atomic.Bool // one of its fences has an event from the context's reserve
 
@@ -31,6 +33,9 @@ type StreamState struct {
 	request *fenceRequest // the one that callers can still join, since it has yet to begin its record
 	fences  Backlog[*Fence]
 	listed  bool // it is in c.fences.busyStreams
+
+	created    time.Time
+	movedAfter atomic.Int64 // the nanoseconds from created to LastMoved
 }
 
 var lastStreamID atomic.Uint64
@@ -53,14 +58,49 @@ func (c *ContextState) addStreamWrapper(raw uintptr, role Role, name string) *St
 }
 
 func (c *ContextState) newStreamState(raw uintptr, name string) *StreamState {
-	s := &StreamState{c: c, id: lastStreamID.Add(1), name: name, label: text.Shorten(name, text.MaxName)}
-	if name == "" {
-		s.label = "stream 0x" + strconv.FormatUint(uint64(raw), 16)
-	} else if c.Races != nil {
-		c.Races.NameStream(raw, s.label)
+	s := new(StreamState)
+	s.init(c, "stream 0x"+strconv.FormatUint(uint64(raw), 16))
+	if name != "" {
+		s.setName(raw, name)
 	}
 	return s
 }
+
+func (s *StreamState) init(c *ContextState, unnamed string) {
+	s.c, s.id, s.unnamed, s.created = c, lastStreamID.Add(1), unnamed, time.Now()
+}
+
+// setName names the stream, whose raw handle must be valid. An empty name removes any that it has.
+func (s *StreamState) setName(raw uintptr, name string) {
+	name = strings.Clone(text.Shorten(name, text.MaxName)) // it may be a small part of a large string
+	if name == "" {
+		s.name.Store(nil)
+	} else {
+		s.name.Store(&name)
+	}
+	if s.c.Races != nil {
+		s.c.Races.NameStream(raw, name)
+	}
+}
+
+// Identity returns a name to show, and an ID that no other stream ever has.
+func (s *StreamState) Identity() (label string, id uint64) {
+	if name := s.name.Load(); name != nil {
+		return *name, s.id
+	}
+	return s.unnamed, s.id
+}
+
+// NoteMoved says that the device had reached a mark of some profiler in s by this time, and probably not long before.
+func (s *StreamState) NoteMoved(at time.Time) {
+	after := int64(at.Sub(s.created))
+	for known := s.movedAfter.Load(); known < after; known = s.movedAfter.Load() {
+		s.movedAfter.CompareAndSwap(known, after)
+	}
+}
+
+// LastMoved returns the latest time that NoteMoved has been given, or else when s was made.
+func (s *StreamState) LastMoved() time.Time { return s.created.Add(time.Duration(s.movedAfter.Load())) }
 
 // removeWrapper undoes addStreamWrapper. It must come before the stream is destroyed, since the driver then reuses its handle.
 func (s *StreamState) removeWrapper(raw uintptr, destroying bool) {

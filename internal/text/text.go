@@ -67,10 +67,10 @@ func Shorten(s string, most int) string {
 	return s[:n] + tail
 }
 
-// Value formats v as fmt.Sprint does, and makes up to 4 KiB of the result [Printable]. A panic
-// in an Error or String method becomes part of the text.
+// Value formats v as [Format] does, and makes up to 4 KiB of the result [Printable].
 func Value(v any) string {
-	return Printable(Shorten(fmt.Sprint(v), maxValue))
+	s, _ := Format(v)
+	return Printable(Shorten(s, maxValue))
 }
 
 // Duration formats d to four significant digits, or to the second if that is finer.

@@ -35,7 +35,11 @@ func (s Survey) look(m *Measurement, queued time.Time, ended bool) (progress Pro
 			return Unknown, r, err
 		}
 	}
-	r.Start, r.Uncertainty, _, err = m.timer.clock.HostTime(Mark(m.start.Raw), queued, time.Now())
+	now := time.Now()
+	r.Start, r.Uncertainty, _, err = m.timer.clock.HostTime(Mark(m.start.Raw), queued, now)
+	if progress == Finished {
+		m.noteEnd(r, now)
+	}
 	return progress, r, err
 }
 

@@ -23,15 +23,18 @@ type graph struct {
 	graphKey
 	tracker    *Tracker
 	marks      *markSet
-	own        *core.GraphState // nil if another library made the capture
+	own        *core.GraphState  // nil if another library made the capture
+	capturedOn *core.StreamState // the stream of its first mark
 	capturedAt time.Time
 
-	mu         sync.Mutex // guards the fields below, and the spans
-	boundaries []boundary // by mark
-	spans      []*Span
-	launches   launchQueue
-	latest     *replay // the last to have begun
-	endedBy    error   // why there will be no more results, or nil
+	mu           sync.Mutex // guards the fields below, and the spans
+	boundaries   []boundary // by mark
+	spans        []*Span
+	runningSpans int  // how many of those a replay is in
+	listed       bool // it is among the Tracker's active graphs
+	launches     launchQueue
+	latest       *replay // the last to have begun
+	endedBy      error   // why there will be no more results, or nil
 }
 
 // A boundary has the spans that meet at one mark. Either may be nil.
@@ -39,8 +42,9 @@ type boundary struct{ ends, starts *Span }
 
 // A replay is one run of a whole graph.
 type replay struct {
-	first     timedStamp
-	launch    *Launch // nil unless it was announced
+	number    uint32
+	first     timedStamp // zero if it has yet to begin
+	launch    *Launch    // nil if another library launched it
 	unsampled bool
 }
 
@@ -48,8 +52,8 @@ type replay struct {
 func isLater(a, b uint32) bool { return int32(a-b) > 0 }
 
 // newGraph begins to follow the raw graph that is being captured. PrepareStamps must have succeeded.
-func newGraph(t *Tracker, key graphKey, raw uintptr) (*graph, error) {
-	g := &graph{graphKey: key, tracker: t, own: key.context.GraphOf(key.captureID), capturedAt: time.Now()}
+func newGraph(t *Tracker, key graphKey, raw uintptr, s *core.StreamState) (*graph, error) {
+	g := &graph{graphKey: key, tracker: t, own: key.context.GraphOf(key.captureID), capturedOn: s, capturedAt: time.Now()}
 	g.marks = &markSet{reader: contextReader.Of(key.context), own: g.own}
 	return g, g.marks.follow(g, raw)
 }
@@ -62,6 +66,11 @@ func (g *graph) addStamp(s timedStamp) {
 		return
 	}
 	r, spans := g.noteReplay(s), g.boundaries[s.mark]
+	if r.launch != nil {
+		r.launch.Stream.NoteMoved(s.readAt)
+	} else {
+		g.capturedOn.NoteMoved(s.readAt)
+	}
 	if spans.ends != nil {
 		spans.ends.reachEnd(s)
 	}
@@ -73,16 +82,16 @@ func (g *graph) addStamp(s timedStamp) {
 // noteReplay returns the replay that a stamp belongs to. The first stamp with a new number begins one.
 func (g *graph) noteReplay(s timedStamp) *replay {
 	switch {
-	case g.latest == nil || isLater(s.replay, g.latest.first.replay):
-		r := &replay{first: s, launch: g.launches.take(s)}
+	case g.latest == nil || isLater(s.replay, g.latest.number):
+		r := &replay{number: s.replay, first: s, launch: g.launches.take(s)}
 		if r.launch != nil {
-			r.unsampled = r.launch.Unsampled
+			r.unsampled = r.launch.unsampled
 		} else {
 			r.unsampled = !g.tracker.listener.Sample()
 		}
 		g.latest = r
-	case s.replay != g.latest.first.replay: // it is from a copy of the graph, which runs beside the latest replay
-		return &replay{first: s, unsampled: !g.tracker.listener.Sample()}
+	case s.replay != g.latest.number: // it is from a copy of the graph, which runs beside the latest replay
+		return &replay{number: s.replay, first: s, unsampled: !g.tracker.listener.Sample()}
 	}
 	return g.latest
 }
@@ -102,6 +111,7 @@ func (g *graph) countLost(counts []uint32) {
 // stop ends a graph that will never run again: it is gone, or else err has stopped its context.
 func (g *graph) stop(err error) {
 	switch {
+	case g.marks.graph.Load() == nil: // it has ended, as all the graphs of a context do when the first meets a fault
 	case errors.Is(err, errs.ErrDeviceFault):
 		g.tracker.listener.Faulted(g.context, err)
 	case err != nil:
@@ -121,7 +131,7 @@ func (g *graph) end(why error) {
 		g.endedBy, g.launches = why, launchQueue{}
 	}
 	for _, span := range g.spans {
-		span.owner.NoMoreRuns(why)
+		span.owner.GiveUp(why)
 	}
 	g.mu.Unlock()
 	g.tracker.forget(g) // last, so that a Flush that no longer finds g misses no result
@@ -131,14 +141,51 @@ func (g *graph) end(why error) {
 func (g *graph) endAfterFault(err error) {
 	g.failRunning(err, gputime.Running)
 	g.mu.Lock()
-	for _, span := range g.spans {
-		if r := g.latest; r != nil && isLater(r.first.replay, span.lastDone) {
-			span.reachStart(r.first, r)
-			span.failRun(err, gputime.Queued)
-		}
-	}
+	g.failUnbegun(g.latest, err, gputime.Queued)
 	g.mu.Unlock()
 	g.end(err)
+}
+
+// failLaunched makes err the result of each span in every replay that has begun, or that the wrapper has launched. The
+// stamps of those replays are ignored when they come, and later replays give their results as usual.
+func (g *graph) failLaunched(err error) {
+	g.failRunning(err, gputime.Unknown)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.failUnbegun(g.latest, err, gputime.Unknown)
+	var number uint32
+	if g.latest != nil {
+		number = g.latest.number
+	}
+	for _, l := range g.launches.waiting {
+		if isLater(l.Number, g.own.Launches()) { // it is still being made
+			break
+		}
+		number++
+		if !l.Shared || isLater(l.Number, number) { // otherwise others have launched it too, so it can only be said to be later
+			number = l.Number
+		}
+		g.failUnbegun(&replay{number: number, launch: l, unsampled: l.unsampled}, err, gputime.Unknown)
+	}
+	for _, span := range g.spans {
+		span.owner.GiveUp(err)
+	}
+}
+
+// failUnbegun makes err the result of the spans that r, which may be nil, has yet to come to. g.mu is held.
+func (g *graph) failUnbegun(r *replay, err error, progress gputime.Progress) {
+	for _, span := range g.spans {
+		if r == nil || !isLater(r.number, span.lastDone) {
+			continue
+		}
+		run := span.newRun(r)
+		if r.first.graph != nil {
+			run.Start, _ = r.first.place(run.earliest())
+		} else {
+			run.Start = r.launch.at
+		}
+		span.fail(run, err, progress)
+	}
 }
 
 func (g *graph) failRunning(err error, progress gputime.Progress) {
@@ -146,7 +193,7 @@ func (g *graph) failRunning(err error, progress gputime.Progress) {
 	defer g.mu.Unlock()
 	for _, span := range g.spans {
 		if span.running {
-			span.failRun(err, progress)
+			span.fail(span.run, err, progress)
 		}
 	}
 }
@@ -155,6 +202,10 @@ func (g *graph) failRunning(err error, progress gputime.Progress) {
 func (g *graph) running() (runs []Run) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	if g.runningSpans == 0 {
+		g.setListed(false)
+		return nil
+	}
 	for _, span := range g.spans {
 		if span.running {
 			run := span.run.Run
@@ -165,9 +216,17 @@ func (g *graph) running() (runs []Run) {
 	return runs
 }
 
+// setListed puts g among the Tracker's active graphs, or takes it off. g.mu is held.
+func (g *graph) setListed(listed bool) {
+	if g.listed != listed {
+		g.listed = listed
+		g.tracker.setActive(g, listed)
+	}
+}
+
 // read passes on the stamps so far, and stops g after a fault or a reset. It returns any other error.
 func (g *graph) read(cancel <-chan struct{}, patience time.Duration) error {
-	g.marks.read(cancel, patience)
+	g.marks.reader.read(cancel, patience)
 	final, err := g.marks.checkContext()
 	if final {
 		g.stop(err)

@@ -7,44 +7,54 @@ import (
 	"github.com/cuevent/cuevent/profile/internal/gputime"
 )
 
-// A Launch is a launch of a driver.Graph that the profiler has announced, so that the runs of its replay can be tied to it.
+// A Launch is a launch of a driver.Graph, to which the runs of its replay are tied.
 type Launch struct {
 	core.Launch
-	Owner     LaunchOwner
-	Queued    time.Time // just before the launch
-	Unsampled bool
+	Owner     LaunchOwner // nil unless a profiler made it
+	at        time.Time   // just before the launch
+	unsampled bool
 }
 
-// A LaunchOwner is the profiler's side of a Launch.
+// A LaunchOwner is the profiler's side of a Launch. It is what the profiler gives to core.Graph.Launch. No method may stall.
 type LaunchOwner interface {
-	// Timing returns what is known of the span around the launch. It is Unknown if there is none, or if that has failed. It must not stall.
+	// Queued returns a time just before the launch.
+	Queued() time.Time
+	// Sampled says whether the replay is to give results.
+	Sampled() bool
+	// Timing returns what is known of the span around the launch. It is Unknown if there is none, or if that has failed.
 	Timing() (gputime.Progress, gputime.Reading)
 }
 
-// Announce tells a graph in context c of a launch that is about to be made. The calls must come in the order
-// of the launches. If the launch then fails, the caller must call withdraw.
-func (t *Tracker) Announce(c *core.ContextState, l *Launch) (withdraw func()) {
-	g := t.find(graphKey{c, l.CaptureID})
-	if g == nil {
-		return func() {}
+// addLaunch notes a launch that is about to be made. The calls must come in the order of the launches.
+func (g *graph) addLaunch(made core.Launch) {
+	l := &Launch{Launch: made}
+	if owner, ok := made.Owner.(LaunchOwner); ok {
+		l.Owner, l.at, l.unsampled = owner, owner.Queued(), !owner.Sampled()
+	} else {
+		l.at, l.unsampled = time.Now(), !g.tracker.listener.Sample()
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.launches.add(l)
-	return func() {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		g.launches.withdraw(l)
-	}
+}
+
+// withdrawLaunch undoes the last addLaunch, whose launch has failed.
+func (g *graph) withdrawLaunch() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.launches.withdraw(g.own.Launches() + 1)
 }
 
 // compare says whether a stamp came before the launch's span on the device, -1, or after it, +1.
 // It gives 0 if the clocks allow it to be inside.
 func (l *Launch) compare(s timedStamp) int {
 	at, uncertainty := s.place(time.Time{})
-	progress, span := l.Owner.Timing()
+	progress, span := gputime.Unknown, gputime.Reading{}
+	if l.Owner != nil {
+		progress, span = l.Owner.Timing()
+	}
 	if progress == gputime.Unknown { // all that is known is that it began after it was queued
-		progress, span = gputime.Running, gputime.Reading{Start: l.Queued}
+		progress, span = gputime.Running, gputime.Reading{Start: l.at}
 	}
 	uncertainty += span.Uncertainty
 	switch {
@@ -72,8 +82,8 @@ func (q *launchQueue) add(l *Launch) {
 
 func (q *launchQueue) dropOldest() { q.waiting[0], q.waiting = nil, q.waiting[1:] }
 
-func (q *launchQueue) withdraw(l *Launch) {
-	if last := len(q.waiting) - 1; last >= 0 && q.waiting[last] == l {
+func (q *launchQueue) withdraw(number uint32) {
+	if last := len(q.waiting) - 1; last >= 0 && q.waiting[last].Number == number {
 		q.waiting[last], q.waiting = nil, q.waiting[:last]
 	}
 }

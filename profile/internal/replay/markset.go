@@ -1,8 +1,7 @@
 package replay
 
 import (
-	"slices"
-	"time"
+	"sync/atomic"
 
 	"github.com/cuevent/cuevent/internal/core"
 )
@@ -14,8 +13,10 @@ type markSet struct {
 	own      *core.GraphState // nil if another library made the capture
 	dropHold func()           // nil unless it did: see core.ContextState.HoldForGraph
 
+	// graph is who is given the stamps, or nil once it is no longer followed. It changes only with the ring's mu held.
+	graph atomic.Pointer[graph]
+
 	// The ring's mu guards these.
-	graph *graph   // who is given the stamps, or nil once it is no longer followed
 	marks []uint16 // the ring's number for each
 	gone  bool     // nothing can run the marks any more
 }
@@ -31,13 +32,36 @@ func (m *markSet) follow(g *graph, raw uintptr) (err error) {
 	}
 	c.AddRef(core.OpenRef)
 	ring.mu.Lock()
-	defer ring.mu.Unlock()
 	ring.findGone()
-	m.graph, m.reader.followed = g, append(m.reader.followed, m)
+	m.graph.Store(g)
+	m.reader.followed[m] = struct{}{}
+	ring.mu.Unlock()
 	if m.own != nil {
-		ring.ownGraphs = append(ring.ownGraphs, m)
+		m.own.AddFollower(m)
 	}
 	return nil
+}
+
+// Launching implements core.GraphFollower.
+func (m *markSet) Launching(l core.Launch) {
+	if g := m.graph.Load(); g != nil {
+		g.addLaunch(l)
+	}
+}
+
+// LaunchFailed implements core.GraphFollower.
+func (m *markSet) LaunchFailed() {
+	if g := m.graph.Load(); g != nil {
+		g.withdrawLaunch()
+	}
+}
+
+// Destroyed implements core.GraphFollower.
+func (m *markSet) Destroyed() {
+	ring := m.reader.ring
+	ring.mu.Lock()
+	defer ring.mu.Unlock()
+	ring.destroyed = append(ring.destroyed, m)
 }
 
 // releaseForeign is called once the driver has let go of another library's graph.
@@ -52,8 +76,8 @@ func (m *markSet) releaseForeign() error {
 // unfollow undoes follow. It never stalls, and later calls do nothing.
 func (m *markSet) unfollow() {
 	m.ifFollowed(func() {
-		m.graph = nil
-		m.reader.followed = slices.DeleteFunc(m.reader.followed, func(other *markSet) bool { return other == m })
+		m.graph.Store(nil)
+		delete(m.reader.followed, m)
 		if m.gone {
 			m.reader.ring.freeMarks(m)
 		}
@@ -65,7 +89,7 @@ func (m *markSet) unfollow() {
 func (m *markSet) ifFollowed(f func()) {
 	m.reader.ring.mu.Lock()
 	defer m.reader.ring.mu.Unlock()
-	if m.graph != nil {
+	if m.graph.Load() != nil {
 		f()
 	}
 }
@@ -89,13 +113,6 @@ func (m *markSet) add(op string, s *core.Stream) (int, error) {
 		ring.owners[mark].neverRuns = true
 	}
 	return index, err
-}
-
-// read gives all the graphs of the context their stamps so far. It first waits for a new anchor if it
-// needs one, for no longer than patience or until cancel is closed. It never stalls.
-func (m *markSet) read(cancel <-chan struct{}, patience time.Duration) {
-	m.reader.awaitAnchor(cancel, patience)
-	m.ifFollowed(func() { m.reader.deliver(false) })
 }
 
 // readLast is the last read in a context that a fault or a reset has stopped, where nothing can write any more.

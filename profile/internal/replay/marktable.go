@@ -14,10 +14,11 @@ type markTable struct {
 	owners []markOwner // by mark
 	free   []uint16
 
-	ownGraphs []*markSet // of the driver.Graphs that may still be launched, or have replays pending
+	destroyed []*markSet // of the driver.Graphs that have been destroyed, and may have replays pending
 	// uncertain has those of destroyed driver.Graphs whose raw handle another library had. That library's
 	// launches may still be queued, and nothing says when they are over. They are oldest first.
-	uncertain []*markSet
+	uncertain      []*markSet
+	uncertainMarks int // the sum of their sizes
 }
 
 // A markOwner is the markSet that has a mark, if any.
@@ -34,26 +35,26 @@ const mostUncertain = stamp.Marks / 4
 
 // findGone looks for the driver.Graphs that have been destroyed, and whose marks have all run as often as they were launched.
 func (r *ring) findGone() {
-	r.ownGraphs = slices.DeleteFunc(r.ownGraphs, func(m *markSet) bool {
-		if !m.own.Destroyed() || r.hasReplaysPending(m) {
+	r.destroyed = slices.DeleteFunc(r.destroyed, func(m *markSet) bool {
+		if r.hasReplaysPending(m) {
 			return false
 		}
 		if m.own.Shared() {
-			r.uncertain = append(r.uncertain, m)
+			r.uncertain, r.uncertainMarks = append(r.uncertain, m), r.uncertainMarks+m.size()
 		} else {
 			r.setGone(m)
 		}
 		return true
 	})
-	newer := 0
-	for i, m := range slices.Backward(r.uncertain) {
-		if newer >= mostUncertain {
-			r.setGone(m)
-			r.uncertain = slices.Delete(r.uncertain, i, i+1)
-		}
-		newer += max(len(m.marks), 1)
+	for len(r.uncertain) > 0 && r.uncertainMarks-r.uncertain[0].size() >= mostUncertain {
+		oldest := r.uncertain[0]
+		r.uncertain[0], r.uncertain, r.uncertainMarks = nil, r.uncertain[1:], r.uncertainMarks-oldest.size()
+		r.setGone(oldest)
 	}
 }
+
+// size is what m counts for among the uncertain.
+func (m *markSet) size() int { return max(len(m.marks), 1) }
 
 func (r *ring) hasReplaysPending(m *markSet) bool {
 	for i, count := range r.counts(m) {
@@ -67,7 +68,9 @@ func (r *ring) hasReplaysPending(m *markSet) bool {
 // setGone notes that nothing can run m's marks any more. They are freed once m is no longer followed either.
 func (r *ring) setGone(m *markSet) {
 	m.gone = true
-	if m.graph == nil {
+	if g := m.graph.Load(); g != nil {
+		m.reader.gone = append(m.reader.gone, g)
+	} else {
 		r.freeMarks(m)
 	}
 }

@@ -55,21 +55,24 @@ func (r *ring) load(op string) error {
 	if r.loaded.Load() {
 		return nil
 	}
-	module, err := r.conn.ModuleLoadData(stamp.PTX())
-	if err != nil {
-		return explainLoadFailure(op, err)
+	if r.module == 0 { // it stays after a failure below, since unloading it would wait for the device too
+		module, err := r.conn.ModuleLoadData(stamp.PTX())
+		if err != nil {
+			return explainLoadFailure(op, err)
+		}
+		r.module = module
 	}
-	r.stampKernel, err = r.conn.ModuleGetFunction(module, stamp.Kernel)
+	var err error
+	r.stampKernel, err = r.conn.ModuleGetFunction(r.module, stamp.Kernel)
 	if err == nil {
-		r.nowKernel, err = r.conn.ModuleGetFunction(module, stamp.NowKernel)
+		r.nowKernel, err = r.conn.ModuleGetFunction(r.module, stamp.NowKernel)
 	}
 	if err == nil {
 		err = r.words.AllocateToRead()
 	}
 	if err != nil {
-		return errs.Join(explainLoadFailure(op, err), r.conn.ModuleUnload(module))
+		return explainLoadFailure(op, err)
 	}
-	r.module = module
 	r.loaded.Store(true)
 	return nil
 }
@@ -90,7 +93,7 @@ func (r *ring) Close() error {
 		return nil
 	}
 	err := r.words.Close()
-	if r.loaded.Load() {
+	if r.module != 0 {
 		err = errs.Join(err, r.conn.ModuleUnload(r.module))
 	}
 	return err

@@ -14,6 +14,9 @@ import (
 // makes at most about a million stamps a second, and so takes 260 ms to fill it.
 const shortestPause, longestPause = 2 * time.Millisecond, 32 * time.Millisecond
 
+// anchorPause is the pause while the stamps wait for a new anchor.
+const anchorPause = 200 * time.Microsecond
+
 // A ringReader reads a context's ring, on a timer, for as long as any graph is followed, since another library
 // may launch that at any time. It has the clock that places the stamps.
 type ringReader struct {
@@ -23,15 +26,18 @@ type ringReader struct {
 	clock *gputime.Clock
 	reads worker.Repeater
 
+	preparation sleep.RetryLimit // of PrepareStamps, which each span asks for
+
 	// The ring's mu guards these.
-	followed []*markSet // each has a reference to the context, so while there is one the driver may be called
+	followed map[*markSet]struct{} // each has a reference to the context, so while there is one the driver may be called
+	gone     []*graph              // those of them that can never run again, for the next step to stop
 	pauses   sleep.Backoff
 }
 
 var contextReader = core.PerContext[*ringReader]{New: func(c *core.ContextState) *ringReader {
 	probe := &stampProbe{c: c, ring: contextRing.Of(c)}
 	rr := &ringReader{
-		c: c, ring: probe.ring, probe: probe, clock: gputime.NewClock(c, probe),
+		c: c, ring: probe.ring, probe: probe, clock: gputime.NewClock(c, probe), followed: map[*markSet]struct{}{},
 		pauses: sleep.Backoff{First: shortestPause, Longest: longestPause},
 	}
 	rr.reads.Step = rr.step
@@ -54,10 +60,14 @@ func (rr *ringReader) Close() error { return rr.clock.Close() }
 func (rr *ringReader) start() { rr.reads.Start(shortestPause) }
 
 // step reads the ring, and stops the graphs that are gone or whose context has faulted or been reset.
+// It never sleeps, because a synctest bubble panics if it ends with a goroutine asleep. A timer does no harm.
 func (rr *ringReader) step() time.Duration {
-	rr.awaitAnchor(nil, gputime.AnchorPatience)
+	if rr.renewAnchorIfNeeded() {
+		return anchorPause
+	}
 	rr.ring.mu.Lock()
 	if len(rr.followed) == 0 {
+		rr.gone = nil
 		rr.ring.mu.Unlock()
 		return 0
 	}
@@ -70,14 +80,13 @@ func (rr *ringReader) step() time.Duration {
 		rr.pauses.Reset()
 	}
 	pause := rr.pauses.Next()
-	var stopped []*graph
-	for _, m := range rr.followed {
-		if m.gone {
-			m.graph.countLost(rr.ring.counts(m)) // in case the read stopped short of its stamps
-		}
-		if m.gone || err != nil {
-			stopped = append(stopped, m.graph)
-		}
+	stopped := rr.gone
+	rr.gone = nil
+	for _, g := range stopped {
+		g.countLost(rr.ring.counts(g.marks)) // in case the read stopped short of its stamps
+	}
+	if err != nil {
+		stopped = rr.graphs()
 	}
 	rr.ring.findGone() // for the next step, by when their last stamps are sure to have landed
 	rr.ring.mu.Unlock()
@@ -87,19 +96,33 @@ func (rr *ringReader) step() time.Duration {
 	return pause
 }
 
-// awaitAnchor waits a while for a new anchor, if there are stamps to read and the last anchor is far from them.
-func (rr *ringReader) awaitAnchor(cancel <-chan struct{}, patience time.Duration) {
+// graphs returns those that are followed. The ring's mu is held.
+func (rr *ringReader) graphs() (graphs []*graph) {
+	for m := range rr.followed {
+		graphs = append(graphs, m.graph.Load())
+	}
+	return graphs
+}
+
+// renewAnchorIfNeeded asks for a new anchor if there are stamps to read and the last anchor is far from them. It
+// reports whether they should wait for that, which is so for at most gputime.AnchorPatience.
+func (rr *ringReader) renewAnchorIfNeeded() (renewing bool) {
+	rr.ring.mu.Lock()
+	defer rr.ring.mu.Unlock()
+	now := time.Now()
+	return len(rr.followed) > 0 && rr.clock.IsStale(now) && rr.ring.hasUnread() && rr.clock.RenewIfOld(now)
+}
+
+// read gives the graphs their stamps so far. It first waits for a new anchor if it needs one, for no longer than
+// patience or until cancel is closed. It never stalls.
+func (rr *ringReader) read(cancel <-chan struct{}, patience time.Duration) {
 	start := time.Now()
-	sleep.Retry(cancel, func() bool {
-		rr.ring.mu.Lock()
-		defer rr.ring.mu.Unlock()
-		now := time.Now()
-		if now.Sub(start) >= patience || len(rr.followed) == 0 || !rr.clock.IsStale(now) || !rr.ring.hasUnread() {
-			return true
-		}
-		renewing := rr.clock.RenewIfOld(now)
-		return !renewing
-	})
+	sleep.Retry(cancel, func() bool { return time.Since(start) >= patience || !rr.renewAnchorIfNeeded() })
+	rr.ring.mu.Lock()
+	defer rr.ring.mu.Unlock()
+	if len(rr.followed) > 0 {
+		rr.deliver(false)
+	}
 }
 
 // deliver gives the graphs their unread stamps, and reports whether there were any. stopped says that the
@@ -116,13 +139,14 @@ func (rr *ringReader) deliver(stopped bool) (found bool) {
 		return found
 	}
 	ring.overrun = false
-	counts := make([][]uint32, len(rr.followed))
-	for i, m := range rr.followed {
-		counts[i] = ring.counts(m)
+	graphs := rr.graphs()
+	counts := make([][]uint32, len(graphs))
+	for i, g := range graphs {
+		counts[i] = ring.counts(g.marks)
 	}
 	ring.read(stopped, rr.deliverOne) // so that what the counts include has been passed on, unless it is lost
-	for i, m := range rr.followed {
-		m.graph.countLost(counts[i])
+	for i, g := range graphs {
+		g.countLost(counts[i])
 	}
 	return found
 }
@@ -131,8 +155,11 @@ func (rr *ringReader) deliverOne(s stamp.Stamp, readAt time.Time) {
 	if int(s.Mark) >= len(rr.ring.owners) {
 		return
 	}
-	if owner := rr.ring.owners[s.Mark]; owner.set != nil && owner.set.graph != nil {
-		g := owner.set.graph
+	owner := rr.ring.owners[s.Mark]
+	if owner.set == nil {
+		return
+	}
+	if g := owner.set.graph.Load(); g != nil {
 		g.addStamp(timedStamp{mark: owner.index, replay: s.Replay, reached: s.Time, left: s.Time.Add(s.Spent), readAt: readAt, graph: g})
 	}
 }

@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"cmp"
 	"errors"
 	"time"
 
@@ -17,6 +16,9 @@ type Span struct {
 
 	// graph.mu guards these.
 	owner    Owner
+	parent   *Span  // nil unless it is a child of another span in this graph
+	id       uint64 // of its run in the replay idReplay, or 0
+	idReplay uint32
 	lastDone uint32 // the last replay that has given its result, or been counted as lost
 	running  bool   // a replay is between the marks, and run describes it
 	run      openRun
@@ -27,17 +29,18 @@ type Span struct {
 type Owner interface {
 	// Ran gives the result of one replay.
 	Ran(Run)
-	// NoMoreRuns says why there will be no more. It may be called more than once.
-	NoMoreRuns(why error)
+	// GiveUp says why nobody should go on waiting for a result. It may be called more than once.
+	GiveUp(why error)
 }
 
 // A Run is one replay of a Span.
 type Run struct {
 	Owner  Owner   // of the span
-	Launch *Launch // nil unless the replay was announced
+	Launch *Launch // nil if another library launched the replay
 	ID     uint64
+	Parent uint64 // the ID of its parent's run in the same replay, or 0 if it has no parent in the graph
 
-	// Queued is that of the Launch. With none it is zero, or for a run that has failed or is in progress, when that began.
+	// Queued is that of the Launch's Owner. With none it is zero, or for a run that has failed or is in progress, when that began.
 	Queued, Start         time.Time
 	Uncertainty, Duration time.Duration
 	Progress              gputime.Progress
@@ -52,16 +55,25 @@ type Run struct {
 // An openRun is a Run that has reached its first mark.
 type openRun struct {
 	Run
+	replay    uint32
 	began     timedStamp
 	unsampled bool
 	// ambiguous means that a copy of the graph was in the span too, so the next stamp of its end may be that copy's.
 	ambiguous bool
 }
 
+// earliest returns a time before which the run cannot have begun, or the zero time.
+func (r *openRun) earliest() time.Time {
+	if r.Launch == nil {
+		return time.Time{}
+	}
+	return r.Launch.at
+}
+
 // Begin adds the first mark of a span to the capture on s, which has been entered. It can stall.
 func (t *Tracker) Begin(op string, s *core.Stream) (*Span, error) {
 	c := s.ContextState()
-	if err := PrepareStamps(op, c); err != nil {
+	if err := contextReader.Of(c).preparation.Do(func() error { return PrepareStamps(op, c) }); err != nil {
 		return nil, err
 	}
 	s.State().Turn.Take() // so that the capture cannot end meanwhile
@@ -70,7 +82,7 @@ func (t *Tracker) Begin(op string, s *core.Stream) (*Span, error) {
 	if err != nil {
 		return nil, err
 	}
-	g, err := t.follow(graphKey{c, id}, raw)
+	g, err := t.follow(graphKey{c, id}, raw, s.State())
 	if err != nil {
 		return nil, err
 	}
@@ -99,14 +111,17 @@ func (sp *Span) End(op string, s *core.Stream) error {
 	return err
 }
 
-// Activate follows a successful End. From now on, owner is given the span's runs.
-func (sp *Span) Activate(owner Owner) {
+// Activate follows a successful End. From now on, owner is given the span's runs. parent counts only if it is of the same graph, and may be nil.
+func (sp *Span) Activate(owner Owner, parent *Span) {
 	g := sp.graph
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	sp.owner = owner
+	if parent != nil && parent.graph == g {
+		sp.parent = parent
+	}
 	if g.endedBy != nil {
-		owner.NoMoreRuns(g.endedBy)
+		owner.GiveUp(g.endedBy)
 		return
 	}
 	for len(g.boundaries) <= sp.endMark {
@@ -117,72 +132,4 @@ func (sp *Span) Activate(owner Owner) {
 }
 
 // ReadNow passes on the stamps so far, for a caller who is waiting for one of sp's runs. It never stalls.
-func (sp *Span) ReadNow(cancel <-chan struct{}) { sp.graph.marks.read(cancel, readPatience) }
-
-// The methods below are called with graph.mu held. They pair a start and an end by the number of their replay.
-
-func (sp *Span) reachStart(s timedStamp, r *replay) {
-	switch {
-	case !isLater(s.replay, sp.lastDone): // it has been counted as lost
-	case sp.running && isLater(sp.run.began.replay, s.replay):
-		sp.run.ambiguous = true
-	default:
-		run := Run{
-			Owner: sp.owner, Launch: r.launch, ID: sp.graph.tracker.listener.NewID(), Progress: gputime.Running,
-			Capture: sp.graph.captureID, Position: sp.startMark,
-		}
-		if r.launch != nil {
-			run.Queued = r.launch.Queued
-		}
-		run.Start, run.Uncertainty = s.place(run.Queued)
-		sp.run, sp.running = openRun{Run: run, began: s, unsampled: r.unsampled, ambiguous: sp.running}, true
-	}
-}
-
-func (sp *Span) reachEnd(s timedStamp) {
-	if paired := sp.running && sp.run.began.replay == s.replay && !sp.run.ambiguous; !paired {
-		sp.loseUpTo(s.replay)
-		sp.run.ambiguous = true // if a later replay is still between the marks
-		return
-	}
-	sp.loseUpTo(s.replay - 1)
-	duration, err := s.since(sp.run.began)
-	if err != nil {
-		sp.failRun(err, gputime.Unknown)
-		return
-	}
-	sp.run.Duration = duration
-	sp.finishRun(gputime.Finished)
-}
-
-// loseUpTo counts as lost the replays up to this number that have given no result.
-func (sp *Span) loseUpTo(number uint32) {
-	if isLater(number, sp.lastDone) {
-		sp.graph.tracker.listener.CountLost(uint64(number - sp.lastDone))
-		sp.lastDone = number
-	}
-	if sp.running && !isLater(sp.run.began.replay, number) {
-		sp.run, sp.running = openRun{}, false
-	}
-}
-
-// failRun makes err the result of the replay that is between the marks.
-func (sp *Span) failRun(err error, progress gputime.Progress) {
-	sp.loseUpTo(sp.run.began.replay - 1)
-	run := &sp.run
-	run.Queued = cmp.Or(run.Queued, run.Start)
-	run.Start, run.Uncertainty, run.Err = run.Queued, 0, err
-	sp.finishRun(progress)
-}
-
-func (sp *Span) finishRun(progress gputime.Progress) {
-	run := sp.run
-	sp.run, sp.running, sp.lastDone = openRun{}, false, run.began.replay
-	stoppedByFault := progress == gputime.Running || progress == gputime.Queued
-	if run.unsampled && !stoppedByFault { // what a fault has stopped is evidence, so it is kept even then
-		sp.graph.tracker.listener.CountUnsampled()
-		return
-	}
-	run.Progress = progress
-	sp.owner.Ran(run.Run)
-}
+func (sp *Span) ReadNow(cancel <-chan struct{}) { sp.graph.marks.reader.read(cancel, readPatience) }

@@ -12,13 +12,12 @@ import (
 	"github.com/cuevent/cuevent/internal/core"
 	"github.com/cuevent/cuevent/internal/errs"
 	"github.com/cuevent/cuevent/internal/life"
-	"github.com/cuevent/cuevent/profile/internal/gputime"
 )
 
 // A Listener is the profiler, as a Tracker sees it. No method may stall or run a user's code. All but
 // Faulted are called with locks held, and must not call this package.
 type Listener interface {
-	// Sample decides whether to keep a replay that no Launch has decided about.
+	// Sample decides whether to keep a replay that no LaunchOwner has decided about.
 	Sample() bool
 	// NewID returns an ID for a Run.
 	NewID() uint64
@@ -36,8 +35,9 @@ type Tracker struct {
 	listener Listener
 	adding   life.Turn // held to add a graph, which can stall
 
-	mu     sync.Mutex // guards the fields below; never held across a driver call
-	graphs map[graphKey]*graph
+	mu     sync.Mutex                               // guards the fields below; never held across a driver call
+	graphs map[*core.ContextState]map[uint64]*graph // by context and then by capture; no inner map is empty
+	active map[*graph]struct{}                      // those that have had a span running since Running last looked at them
 	closed bool
 }
 
@@ -48,23 +48,28 @@ type graphKey struct {
 }
 
 // NewTracker returns a Tracker that follows no graph yet.
-func NewTracker(l Listener) *Tracker { return &Tracker{listener: l, graphs: map[graphKey]*graph{}} }
+func NewTracker(l Listener) *Tracker {
+	return &Tracker{listener: l, graphs: map[*core.ContextState]map[uint64]*graph{}, active: map[*graph]struct{}{}}
+}
 
 // follow returns the graph of a capture in progress, and begins to follow it if it is new. The caller must be using its context.
-func (t *Tracker) follow(key graphKey, raw uintptr) (*graph, error) {
+func (t *Tracker) follow(key graphKey, raw uintptr, s *core.StreamState) (*graph, error) {
 	t.adding.Take()
 	defer t.adding.End()
 	if g := t.find(key); g != nil {
 		return g, nil
 	}
-	g, err := newGraph(t, key, raw)
+	g, err := newGraph(t, key, raw, s)
 	if err != nil {
 		return nil, err
 	}
 	t.mu.Lock()
 	closed := t.closed
 	if !closed {
-		t.graphs[key] = g
+		if t.graphs[key.context] == nil {
+			t.graphs[key.context] = map[uint64]*graph{}
+		}
+		t.graphs[key.context][key.captureID] = g
 	}
 	t.mu.Unlock()
 	if closed {
@@ -77,23 +82,55 @@ func (t *Tracker) follow(key graphKey, raw uintptr) (*graph, error) {
 func (t *Tracker) find(key graphKey) *graph {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.graphs[key]
+	return t.graphs[key.context][key.captureID]
 }
 
 func (t *Tracker) forget(g *graph) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	delete(t.graphs, g.graphKey)
+	delete(t.active, g)
+	delete(t.graphs[g.context], g.captureID)
+	if len(t.graphs[g.context]) == 0 {
+		delete(t.graphs, g.context)
+	}
 }
 
-func (t *Tracker) all() []*graph {
+func (t *Tracker) setActive(g *graph, active bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return slices.Collect(maps.Values(t.graphs))
+	if active {
+		t.active[g] = struct{}{}
+	} else {
+		delete(t.active, g)
+	}
+}
+
+func (t *Tracker) all() (graphs []*graph) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, ofContext := range t.graphs {
+		graphs = slices.AppendSeq(graphs, maps.Values(ofContext))
+	}
+	return graphs
 }
 
 func (t *Tracker) allIn(c *core.ContextState) []*graph {
-	return slices.DeleteFunc(t.all(), func(g *graph) bool { return g.context != c })
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Collect(maps.Values(t.graphs[c]))
+}
+
+// readers returns the reader of each context in which a graph is followed.
+func (t *Tracker) readers() (readers []*ringReader) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, ofContext := range t.graphs {
+		for _, g := range ofContext {
+			readers = append(readers, g.marks.reader)
+			break
+		}
+	}
+	return readers
 }
 
 // Idle reports whether t follows no graph.
@@ -103,15 +140,37 @@ func (t *Tracker) Idle() bool {
 	return len(t.graphs) == 0
 }
 
-// Running reads the stamps so far, and returns the runs that are between their two marks, sampled or not.
+// Read passes on the stamps so far. If they need a new anchor, it waits a moment for that. It never stalls.
+func (t *Tracker) Read() {
+	const patience = 2 * time.Millisecond
+	for _, reader := range t.readers() {
+		reader.read(nil, patience)
+	}
+}
+
+// TryRead is Read for a background step, which must not sleep. It leaves the stamps that need a new anchor, and reports whether there were none.
+func (t *Tracker) TryRead() (all bool) {
+	all = true
+	for _, reader := range t.readers() {
+		if reader.renewAnchorIfNeeded() {
+			all = false
+		} else {
+			reader.read(nil, 0)
+		}
+	}
+	return all
+}
+
+// Running returns the runs that were between their two marks at the last read, sampled or not.
 // If their context has failed, they have its error. It never stalls.
 func (t *Tracker) Running() (runs []Run) {
-	const patience = 2 * time.Millisecond
-	checked := map[*core.ContextState]error{} // one read serves all the graphs of a context
-	for _, g := range t.all() {
+	t.mu.Lock()
+	active := slices.Collect(maps.Keys(t.active))
+	t.mu.Unlock()
+	checked := map[*core.ContextState]error{} // one query serves all the graphs of a context
+	for _, g := range active {
 		err, done := checked[g.context]
 		if !done {
-			g.marks.read(nil, patience)
 			_, err = g.marks.checkContext()
 			checked[g.context] = err
 		}
@@ -135,15 +194,15 @@ func (t *Tracker) Flush(ctx context.Context) error {
 	return nil
 }
 
-// FailRunning makes err the result of each run that is between its marks. The graphs are still followed,
-// unless their context has faulted.
-func (t *Tracker) FailRunning(err error) {
+// Fail makes err the result of each span in the replays that have begun or that a driver.Graph has launched, unless it has one. The
+// graphs are still followed, unless their context has faulted.
+func (t *Tracker) Fail(err error) {
 	for _, g := range t.all() {
 		if _, fault := g.marks.checkContext(); errors.Is(fault, errs.ErrDeviceFault) {
 			t.listener.Faulted(g.context, err)
 		}
-		g.marks.read(nil, 0)
-		g.failRunning(err, gputime.Unknown)
+		g.marks.reader.read(nil, 0)
+		g.failLaunched(err)
 	}
 }
 
