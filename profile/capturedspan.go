@@ -3,6 +3,7 @@ package profile
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/cuevent/cuevent/internal/core"
 	"github.com/cuevent/cuevent/internal/life"
@@ -47,7 +48,7 @@ func (cs *capturedSpan) record(run replay.Run) Record {
 	}
 	if l := launchOf(run); l != nil {
 		rec.Parent = cmp.Or(rec.Parent, l.parent)
-		rec.Links = append(l.links, rec.Links...) // l.links has no spare room, so this shares it or copies it
+		rec.Links = slices.Clip(append(l.links, rec.Links...)) // l.links has no spare room, so this shares it or copies it
 		if l.span != nil {
 			rec.Ended = l.span.endedAt()
 		}
@@ -76,7 +77,7 @@ func (cs *capturedSpan) Ran(run replay.Run) {
 	}
 	d := delivery{span: r, shared: &cs.shared}
 	if l != nil && len(cs.template.Links) > 0 { // it has its own copy of those, after the link to its launch
-		d.bytes = 8 * cap(r.record.Links)
+		d.bytes = 8 * len(r.record.Links)
 	}
 	cs.p.send(d)
 	cs.p.wakeSinks()

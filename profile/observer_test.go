@@ -119,3 +119,29 @@ func TestARecorderKeepsTheLossesOfProfilersThatAreGone(t *testing.T) {
 	}
 	assert.Equal(t, profile.Losses{Unsampled: 3}, rec.Losses())
 }
+
+func TestARecorderBehindAnySinkFindsItsProfilerWithItsFirstRecord(t *testing.T) {
+	rec := profile.NewRecorder(1)
+	p := profile.New(profile.MaxInFlight(1), profile.To(sinkFunc(rec.Handle)))
+	defer p.Close()
+	p.StartHost(t.Context(), "first").End()
+	require.NoError(t, p.Flush(t.Context()))
+	defer p.StartHost(t.Context(), "stuck").End()
+	p.StartHost(t.Context(), "refused").End()
+	assert.Equal(t, profile.Losses{OverLimit: 1}, rec.Losses())
+	assert.Contains(t, tableOf(t, rec), "stuck on the host")
+}
+
+func TestSinksMayAppendToTheSlicesOfARecord(t *testing.T) {
+	r := fixture.Sim(t)
+	p, _ := r.Profiler()
+	span := p.StartHost(t.Context(), "k")
+	for _, a := range numberedAttrs(5) {
+		span.SetAttrs(a)
+		other := p.StartHost(t.Context(), "other")
+		span.Link(other)
+		other.End()
+	}
+	got := endedRecord(r, span)
+	assert.Equal(t, []int{5, 5}, []int{cap(got.Attrs), cap(got.Links)})
+}

@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// A Record is one finished span, or from [Profiler.InFlight] one that is not. Its slices are shared between sinks, which may
-// keep them but must not change them.
+// A Record is one finished span, or from [Profiler.InFlight] one that is not. Its copies share its slices, as those of a
+// [slog.Record] do. Anyone may keep them or append to them; to change an element, clone the slice first.
 type Record struct {
 	Name string
 	// OverMaxNames says that Name first came after the profiler had reached [MaxNames]. A sink that

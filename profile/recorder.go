@@ -50,10 +50,11 @@ func NewRecorder(limit int) *Recorder {
 // then on it allocates only for a new name, or for the first of a name's
 // durations between two powers of two. A record that no profiler made has its
 // attributes and its error kept as they are now: see [Span.SetAttrs].
-func (r *Recorder) Handle(_ context.Context, rec Record) {
+func (r *Recorder) Handle(ctx context.Context, rec Record) {
 	if r == nil {
 		return
 	}
+	r.observeSource(ctx)
 	wasCut := rec.freeze()
 	r.mu.Lock()
 	defer r.mu.Unlock()

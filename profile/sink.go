@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"sync/atomic"
+	"time"
 
 	"github.com/cuevent/cuevent/internal/text"
 	"github.com/cuevent/cuevent/internal/worker"
@@ -13,19 +14,20 @@ import (
 // A sinkQueue feeds one sink from a goroutine of its own, so that the sink can delay
 // nothing else.
 type sinkQueue struct {
-	p       *Profiler
-	index   int // in p.queues
-	sink    Sink
-	flushed func() // from an Observer, or nil
-	queue   worker.Queue[delivery]
-	logged  bool // a panic; belongs to the queue's goroutine
+	p        *Profiler
+	index    int // in p.queues
+	sink     Sink
+	flushed  func() // from an Observer, or nil
+	queue    worker.Queue[delivery]
+	logged   bool         // a panic; belongs to the queue's goroutine
+	noValues *sinkContext // for the records that have none
 
 	// A graph can give far more records than anything else, so its records have a share of their own, and crowd out no others.
 	spanBytes, replayBytes, replays atomic.Int64
 }
 
 func newSinkQueue(p *Profiler, index int, sink Sink) *sinkQueue {
-	q := &sinkQueue{p: p, index: index, sink: sink}
+	q := &sinkQueue{p: p, index: index, sink: sink, noValues: &sinkContext{context.Background(), p}}
 	q.queue.Limit = max(leastBacklog, p.maxInFlight)
 	if p.inGraphs {
 		q.queue.Limit = max(q.queue.Limit, q.queue.Limit+replay.RingSize) // one read can give that many; the sum may overflow
@@ -117,19 +119,41 @@ func (d delivery) Run() {
 	if d.span == nil {
 		q.flushed()
 	} else {
-		ctx, rec := d.span.result()
-		if _, onlyKeeps := q.sink.(*Recorder); !onlyKeeps && rec.Device >= 0 {
-			q.p.noteSpansSeen()
-		}
-		q.sink.Handle(valuesOf(ctx), rec)
+		q.handle(d.span.result())
 	}
 	returned = true
 }
 
-// valuesOf returns a context that has the values of ctx, which may be nil, and never ends.
-func valuesOf(ctx context.Context) context.Context {
-	if ctx == nil || ctx == context.Background() {
-		return context.Background()
+// handle gives the sink a record, with the values of ctx, which may be nil.
+func (q *sinkQueue) handle(ctx context.Context, rec Record) {
+	given := q.noValues
+	if _, onlyKeeps := q.sink.(*Recorder); !onlyKeeps {
+		if rec.Device >= 0 {
+			q.p.noteSpansSeen()
+		}
+		if ctx != nil && ctx != context.Background() {
+			given = &sinkContext{ctx, q.p}
+		}
 	}
-	return context.WithoutCancel(ctx)
+	q.sink.Handle(given, rec) //nolint:contextcheck // it has the values of ctx
+}
+
+// A sinkContext is what a sink is given with a record. It has the values of the span's context, and never ends.
+// It also has the profiler, which a Recorder can so find however many other sinks the record has passed through.
+type sinkContext struct {
+	values context.Context
+	p      *Profiler
+}
+
+type profilerKey struct{}
+
+func (*sinkContext) Deadline() (time.Time, bool) { return time.Time{}, false }
+func (*sinkContext) Done() <-chan struct{}       { return nil }
+func (*sinkContext) Err() error                  { return nil }
+
+func (c *sinkContext) Value(key any) any {
+	if key == (profilerKey{}) {
+		return c.p
+	}
+	return context.WithoutCancel(c.values).Value(key) // which hides the cause of their end too
 }

@@ -87,9 +87,9 @@ func (v *spanValues) context() context.Context {
 	return v.ctx
 }
 
-// annotations returns the attributes and the links so far.
+// annotations returns the attributes and the links so far. They have no spare room, so each sink may append to them.
 func (v *spanValues) annotations() ([]slog.Attr, []uint64) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return v.attrs, slices.Clip(v.links)
+	return slices.Clip(v.attrs), slices.Clip(v.links)
 }
