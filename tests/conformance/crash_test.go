@@ -143,3 +143,26 @@ func TestAfterAFaultWithoutBreadcrumbsNothingIsGuessed(t *testing.T) {
 		assert.NotContains(t, log.String(), "suspects")
 	})
 }
+
+func TestASpanThatIsFailedAfterItsCrashIsTheSuspectAndLaterRequestsLive(t *testing.T) {
+	crashing(t, func(t *testing.T, r *fixture.Fixture) {
+		log := fixture.CaptureLog(t)
+		p, _ := r.Profiler(profile.Breadcrumbs(), profile.Prefill(r.Context, 4))
+		s := r.Stream(driver.Name("main"))
+		before, span := p.StartHost(t.Context(), "before"), p.Start(t.Context(), s, "culprit")
+		require.NoError(t, r.Crash(s))
+		require.ErrorIs(t, s.Synchronize(), driver.ErrDeviceFault)
+		after := p.StartHost(t.Context(), "after")
+		span.Fail(assert.AnError)
+		p.Start(t.Context(), s, "health check").End()
+		before.End()
+		after.End()
+		require.NoError(t, p.Flush(r.Soon()))
+
+		for span, want := range map[*profile.Span]error{before: driver.ErrDeviceFault, span: assert.AnError, after: nil} {
+			rec, err := span.Result(r.Soon())
+			assert.ErrorIs(t, err, want, rec.Name)
+		}
+		assert.Contains(t, log.String(), `suspects="culprit on GPU 0, main`)
+	})
+}

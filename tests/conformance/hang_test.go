@@ -115,3 +115,61 @@ func TestAMarkIsOneRecordAndWithBreadcrumbsOneWrite(t *testing.T) {
 	t.Run("sim", func(t *testing.T) { count(t, fixture.Sim) })
 	t.Run("gpu", func(t *testing.T) { count(t, fixture.GPU) })
 }
+
+func TestAStreamThatIsStuckOutsideItsSpansIsReportedWithItsHead(t *testing.T) {
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
+		const limit = 30 * time.Millisecond
+		stalls := make(chan profile.Record, 100)
+		p, _ := r.Profiler(profile.Prefill(r.Context, 10), profile.OnStall(limit, func(records []profile.Record) {
+			for _, rec := range records {
+				stalls <- rec
+			}
+		}))
+		s := r.Stream()
+		s.SetName("stuck")
+		hang, release := r.Hang()
+		hang(s)
+		r.Layers(p, s, 3, func(int) { r.Work(s, 0) })
+		stalled := <-stalls
+		assert.Equal(t, []any{"layer 0", "stuck", profile.StateQueued}, []any{stalled.Name, stalled.Stream, stalled.State})
+		assert.GreaterOrEqual(t, stalled.Duration, limit)
+		inFlight := r.AwaitInFlight(p, "layer 0 queued", "layer 1 queued", "layer 2 queued")
+		assert.GreaterOrEqual(t, inFlight[0].Duration, limit)
+		assert.Zero(t, inFlight[1].Duration)
+		time.Sleep(2 * limit)
+		assert.Empty(t, stalls, "it is reported once")
+		release()
+		require.NoError(t, p.Flush(r.Soon()))
+	})
+}
+
+func TestAHungReplayIsOnTheStreamThatRunsItUntilFailGivesItUp(t *testing.T) {
+	fixture.Each(t, func(t *testing.T, r *fixture.Fixture) {
+		p, rec := r.Profiler(profile.InGraphs(), profile.Prefill(r.Context, 10))
+		captured, runs := r.Stream(driver.Name("captured")), r.Stream(driver.Name("runs"))
+		hang, release := r.Hang()
+		var behind *profile.Span
+		g := r.Graph(captured, func() {
+			model := p.Start(t.Context(), captured, "model")
+			stuck := p.Start(profile.NewContext(t.Context(), model), captured, "stuck")
+			hang(captured)
+			behind = stuck.Next("behind")
+			behind.End()
+			model.End()
+		})
+		require.NoError(t, errors.Join(g.Launch(runs), g.Launch(runs)))
+		inFlight := r.AwaitInFlight(p, "model running", "stuck running")
+		assert.Equal(t, []any{"runs", inFlight[0].ID}, []any{inFlight[1].Stream, inFlight[1].Parent})
+
+		p.Fail(assert.AnError)
+		require.NoError(t, p.Flush(r.Soon()))
+		_, err := behind.Result(r.Soon())
+		assert.ErrorIs(t, err, assert.AnError)
+		assert.Len(t, rec.Records(), 6)
+
+		release()
+		require.NoError(t, errors.Join(g.Launch(runs), p.Flush(r.Soon())))
+		assert.Equal(t, []string{"stuck finished", "behind finished", "model finished"}, fixture.States(rec.Records()[6:]))
+		assert.Zero(t, p.Losses())
+	})
+}
