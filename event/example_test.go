@@ -32,8 +32,10 @@ func ExampleEvent_Elapsed() {
 	defer start.Close()
 	defer end.Close()
 
-	// The gate keeps the host's own delays out of the time.
+	// The gate keeps the host's own delays out of the time. If another thread frees memory, these calls
+	// block until the gate opens, so a timer opens it too.
 	gate := must(event.NewGate(s))
+	defer time.AfterFunc(10*time.Second, gate.Open).Stop()
 	err := errors.Join(start.Record(s), g.Run(s, 3*time.Millisecond), end.Record(s))
 	gate.Open()
 	fmt.Println(err, end.Wait(context.Background()))
@@ -60,7 +62,8 @@ func ExampleFence_Done() {
 	// Output: finished: <nil>
 }
 
-// A fence and a gate run a Go step in stream order.
+// A fence and a gate run a Go step in stream order. The step must not call CUDA: if another thread
+// freed memory, that would wait for the gate, and the step's call for the free.
 func ExampleGate() {
 	g := sim.New()
 	c := must(g.Driver().Primary(0))
@@ -69,7 +72,7 @@ func ExampleGate() {
 
 	_ = g.RunFunc(s, time.Millisecond, func() { fmt.Println("first kernel") })
 	ready, gate := must(event.NewFence(s)), must(event.NewGate(s))
-	go func() {
+	go func() { // before the next launch, which can block until the gate opens
 		defer gate.Open()
 		// No deadline: the work behind a gate runs once it opens, step or no step.
 		if ready.Wait(context.Background()) == nil {
