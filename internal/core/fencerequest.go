@@ -59,6 +59,17 @@ func (s *Stream) requestFence(op string) *fenceRequest {
 	return r
 }
 
+// awaitOpenRequest waits until the request that callers can still join, if there is one, is done. Any
+// other request on s is done too, or has the turn, or will record nothing.
+func (s *StreamState) awaitOpenRequest() {
+	s.mu.Lock()
+	r := s.request
+	s.mu.Unlock()
+	if r != nil {
+		<-r.done
+	}
+}
+
 // run is the request's goroutine.
 func (r *fenceRequest) run() {
 	r.runningAt = time.Now()
