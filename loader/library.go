@@ -29,12 +29,15 @@ func Find() (*Library, error) { return find() }
 // directory. The path is the caller's choice, so a privileged program loads it too.
 func Open(path string) (*Library, error) { return open(path) }
 
-// Lookup returns the address of the C function with exactly this name. Give the
-// version suffix, as in "cuMemAlloc_v2": the driver still exports the obsolete
-// unsuffixed functions, whose parameters differ.
+// Lookup returns the address of the C function with exactly this name, such as "cuMemAlloc_v2". It
+// refuses a name that was obsolete by CUDA 11.0, such as "cuMemAlloc". Of a function that has changed
+// since, each version has its own name and parameters.
 func (l *Library) Lookup(name string) (uintptr, error) {
 	if l == nil || l.symbol == nil {
 		return 0, errors.New("loader: the Library did not come from Find or Open")
+	}
+	if slices.Contains(obsoleteNames, name) {
+		return 0, fmt.Errorf("%q is obsolete; add the suffix that cuda.h gives it, as in %q", name, name+"_v2")
 	}
 	// C would read a name only as far as its first NUL.
 	if !strings.ContainsRune(name, 0) {
