@@ -33,10 +33,11 @@
 // says that, and a search that then succeeds logs a warning.
 //
 // A program that is setuid or setgid, or has file capabilities, ignores both
-// variables. The driver obeys its own in any program, so before loading it this
-// package unsets, and logs, each inherited variable that starts with CUDA_ or
-// CUDBG_ and ends in _PATH, _FILE, _PIPE, _DIRECTORY or _DLL. A value that the
-// program has changed stays, as does CUDA_PATH, which the driver does not read.
+// variables, and says so of CUEVENT_LIBCUDA in its error or in the log. The driver
+// obeys its own variables in any program, so before loading it this package unsets,
+// and logs, each inherited variable that starts with CUDA_ or CUDBG_ and ends in
+// _PATH, _FILE, _PIPE, _DIRECTORY or _DLL. A value that the program has changed stays,
+// as does CUDA_PATH, which the driver does not read.
 //
 // # Failures
 //

@@ -29,15 +29,26 @@ type rejection struct{ cause, reason string }
 
 func find() (*Library, error) {
 	return run(func(s *search) {
-		setting := os.Getenv(envLibrary)
-		if s.privileged && setting != "" {
-			s.note(envLibrary, "", nil, &rejection{loadcause.Ignored, envLibrary + " is ignored, because this program is setuid or setgid, or has capabilities"})
-		} else if path := configuredFile(setting); path != "" {
-			s.tryFile(envLibrary, path)
-			return
+		if obeyed := s.trySetting(); !obeyed {
+			s.trySystem()
 		}
-		s.trySystem()
 	})
+}
+
+const settingIgnored = envLibrary + " is ignored, because this program is setuid or setgid, or has capabilities"
+
+// trySetting tries the file that CUEVENT_LIBCUDA names, and reports true, unless it names none or must be ignored.
+func (s *search) trySetting() (obeyed bool) {
+	setting := os.Getenv(envLibrary)
+	if s.privileged && setting != "" {
+		s.note(envLibrary, "", nil, &rejection{loadcause.Ignored, settingIgnored})
+		return false
+	}
+	path := configuredFile(setting)
+	if path != "" {
+		s.tryFile(envLibrary, path)
+	}
+	return path != ""
 }
 
 func open(path string) (*Library, error) {
@@ -67,6 +78,9 @@ func run(try func(*search)) (*Library, error) {
 	if s.stuck != "" && s.stuck != s.found.path {
 		slog.Warn("cuevent: a rejected CUDA driver cannot be unloaded, so other libraries in this process may get it and fail",
 			"rejected", s.stuck, "using", s.found.path)
+	}
+	if s.attempts[0].Cause == loadcause.Ignored {
+		slog.Warn("cuevent: "+settingIgnored, "using", s.found.path)
 	}
 	s.found.attempts.Store(&s.attempts)
 	return s.found, nil

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cuevent/cuevent/internal/testutil/fakecuda"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 	"github.com/cuevent/cuevent/internal/testutil/testtool"
 	"github.com/cuevent/cuevent/loader"
 )
@@ -75,4 +76,18 @@ func TestAWrongSettingEndsTheSearch(t *testing.T) {
 	assert.Equal(t, loader.Attempt{
 		Path: filepath.Join(dir, fakecuda.FileName()), Source: "CUEVENT_LIBCUDA", Cause: "not-found", Reason: "not found",
 	}, onlyAttempt(t, err))
+}
+
+func TestAPrivilegedProgramSaysThatItLoadedAnotherDriverThanTheSetting(t *testing.T) {
+	log, system := fixture.CaptureLog(t), fakecuda.New(t, fakecuda.Config{})
+	t.Setenv("CUEVENT_LIBCUDA", "")
+	_, err := loader.FindPrivileged(system)
+	require.NoError(t, err)
+	assert.Empty(t, log.String())
+
+	t.Setenv("CUEVENT_LIBCUDA", fakecuda.New(t, fakecuda.Config{}))
+	lib, err := loader.FindPrivileged(system)
+	require.NoError(t, err)
+	assert.Equal(t, system, lib.Path())
+	assert.Contains(t, log.String(), "CUEVENT_LIBCUDA is ignored")
 }
