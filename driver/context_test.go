@@ -156,6 +156,23 @@ func TestDroppedOwnersAreReleasedUnlessTheirHandleIsOut(t *testing.T) {
 	assert.Equal(t, []int{1, 1}, []int{calls.Of("StreamDestroy"), calls.Of("CtxDestroy")})
 }
 
+func TestADroppedContextKeepsWhatDoAllocatedInIt(t *testing.T) {
+	log, g := fixture.CaptureLog(t), sim.New()
+	var calls fixture.Calls
+	api := g.API()
+	calls.Count(&api)
+	d, err := driver.New(api)
+	require.NoError(t, err)
+	c, err := d.Primary(0)
+	require.NoError(t, err)
+	require.NoError(t, c.Do(func() error { return nil }))
+
+	fixture.CollectUntil(t, func() bool {
+		return calls.Of("DevicePrimaryCtxRelease") > 0 || strings.Contains(log.String(), "leaked a context")
+	})
+	assert.Zero(t, calls.Of("DevicePrimaryCtxRelease"))
+}
+
 func TestBadContextArgumentsAreNamed(t *testing.T) {
 	r := fixture.Sim(t)
 	_, err := r.Driver.Primary(-1)

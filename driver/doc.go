@@ -25,7 +25,7 @@
 // wrapper's waiters; later calls, and calls on nil or zero values, give
 // [ErrClosed]. Streams, graphs, events, pools, gates, spans and pending fences keep an
 // owned context alive, so they may be closed in any order. A dropped owner is released by the
-// garbage collector, unless Raw has handed its handle out.
+// garbage collector, unless Raw or [Context.Do] has handed its handle out.
 //
 // # Errors
 //

@@ -174,6 +174,9 @@ func (h *handle) release(ref Ref, mode ReleaseMode, how ending) error {
 // expose is a wrapper's Raw. It gives 0 unless h is open.
 func (h *handle) expose() uintptr {
 	if !h.enter() {
+		if h.opened() {
+			h.res.noteRawAfterClose()
+		}
 		return 0
 	}
 	defer h.exit()

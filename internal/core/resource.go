@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/cuevent/cuevent/internal/conn"
+	"github.com/cuevent/cuevent/internal/cuda"
 	"github.com/cuevent/cuevent/internal/life"
 )
 
@@ -17,6 +18,8 @@ type resource struct {
 	handleID
 	role    Role
 	exposed atomic.Bool // the raw handle has been handed out, so a graph or code that we do not know may be using it
+
+	rawAfterClose atomic.Bool // noteRawAfterClose has logged it
 
 	// unwrapped, unless it is nil, is called when the last wrapper has gone. If it reports true, a pool
 	// has kept the resource for its next holder, and nothing more is done.
@@ -92,6 +95,15 @@ func (res *resource) expose() uintptr {
 		res.exposed.Store(true)
 	}
 	return res.raw
+}
+
+// noteRawAfterClose is for a Raw that gives 0 because its wrapper is closed. CUDA refuses any other
+// handle that is 0, but takes a stream's as the default stream, so that would pass unnoticed.
+func (res *resource) noteRawAfterClose() {
+	if res.kind == streamKind && !cuda.IsDefaultStream(res.raw) && res.rawAfterClose.CompareAndSwap(false, true) {
+		slog.Error("cuevent: Stream.Raw: the stream is closed, so work that is queued on this handle goes to the default stream",
+			"handle", fmt.Sprintf("%#x", res.raw))
+	}
 }
 
 // removeWrapper counts one wrapper less, and reports whether that was the last.
