@@ -12,7 +12,8 @@
 // An acquired event acts like a new one. Nothing of its last holder shows, and the
 // last holder's wrapper stays closed. It comes back whether it was recorded or
 // not, and closed or dropped, except that an event whose Raw handle was taken, or
-// that a graph uses, must be closed. It may outlive its pool.
+// that another library's graph uses, must be closed. One that a driver.Graph uses comes
+// back when that has gone too. An event may outlive its pool.
 //
 // Fences and profiler spans recycle their own events and need no Pool.
 package pool

@@ -19,6 +19,7 @@ type resource struct {
 	role    Role
 	exposed atomic.Bool // the raw handle has been handed out, so a graph or code that we do not know may be using it
 
+	inGraph       atomic.Bool // it is an event that a Graph has used: see graphevents.go
 	rawAfterClose atomic.Bool // noteRawAfterClose has logged it
 
 	// unwrapped, unless it is nil, is called when the last wrapper has gone. If it reports true, a pool
@@ -28,6 +29,7 @@ type resource struct {
 	mu         sync.Mutex                // keeps a Clone and a Detach from both succeeding
 	clones     atomic.Int32              // the wrappers beyond the first, each of which has a reference of its own
 	spareGuard *life.DropGuard[resource] // the guard, while there is no wrapper; making one for each holder would be slow
+	graphUse   graphUse
 }
 
 // A handleID is a raw handle with its kind, since handles of two kinds can have the same value.
@@ -132,6 +134,9 @@ func (res *resource) collect() {
 // release is called when the last wrapper has gone, with the kind of that wrapper's reference.
 func (res *resource) release(ref Ref, mode ReleaseMode, how ending) error {
 	c := res.c
+	if res.inGraph.Load() && res.leaveToGraphs(how) {
+		return c.DropRef(ref, mode)
+	}
 	if kept := res.unwrapped != nil && res.unwrapped(how); kept {
 		if ref != OpenRef { // an idle event keeps its reference for its next holder
 			c.ChangeRef(ref, OpenRef)
