@@ -81,7 +81,7 @@ func (s *Stream) Context() *Context { return (*Context)(s.core().Context()) }
 
 // Raw returns the handle, which is valid until s is closed. From then on, dropping
 // an owned s without Close leaks the stream, since the handle may still be in use.
-// A closed stream gives 0, which CUDA takes to mean the default stream.
+// A closed stream gives 0, which CUDA takes to mean the default stream, so that is also logged as an error.
 func (s *Stream) Raw() RawStream { return RawStream(s.core().Raw()) }
 
 // Owned reports whether Close destroys the stream.

@@ -87,7 +87,7 @@ func (p *Profiler) failContext(c *core.ContextState, err error) {
 	}
 	// The log comes before the results, so that a program that has seen one of those can flush it.
 	if device := c.Device.Ordinal; len(running) > 0 || p.breadcrumbs && !p.faults.reported[device] {
-		p.faults.log(faultReport{device, err, suspects(running, replaying), untraced, waiting})
+		p.faults.log(faultReport{device, err, suspects(running, replaying), p.Losses(), untraced, waiting})
 	}
 	p.replays.EndAfterFault(c, err)
 	for i, sp := range spans {
@@ -160,6 +160,7 @@ type faultReport struct {
 	device   int
 	err      error
 	suspects []Record
+	losses   Losses
 	// The culprit may also be on a stream whose spans left no trace, or on one that was held up before its next span. These have their names, by ID.
 	untraced, waiting map[uint64]string
 }
@@ -171,7 +172,11 @@ func (f *faultReporter) log(r faultReport) {
 		if len(r.suspects) > 0 {
 			names = describeAll(r.suspects)
 		}
-		args := []any{"error", text.Value(r.err), "device", r.device, "suspects", names}
+		args := []any{"error", text.Value(r.err), "device", r.device}
+		if r.losses.Unsampled+r.losses.OverLimit > 0 {
+			args = append(args, "unknown", "some spans were not sampled or were over the limit, and the culprit may be one of those")
+		}
+		args = append(args, "suspects", names)
 		addStreams := func(key string, streams map[uint64]string) {
 			if names := slices.Sorted(maps.Values(streams)); len(names) > 0 {
 				args = append(args, key, listed(len(names), func(i int) string { return names[i] }))

@@ -85,6 +85,7 @@ func TestTheSuspectsOfAReplayComeWithTheStreamsThatLeftNoTrace(t *testing.T) {
 			span.End()
 			require.NoError(t, p.Flush(r.Soon()))
 			assert.Contains(t, fixture.States(rec.Records()), "layer 1 running")
+			assert.Equal(t, sample == 0, strings.Contains(log.String(), "the culprit may be one of those"))
 			assert.Contains(t, log.String(), `suspects="layer 1 on GPU 0, a"`+strings.Repeat(" streams_without_breadcrumbs=b", int(sample))+"\n")
 		})
 	}

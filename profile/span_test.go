@@ -246,3 +246,18 @@ func TestSetNameNamesAStreamForAllItsWrappersAndLaterSpans(t *testing.T) {
 	borrowed.SetName("closed")
 	assert.NotContains(t, owned.String(), "closed")
 }
+
+func TestAStreamThatIsBorrowedForEachSpanTakesOneHardwareQueue(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *fixture.Fixture) {
+		log := fixture.CaptureLog(t)
+		p, _ := r.Profiler()
+		raw, err := r.Stream().Detach()
+		require.NoError(t, err)
+		for range 20 {
+			r.Within(func(r *fixture.Fixture) { spanOf(r, p, fixture.Keep(r.Context.BorrowStream(raw))(r), time.Second) })
+		}
+		require.NoError(t, p.Flush(r.Soon()))
+		assert.Empty(t, log.String())
+		fixture.Keep(r.Context.StreamFromRaw(raw))(r)
+	})
+}

@@ -22,6 +22,7 @@ type StreamState struct {
 	Turn life.Turn
 
 	c        *ContextState
+	raw      uintptr                // 0 for the default stream
 	id       uint64                 // never 0, and never used again
 	name     atomic.Pointer[string] // as the user gave it, within the limit; nil if there is none
 	unnamed  string                 // what is shown in place of a name
@@ -59,19 +60,19 @@ func (c *ContextState) addStreamWrapper(raw uintptr, role Role, name string) *St
 
 func (c *ContextState) newStreamState(raw uintptr, name string) *StreamState {
 	s := new(StreamState)
-	s.init(c, "stream 0x"+strconv.FormatUint(uint64(raw), 16))
+	s.init(c, raw, "stream 0x"+strconv.FormatUint(uint64(raw), 16))
 	if name != "" {
-		s.setName(raw, name)
+		s.setName(name)
 	}
 	return s
 }
 
-func (s *StreamState) init(c *ContextState, unnamed string) {
-	s.c, s.id, s.unnamed, s.created = c, lastStreamID.Add(1), unnamed, time.Now()
+func (s *StreamState) init(c *ContextState, raw uintptr, unnamed string) {
+	s.c, s.raw, s.id, s.unnamed, s.created = c, raw, lastStreamID.Add(1), unnamed, time.Now()
 }
 
 // setName names the stream, whose raw handle must be valid. An empty name removes any that it has.
-func (s *StreamState) setName(raw uintptr, name string) {
+func (s *StreamState) setName(name string) {
 	name = strings.Clone(text.Shorten(name, text.MaxName)) // it may be a small part of a large string
 	if name == "" {
 		s.name.Store(nil)
@@ -79,7 +80,7 @@ func (s *StreamState) setName(raw uintptr, name string) {
 		s.name.Store(&name)
 	}
 	if s.c.Races != nil {
-		s.c.Races.NameStream(raw, name)
+		s.c.Races.NameStream(s.raw, name)
 	}
 }
 
@@ -90,6 +91,10 @@ func (s *StreamState) Identity() (label string, id uint64) {
 	}
 	return s.unnamed, s.id
 }
+
+// Key is the same for all the states that one raw stream has had, as it does if it is borrowed anew for each request.
+// A stream that is made later can have it too.
+func (s *StreamState) Key() uintptr { return s.raw }
 
 // NoteMoved says that the device had reached a mark of some profiler in s by this time, and probably not long before.
 func (s *StreamState) NoteMoved(at time.Time) {
