@@ -22,7 +22,7 @@
 //
 // Everything that a profiler holds is bounded, in items and in bytes, and what it
 // leaves out is counted in [Losses]. An [Observer] is a sink that can report those
-// too. A span that fails has an error and no duration.
+// too. A span that fails, by itself or through [Span.Fail], has an error and no duration.
 //
 // Spans on more streams than a context has hardware queues, 8 by default, make those
 // streams run one after another. The profiler logs a warning once for each context.
@@ -31,8 +31,9 @@
 //
 // # Why a request was slow
 //
-// Give each request a span with [Profiler.StartHost], describe it with [Span.SetAttrs],
-// and tie it to its GPU spans with [Span.Link]. [Recorder.Slowest] finds the longest.
+// Give each request a span with [Profiler.StartHost], and describe it with [Span.SetAttrs].
+// [NewContext] makes it the parent of its own spans, and [Span.Link] ties it to a batch that
+// it shares with others. [Recorder.Slowest] finds the longest.
 // In a GPU span's record:
 //
 //   - a long time from Queued to Start was spent behind earlier work;
@@ -50,7 +51,7 @@
 //
 // With [InGraphs], spans that are captured into a graph give a record for each replay.
 // [Profiler.InFlight] lists the spans that have no result, and [OnStall] reports those that
-// run for too long. After a fault, [Breadcrumbs] say which span each stream was in.
+// run for too long, and streams that do not move. After a fault, [Breadcrumbs] say which span each stream was in.
 //
 // # Benchmarking
 //

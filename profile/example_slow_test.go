@@ -2,6 +2,7 @@ package profile_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -24,6 +25,40 @@ func ExampleSpan_Link() {
 	batched, _ := batch.Result(ctx)
 	fmt.Println(requested.Links[0] == batched.ID)
 	// Output: true
+}
+
+// A parent says which request some work was for. Sample keeps or drops them together.
+func ExampleNewContext() {
+	ctx, p := context.Background(), profile.New()
+	defer p.Close()
+
+	request := p.StartHost(ctx, "request")
+	ctx = profile.NewContext(ctx, request)
+	tokenize := p.StartHost(ctx, "tokenize") // or Start, for work on a stream
+	tokenize.End()
+	request.End()
+
+	parent, _ := request.Result(ctx)
+	child, _ := tokenize.Result(ctx)
+	fmt.Println(child.Parent == parent.ID)
+	// Output: true
+}
+
+func ExampleSpan_Fail() {
+	ctx, rec := context.Background(), profile.NewRecorder(100)
+	p := profile.New(profile.To(rec))
+	defer p.Close()
+
+	for _, err := range []error{nil, errors.New("out of memory"), nil} {
+		span := p.StartHost(ctx, "infer")
+		span.Fail(err) // with nil it is End
+	}
+	if err := p.Flush(ctx); err != nil {
+		fmt.Println(err)
+	}
+	stats := rec.Stats()[0]
+	fmt.Println(stats.Count, "timed and", stats.Failed, "failed")
+	// Output: 2 timed and 1 failed
 }
 
 func ExampleSpan_SetAttrs() {

@@ -43,6 +43,9 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer span.End()
 	status, body := s.answer(r, span)
 	span.SetAttrs(slog.Int("status", status))
+	if status >= http.StatusInternalServerError {
+		span.Fail(errors.New(body)) // or a quick refusal would count as a quick answer
+	}
 	if status != http.StatusOK {
 		http.Error(w, body, status)
 	} else if _, err := fmt.Fprintln(w, body); err != nil {

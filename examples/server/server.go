@@ -110,7 +110,7 @@ func (s *server) launch(sl *slot, batch []request, number int) error {
 	}
 	upload := s.profiler.Start(ctx, s.uploads, "upload", slog.Int("batch", number))
 	err := s.device.Copy(s.uploads, sl.uploaded, sl.host, copyTime)
-	upload.End()
+	upload.Fail(err) // which is End if there is no error
 	if err != nil {
 		return err
 	}
@@ -123,7 +123,6 @@ func (s *server) launch(sl *slot, batch []request, number int) error {
 	}
 
 	span := s.profiler.Start(ctx, sl.stream, "batch", slog.Int("batch", number), slog.Int("size", len(batch)))
-	defer span.End() // before any wait, or the span would include the host's delay in waking
 	span.Link(upload)
 	for _, req := range batch {
 		req.span.Link(span)
@@ -135,7 +134,8 @@ func (s *server) launch(sl *slot, batch []request, number int) error {
 	if asksFor(batch, stalledHost) {
 		time.Sleep(troubleTime)
 	}
-	_, err = s.profiler.Launch(ctx, sl.stream, graph, "graph", slog.Int("batch", number))
+	_, err = s.profiler.Launch(profile.NewContext(ctx, span), sl.stream, graph, "graph", slog.Int("batch", number))
+	span.Fail(err) // before any wait, or the span would include the host's delay in waking
 	return err
 }
 

@@ -168,6 +168,7 @@ run_stage() {
     bench Spans10M 1x
     bench 'Dropped.*' 1x
     bench Races 5x
+    bench 'ManyGraphs|IdleSpans' 3x
     ;;
   soak) check stress -test.run=Soak/direct -test.timeout=0 -soak="${SOAK:-5m}" ;;
   race) optional race.test -test.v -test.run=Soak/gpu -test.timeout=1m -soak=20s ;;
