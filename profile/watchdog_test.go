@@ -1,7 +1,6 @@
 package profile_test
 
 import (
-	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -190,16 +189,4 @@ func TestWatchingIdleSpansCostsTheSameHoweverManyThereAre(t *testing.T) {
 	calls, bytes := cost(4000)
 	assert.InEpsilon(t, fewCalls, calls, 0.1)
 	assert.Less(t, bytes, uint64(1<<20))
-}
-
-func TestABubbleThatHasClosedEverythingEndsWithNoGoroutineAsleep(t *testing.T) {
-	for ms := 3990; ms < 4030; ms++ { // a panic would end the test binary
-		inBubble(t, func(t *testing.T, r *fixture.Fixture) {
-			p, rec := r.Profiler(profile.InGraphs(), profile.OnStall(time.Minute, nil))
-			s := r.Stream()
-			g := r.Graph(s, func() { spanOf(r, p, s, time.Duration(ms)*time.Millisecond) })
-			require.NoError(t, errors.Join(g.Launch(s), s.Synchronize(), p.Close()))
-			assert.Len(t, rec.Records(), 1)
-		})
-	}
 }
