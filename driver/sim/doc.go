@@ -30,7 +30,7 @@
 //
 // Say what each kernel touches with [GPU.Work], and what the host touches with [GPU.Host].
 // Check then reports two uses of the same bytes, one of them a write, that nothing orders,
-// whether or not they overlapped in this run.
+// whether or not they overlapped in this run. It also reports a use that it could not check.
 //
 // Order comes from a stream's own order, events and fences, WaitStream, gates, the default
 // stream's rules, a graph's edges, and the host having seen work end. Time passing and a

@@ -91,9 +91,7 @@ func later(a, b time.Time) time.Time {
 
 // advance runs g, and the GPUs that it may be waiting for, up to now.
 func (g *GPU) advance() {
-	// Cleanups call from outside a synctest bubble, where the clock is a different one. Such a call must not move
-	// the time of a GPU that was made inside.
-	if now := time.Now(); sleep.InBubble(now) == g.inBubble {
+	if now := time.Now(); g.onOwnClock(now) {
 		g.now = now
 	}
 	for progress := true; progress; {
@@ -132,17 +130,52 @@ func (g *GPU) runUntil(now time.Time) (progress bool) {
 	return progress
 }
 
-// block sleeps, with world unlocked, until ready is true or c has failed. It polls, and waits on no channel,
-// because a gate can be opened from outside a synctest bubble, and code there may not wake a goroutine inside.
+// onOwnClock reports whether the caller, whose time is now, is in a synctest bubble if and only if g was made in
+// one. Cleanups call from outside a bubble, where the clock is a different one.
+func (g *GPU) onOwnClock(now time.Time) bool { return sleep.InBubble(now) == g.inBubble }
+
+// block sleeps, with world unlocked, until ready is true or c has failed. It also polls, because a gate can be
+// opened from outside a synctest bubble, and code there may not wake a goroutine inside.
 func (g *GPU) block(c *context, ready func() bool) {
+	slept := false
 	for start := g.now; c.failure() == cuda.Success && !ready(); g.advance() {
 		pause := max(g.now.Sub(start)/64, 20*time.Microsecond)
 		if len(g.running) > 0 {
 			pause = min(pause, g.running[0].busyUntil.Sub(g.now))
 		}
-		world.Unlock()
-		time.Sleep(pause)
-		world.Lock()
+		g.sleep(pause)
+		slept = true
+	}
+	if slept {
+		g.wakeBlocked() // other calls may be stalled behind this one
+	}
+}
+
+// sleep unlocks world for d, or until wakeBlocked.
+func (g *GPU) sleep(d time.Duration) {
+	var woken chan struct{}
+	if g.onOwnClock(time.Now()) {
+		if g.woken == nil {
+			g.woken = make(chan struct{})
+		}
+		woken = g.woken
+	}
+	world.Unlock()
+	defer world.Lock()
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+	case <-woken:
+	}
+}
+
+// wakeBlocked has the blocked calls look again, after a change that they could not foresee. One that has been
+// blocked for long would otherwise sleep on after the test has closed everything, and make its bubble panic.
+func (g *GPU) wakeBlocked() {
+	if g.woken != nil && g.onOwnClock(time.Now()) {
+		close(g.woken)
+		g.woken = nil
 	}
 }
 

@@ -195,6 +195,9 @@ func (g *GPU) ipcOpenEventHandle(c driver.RawContext, h ipcHandle) (driver.RawEv
 	case source.context.gpu == g:
 		return 0, cuda.ErrorInvalidContext
 	}
-	g.peers[source.context.gpu], source.context.gpu.peers[g] = true, true
+	if peer := source.context.gpu; !g.peers[peer] {
+		g.peers[peer], peer.peers[g] = true, true
+		g.races.Share(&peer.races)
+	}
 	return driver.RawEvent(g.events.add(&event{context: ctx, flags: source.flags, recording: source.recording})), r
 }

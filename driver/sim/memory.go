@@ -88,6 +88,7 @@ func (a *allocation) set(index int, value uint64, when point) {
 			if w.value <= value {
 				w.point.order.Open(when.order)
 				w.point.reach(when.at)
+				a.context.gpu.wakeBlocked()
 			}
 			return w.point.reached
 		})

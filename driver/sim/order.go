@@ -64,8 +64,16 @@ func (d *raceDetector) NameStream(raw uintptr, name string) {
 	world.Lock()
 	defer world.Unlock()
 	if s := d.streams.live[raw]; s != nil {
-		s.label = fmt.Sprintf(`stream "%s"`, text.Printable(name))
+		s.label = streamLabel(raw, name)
 	}
+}
+
+// streamLabel returns what a report calls a stream, whose name may be empty.
+func streamLabel(raw uintptr, name string) string {
+	if name == "" {
+		return fmt.Sprintf("stream %#x", raw)
+	}
+	return fmt.Sprintf(`stream "%s"`, text.Printable(name))
 }
 
 func (d *raceDetector) IgnoreQueries(raw uintptr) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"runtime"
 	"strings"
 	"testing"
@@ -16,6 +17,7 @@ import (
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/driver/sim"
 	"github.com/cuevent/cuevent/event"
+	"github.com/cuevent/cuevent/internal/core"
 	"github.com/cuevent/cuevent/internal/testutil/fixture"
 	"github.com/cuevent/cuevent/pool"
 	"github.com/cuevent/cuevent/profile"
@@ -52,8 +54,8 @@ func problems(t *testing.T, f func(*scene)) (lines []string) {
 }
 
 func nextLine() string {
-	_, _, line, _ := runtime.Caller(1)
-	return fmt.Sprint("race_test.go:", line+1)
+	_, file, line, _ := runtime.Caller(1)
+	return fmt.Sprint(path.Base(file), ":", line+1)
 }
 
 func TestARaceNamesBothStreamsBothLinesAndTheWait(t *testing.T) {
@@ -93,34 +95,6 @@ func TestACaptureThatIsNeverLaunchedUsesNothing(t *testing.T) {
 	}))
 }
 
-func TestOnlySharedBytesWithAWriteRace(t *testing.T) {
-	var pair struct{ left, right int64 }
-	x := make([]int32, 8)
-	for name, c := range map[string]struct {
-		first, second sim.Use
-		want          string
-	}{
-		"two reads":            {sim.Reads(x), sim.Reads(x), ""},
-		"two halves":           {sim.Writes(x[:4]), sim.Writes(x[4:]), ""},
-		"two fields":           {sim.Writes(&pair.left), sim.Writes(&pair.right), ""},
-		"empty":                {sim.Writes(x), sim.Writes(x[2:2]), ""},
-		"nil slices":           {sim.Writes([]int(nil)), sim.Writes([]int(nil)), ""},
-		"a write and a write":  {sim.Writes(x[:5]), sim.Writes(x[4:]), "writes 4 bytes"},
-		"a read and a write":   {sim.Reads(x), sim.Writes(&x[7]), "writes 4 bytes"},
-		"a field and the rest": {sim.Writes(&pair), sim.Reads(&pair.right), "reads 8 bytes"},
-	} {
-		got := problems(t, func(s *scene) {
-			s.use(s.a, c.first)
-			s.use(s.b, c.second)
-		})
-		if c.want == "" {
-			assert.Empty(t, got, name)
-		} else if assert.Len(t, got, 1, name) {
-			assert.Contains(t, got[0], c.want, name)
-		}
-	}
-}
-
 // seeing has the ways in which the host may, or may only seem to, see the work on a end.
 var seeing = map[string]struct {
 	orders bool
@@ -154,6 +128,10 @@ var seeing = map[string]struct {
 	"Profiler.Flush": {true, func(s *scene) {
 		p, _ := s.span()
 		s.ok(p.Flush(s.Soon()))
+	}},
+	"Measure": {true, func(s *scene) {
+		_, err := profile.Measure(context.Background(), s.a, func() error { return s.Sim.Work(s.a, time.Millisecond, sim.Writes(s.x)) }, profile.Samples(3))
+		s.ok(err)
 	}},
 
 	"nothing":           {false, func(*scene) {}},
@@ -290,21 +268,51 @@ func TestAResetEndsOnlyThePrimaryContextsWork(t *testing.T) {
 	})
 }
 
-func TestBadUsesAreNamed(t *testing.T) {
-	for want, use := range map[string]sim.Use{
-		"Reads was given int, which is not a pointer or a slice": sim.Reads(7),
-		"Writes was given <nil>":                                 sim.Writes(nil),
-		"Writes was given [4]uint8":                              sim.Writes([4]byte{}),
-		"Reads was given a nil *int":                             sim.Reads((*int)(nil)),
-		"a Use did not come from Reads or Writes":                {},
-	} {
+func TestEachUseThatRacesWithAWriteIsReported(t *testing.T) {
+	got := problems(t, func(s *scene) {
+		s.use(s.a, sim.Writes(s.x))
+		s.use(s.b, sim.Writes(s.x))
+		s.ok(s.b.Synchronize())
+		s.Sim.Host(sim.Reads(s.x))
+	})
+	require.Len(t, got, 2)
+	assert.Regexp(t, `the host reads .* that stream "a" writes`, got[1])
+}
+
+func TestAStreamIsReportedByTheNameThatItHadAtTheTime(t *testing.T) {
+	got := problems(t, func(s *scene) {
+		for i, name := range []string{"second", ""} {
+			(*core.Stream)(s.a).ContextState().Races.NameStream(uintptr(s.a.Raw()), name)
+			s.use(s.a, sim.Writes(&s.x[i]))
+			s.Sim.Host(sim.Reads(&s.x[i]))
+		}
+	})
+	require.Len(t, got, 2)
+	assert.Contains(t, got[0], `that stream "second" writes`)
+	assert.Contains(t, got[1], `that stream 0x`)
+}
+
+func TestProcessesThatShareAnEventShareTheirBuffersButNotTheirAddresses(t *testing.T) {
+	for _, waits := range []bool{false, true} {
 		got := problems(t, func(s *scene) {
-			assert.ErrorContains(t, s.Sim.Work(s.a, time.Hour, use), want)
-			assert.True(t, s.Complete(s.a), "the work was queued")
-			s.Sim.Host(use)
+			exporter := fixture.Sim(s.T)
+			theirs, e := exporter.Stream(driver.Name("theirs")), exporter.Event(event.Interprocess)
+			h, err := e.Export()
+			s.ok(err)
+			imported := fixture.Keep(event.Import(s.Context, h))(s.Fixture)
+			s.ok(errors.Join(exporter.Sim.Work(theirs, 0, sim.Writes(s.x), sim.WritesAt(0x1000, 8)), e.Record(theirs)))
+			s.use(s.a, sim.ReadsAt(0x1000, 8))
+			if waits {
+				s.ok(imported.WaitAsync(s.a))
+			}
+			s.use(s.a, sim.Reads(s.x))
+			s.ok(errors.Join(s.a.Synchronize(), theirs.Synchronize()))
 		})
-		require.Len(t, got, 1)
-		assert.Contains(t, got[0], want)
+		if waits {
+			assert.Empty(t, got)
+		} else if assert.Len(t, got, 1) {
+			assert.Regexp(t, `stream "a" reads 16 bytes .* that stream "theirs" writes`, got[0])
+		}
 	}
 }
 

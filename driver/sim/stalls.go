@@ -5,7 +5,6 @@ import (
 
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/internal/cuda"
-	"github.com/cuevent/cuevent/internal/sleep"
 )
 
 // The number and the sizes of the hardware queues, as measured. The conformance suite checks them against a real
@@ -83,7 +82,7 @@ func (g *GPU) stallToAllocate(raw driver.RawContext) {
 
 // stallToFree blocks as freeing memory does, until c has no work.
 func (g *GPU) stallToFree(c *context) {
-	if sleep.InBubble(time.Now()) != g.inBubble {
+	if !g.onOwnClock(time.Now()) {
 		return // the garbage collector cannot wait for a bubble's clock
 	}
 	g.freeing++

@@ -2,7 +2,6 @@ package sim
 
 import (
 	"cmp"
-	"fmt"
 	"time"
 
 	"github.com/cuevent/cuevent/driver"
@@ -130,7 +129,7 @@ func (g *GPU) streamCreate(c driver.RawContext, flags uint32, _ int) (driver.Raw
 		ctx.blocking[s] = struct{}{}
 	}
 	handle := g.streams.add(s)
-	s.label = fmt.Sprintf("stream %#x", handle)
+	s.label = streamLabel(handle, "")
 	return driver.RawStream(handle), r
 }
 

@@ -34,7 +34,7 @@ func (s Side) Kind() Side {
 }
 
 // Describe says on one line what raced, and which wait is missing.
-func Describe(first, second Side, bytes uintptr) string {
+func Describe(first, second Side, bytes uint64) string {
 	const onStream = "with WaitStream, or WaitAsync of an event"
 	var advice string
 	switch {
@@ -51,6 +51,13 @@ func Describe(first, second Side, bytes uintptr) string {
 	}
 	return fmt.Sprintf("%s %s %d %s at %s that %s %s at %s, and nothing orders them: %s",
 		second.who(), second.verb(), bytes, unit, second.Site, first.who(), first.verb(), first.Site, advice)
+}
+
+// DescribeUnchecked says on one line that a use could not be checked, and what to do about it.
+func DescribeUnchecked(s Side, limits Limits) string {
+	return fmt.Sprintf("%s %s bytes at %s that earlier work may still be using, but the simulator has dropped the details of that work: "+
+		"look for a missing wait, or have the host wait before there are %d ranges, %d MiB or %d closed streams whose work it has not seen end",
+		s.who(), s.verb(), s.Site, limits.Ranges, limits.Bytes>>20, limits.ClosedLines)
 }
 
 func (s Side) who() string {

@@ -1,68 +1,52 @@
 package race
 
-import "container/list"
-
-// Work that the host never sees end would be kept for ever, and its buffers with it. Beyond these
-// limits the oldest is forgotten, which can hide a race but never makes one up.
-const (
-	mostEndedUses   = 1 << 16
-	mostEndedBytes  = 64 << 20
-	leastEndedWork  = 64 // so many pieces of work are kept whatever their size
-	mostClosedLines = 256
+import (
+	"container/list"
+	"iter"
 )
 
-// A Detector keeps the uses that later ones may race with.
+// A Detector keeps the uses that later ones may race with. Its first three fields must be set.
 type Detector struct {
 	// Report is called for each race that is found, with the access that was made first.
-	Report func(first, second Side, bytes uintptr)
+	Report func(first, second Side, bytes uint64)
+	// Unchecked is called for a use that may race with work of which only a summary is left.
+	Unchecked func(Side)
+	Limits    Limits
 
-	reads, writes tree
-	accesses      uint64 // how many there have been, to number them
+	peers     []*Detector
+	groups    list.List // of *group
+	groupOf   map[groupKey]*group
+	summaries list.List // of *summary
 
-	ended      list.List // of the *Work that has run and is still kept, oldest first
-	endedUses  int
-	endedBytes uint64
-	closed     list.List // of the closed lines that have work kept
+	ended       list.List // of the *Work that has run and is still kept, oldest first
+	endedRanges int
+	endedBytes  uint64
+	closed      list.List // of the closed lines that have work kept, or a summary
 }
 
 // A Use is a range of bytes that is read or written.
 type Use struct {
-	Buffer   any // keeps the memory alive, so that no other buffer gets its address
-	From, To uintptr
-	Write    bool
+	Range
+	Write bool
+	// Buffer keeps the memory alive, so that no other buffer gets its address. It is nil if the memory is not Go's.
+	Buffer any
 }
 
-// A Work is one piece of work on a line, with the uses that it makes.
-type Work struct {
-	Access
-	detector *Detector
-	line     *Line
-	number   uint64 // in its line
-	uses     []Use  // until it has been checked
+// lastAccess numbers the accesses of all Detectors.
+var lastAccess uint64
 
-	parts           list.List // of *part
-	inLine, inEnded *list.Element
-}
-
-// A part is a range of a use that is still kept. Later uses of the same bytes cut pieces out of it.
-type part struct {
-	Use
-	node
-	work   *Work
-	inWork *list.Element
+// Share has d and other, which stand for two processes, compare their later uses of Go's memory with each other's.
+// Call it once for each pair.
+func (d *Detector) Share(other *Detector) {
+	d.peers, other.peers = append(d.peers, other), append(other.peers, d)
 }
 
 // Queue adds work to a line, behind a moment that includes the line's earlier work. It returns the
 // moment at which the work ends.
 func (d *Detector) Queue(line *Line, after *Moment, a Access, uses []Use) (*Work, *Moment) {
-	if line.id == 0 {
-		lastLineID++
-		line.id = lastLineID
-	}
-	line.last++
-	d.accesses++
-	a.number = d.accesses
-	w := &Work{Access: a, detector: d, line: line, number: line.last, uses: uses}
+	lastAccess++
+	a.number = lastAccess
+	w := &Work{Access: a, detector: d, line: line, number: line.next(), uses: uses}
 	end := Gate()
 	end.work = w
 	end.Open(after)
@@ -71,28 +55,10 @@ func (d *Detector) Queue(line *Line, after *Moment, a Access, uses []Use) (*Work
 
 // Host checks uses that the host makes now.
 func (d *Detector) Host(site Site, uses []Use) {
-	d.accesses++
+	lastAccess++
 	for _, u := range uses {
-		for _, p := range d.overlapping(u, u.Write) {
-			d.report(p, &Access{Site: site, number: d.accesses}, u)
-		}
+		d.check(&Access{Site: site, number: lastAccess}, u, nil)
 	}
-}
-
-func (d *Detector) overlapping(u Use, readsToo bool) []*part {
-	found := d.writes.overlapping(u.From, u.To, nil)
-	if readsToo {
-		found = d.reads.overlapping(u.From, u.To, found)
-	}
-	return found
-}
-
-func (d *Detector) report(p *part, a *Access, u Use) {
-	first, second := Side{p.work.Access, p.Write}, Side{*a, u.Write}
-	if first.number > second.number { // the earlier call was behind a gate, and so was checked later
-		first, second = second, first
-	}
-	d.Report(first, second, min(p.To, u.To)-max(p.From, u.From))
 }
 
 // checkAndKeep compares w with the work that is kept, and keeps it. It returns the clock at w's end.
@@ -101,123 +67,90 @@ func (w *Work) checkAndKeep(before clock) clock {
 	w.inLine = w.line.kept.PushBack(w)
 	now := before.merge(clock{{w.line, w.number}})
 	for _, u := range w.uses {
-		earlier := d.overlapping(u, true)
+		d.check(&w.Access, u, now)
+		d.supersede(u, now)
 		w.keep(u)
-		for _, p := range earlier {
-			ordered := now.covers(p.work)
-			if !ordered && (u.Write || p.Write) {
-				d.report(p, &w.Access, u)
-			}
-			// Those bytes of p need not be kept. Whatever races with them from now on races with u too, or else a
-			// race on them has just been reported.
-			if u.Write || ordered && !p.Write {
-				p.cut(u)
-			}
-		}
 	}
 	w.uses = nil
 	d.enforceLimits(w.line)
 	return now
 }
 
-func (d *Detector) tree(u Use) *tree {
-	if u.Write {
-		return &d.writes
-	}
-	return &d.reads
-}
-
-func (w *Work) keep(u Use) {
-	p := &part{Use: u, work: w}
-	p.inWork = w.parts.PushBack(p)
-	w.detector.tree(u).insert(p)
-	w.count(p, true)
-}
-
-// cut takes the bytes of u out of p.
-func (p *part) cut(u Use) {
-	if p.From < u.From {
-		p.work.keep(Use{p.Buffer, p.From, u.From, p.Write})
-	}
-	if u.To < p.To {
-		p.work.keep(Use{p.Buffer, u.To, p.To, p.Write})
-	}
-	p.drop()
-}
-
-// drop stops keeping p, and its work too if that has no other part.
-func (p *part) drop() {
-	w, d := p.work, p.work.detector
-	d.tree(p.Use).remove(p)
-	w.count(p, false)
-	w.parts.Remove(p.inWork)
-	if w.parts.Len() > 0 {
-		return
-	}
-	if w.inEnded != nil {
-		d.ended.Remove(w.inEnded)
-	}
-	w.line.kept.Remove(w.inLine)
-	if w.line.inClosed != nil && w.line.kept.Len() == 0 {
-		d.closed.Remove(w.line.inClosed)
-		w.line.inClosed = nil
+// check reports the races of a use that comes after now.
+func (d *Detector) check(a *Access, u Use, now clock) {
+	d.checkAgainst(d, a, u, now)
+	if u.Buffer != nil {
+		for _, peer := range d.peers {
+			d.checkAgainst(peer, a, u, now)
+		}
 	}
 }
 
-func (w *Work) forget() {
-	for w.parts.Len() > 0 {
-		w.parts.Front().Value.(*part).drop()
+// checkAgainst is check for the work that one Detector keeps. It reports one race for each group, since any other
+// would name the same lines of code.
+func (d *Detector) checkAgainst(keeper *Detector, a *Access, u Use, now clock) {
+	for g := range each[*group](&keeper.groups) {
+		if !u.Write && !g.write || !g.root.extent.overlaps(u.Range) {
+			continue
+		}
+		if p := g.firstAfter(now.upTo(g.line), u.Range); p != nil {
+			first, second := Side{p.work.Access, g.write}, Side{*a, u.Write}
+			if first.number > second.number { // the earlier call was behind a gate, and so was checked later
+				first, second = second, first
+			}
+			d.Report(first, second, p.shared(u.Range))
+		}
+	}
+	for s := range each[*summary](&keeper.summaries) {
+		if now.upTo(s.line) < s.upTo && s.conflicts(u) {
+			d.Unchecked(Side{*a, u.Write})
+		}
 	}
 }
 
-// count adds p to the totals of ended work, or takes it out. It does nothing until w has ended.
-func (w *Work) count(p *part, add bool) {
-	switch d, bytes := w.detector, uint64(p.To-p.From); {
-	case w.inEnded == nil:
-	case add:
-		d.endedUses, d.endedBytes = d.endedUses+1, d.endedBytes+bytes
-	default:
-		d.endedUses, d.endedBytes = d.endedUses-1, d.endedBytes-bytes
-	}
-}
-
-// End says that w, which may be nil, has run. That orders nothing, but makes it count against the limits.
-func (w *Work) End() {
-	if w == nil || w.parts.Len() == 0 {
-		return
-	}
-	w.inEnded = w.detector.ended.PushBack(w)
-	for e := w.parts.Front(); e != nil; e = e.Next() {
-		w.count(e.Value.(*part), true)
-	}
-	w.detector.enforceLimits(w.line)
-}
-
-// Close says that a line will get no more work.
-func (d *Detector) Close(l *Line) {
-	l.closed = true
-	d.enforceLimits(l)
-}
-
-// enforceLimits forgets the oldest work until d is within its limits. It is called after each change to a line,
-// since l may have become a closed line with kept work.
-func (d *Detector) enforceLimits(l *Line) {
-	if l.closed && l.inClosed == nil && l.kept.Len() > 0 {
-		l.inClosed = d.closed.PushBack(l)
-	}
-	for d.closed.Len() > mostClosedLines {
-		d.closed.Front().Value.(*Line).oldest().forget()
-	}
-	for d.ended.Len() > leastEndedWork && (d.endedUses > mostEndedUses || d.endedBytes > mostEndedBytes) {
-		d.ended.Front().Value.(*Work).forget()
+// supersede takes the bytes of u out of the uses that are ordered before it, since whatever races with those from
+// now on races with u too. A read does not supersede a write, which a later read can race with.
+func (d *Detector) supersede(u Use, now clock) {
+	for g := range each[*group](&d.groups) {
+		if !u.Write && g.write || !g.root.extent.overlaps(u.Range) {
+			continue
+		}
+		upTo := now.upTo(g.line)
+		for p := g.firstUpTo(upTo, u.Range); p != nil; p = g.firstUpTo(upTo, u.Range) {
+			p.cut(u.Range)
+		}
 	}
 }
 
 // ForgetContext says that no work of a context can run any more.
 func (d *Detector) ForgetContext(id uint64) {
-	for _, p := range d.overlapping(Use{To: ^uintptr(0)}, true) {
-		if p.work.Context == id {
-			p.drop()
+	lines := map[*Line]bool{}
+	for g := range each[*group](&d.groups) {
+		lines[g.line] = true
+	}
+	for l := range lines {
+		for w := range each[*Work](&l.kept) {
+			if w.Context == id {
+				w.forget()
+			}
+		}
+	}
+	for s := range each[*summary](&d.summaries) {
+		if s.context == id {
+			s.forget()
+		}
+	}
+}
+
+// each yields the values of a list. The loop's body may remove the one that it was given.
+func each[T any](l *list.List) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for e := l.Front(); e != nil; {
+			next := e.Next()
+			if !yield(e.Value.(T)) {
+				return
+			}
+			e = next
 		}
 	}
 }

@@ -8,25 +8,41 @@
 // after all that the host has done or seen. The host's own uses therefore cannot race with later work and are
 // never kept, and work that it has seen end is forgotten.
 //
+// Checking a use costs one search for each place in the program, on each line, that has uses kept. It does not
+// matter how many of those uses it overlaps.
+//
 // Nothing here locks. Moments may join the work of several Detectors, so one lock must guard them all.
 package race
 
 import (
-	"cmp"
 	"container/list"
 	"slices"
 )
 
 // A Line is work that runs in order, such as a stream's. The zero value has none yet.
 type Line struct {
-	id       uint64    // given at its first work; sorts the ticks of a clock
-	last     uint64    // the number of its latest work
-	kept     list.List // of the *Work that later work may still race with, oldest first
+	id      uint64    // given at its first work; sorts the ticks of a clock
+	last    uint64    // the number of its latest work
+	seen    uint64    // the host has seen its work end up to this number
+	kept    list.List // of the *Work that later work may still race with, oldest first
+	summary *summary  // of the work before that, if a limit was reached
+
 	closed   bool
 	inClosed *list.Element // in Detector.closed
+	retired  retirement
 }
 
 var lastLineID uint64
+
+// next returns the number for more work on l.
+func (l *Line) next() uint64 {
+	if l.id == 0 {
+		lastLineID++
+		l.id = lastLineID
+	}
+	l.last++
+	return l.last
+}
 
 // oldest returns the first work of l that is still kept, or nil.
 func (l *Line) oldest() *Work {
@@ -34,51 +50,6 @@ func (l *Line) oldest() *Work {
 		return first.Value.(*Work)
 	}
 	return nil
-}
-
-// A tick stands for the work of a line up to a number.
-type tick struct {
-	line   *Line
-	number uint64
-}
-
-// hasKeptWork reports whether any of that work is still kept.
-func (t tick) hasKeptWork() bool {
-	w := t.line.oldest()
-	return w != nil && w.number <= t.number
-}
-
-// A clock is a vector clock. It has at most one tick for each line, in order of their IDs, and is never changed in
-// place.
-type clock []tick
-
-func byLine(t tick, l *Line) int { return cmp.Compare(t.line.id, l.id) }
-
-// covers reports whether w is ordered before c.
-func (c clock) covers(w *Work) bool {
-	i, found := slices.BinarySearchFunc(c, w.line, byLine)
-	return found && c[i].number >= w.number
-}
-
-// merge returns a clock with the later tick of each line. It leaves out those whose work has all been forgotten,
-// so that clocks do not grow with every stream there has ever been.
-func (c clock) merge(other clock) clock {
-	both := make(clock, 0, max(len(c), len(other)))
-	for len(c)+len(other) > 0 {
-		var t tick
-		switch {
-		case len(other) == 0 || len(c) > 0 && c[0].line.id < other[0].line.id:
-			t, c = c[0], c[1:]
-		case len(c) == 0 || c[0].line != other[0].line:
-			t, other = other[0], other[1:]
-		default:
-			t, c, other = tick{c[0].line, max(c[0].number, other[0].number)}, c[1:], other[1:]
-		}
-		if t.hasKeptWork() {
-			both = append(both, t)
-		}
-	}
-	return both
 }
 
 // A Moment stands for all the work that is ordered before it. Nil stands for none.
@@ -105,7 +76,7 @@ func Join(a, b *Moment) *Moment {
 }
 
 func (m *Moment) empty() bool {
-	return m == nil || m.blockers == 0 && !slices.ContainsFunc(m.clock, tick.hasKeptWork)
+	return m == nil || m.blockers == 0 && !slices.ContainsFunc(m.clock, tick.matters)
 }
 
 // follow puts m after earlier. If earlier is still behind a closed gate, its clock is merged later, by unblock.
@@ -153,9 +124,13 @@ func (m *Moment) Observe() {
 	if m == nil {
 		return
 	}
-	for _, t := range m.clock {
+	for _, t := range m.clock.merge(nil) { // merging puts pools in the place of the lines that have been retired since
+		t.line.seen = max(t.line.seen, t.number)
 		for t.hasKeptWork() {
 			t.line.oldest().forget()
+		}
+		if s := t.line.summary; s != nil && s.upTo <= t.number {
+			s.forget()
 		}
 	}
 }

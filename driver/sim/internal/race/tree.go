@@ -5,31 +5,28 @@ import (
 	"math/rand/v2"
 )
 
-// A tree is a set of parts that can find those which overlap a range: a treap in the order of their
-// first bytes, whose nodes also know the last byte below them.
-type tree struct {
-	root  *part
-	added uint64
-}
+// A tree is a set of parts of one line that share no bytes. It is a treap in the order of their bytes. Each node
+// sums up those below it, so that a search skips any number of parts that are too old or too new in one step.
+type tree struct{ root *part }
 
 type node struct {
-	left, right      *part
-	serial, priority uint64
-	end              uintptr // the greatest To of this part and those below it
+	left, right *part
+	priority    uint64
+
+	// These are of this part and those below it.
+	extent         Range
+	oldest, newest uint64 // the least and the greatest number of their work
 }
 
-func (p *part) before(q *part) bool {
-	return cmp.Or(cmp.Compare(p.From, q.From), cmp.Compare(p.serial, q.serial)) < 0
-}
-
-// setChildren also brings p.end up to date, and returns p.
+// setChildren also brings p's sums up to date, and returns p.
 func (p *part) setChildren(left, right *part) *part {
-	p.left, p.right, p.end = left, right, p.To
+	p.left, p.right = left, right
+	p.extent, p.oldest, p.newest = p.Range, p.work.number, p.work.number
 	if left != nil {
-		p.end = max(p.end, left.end)
+		p.extent.From, p.oldest, p.newest = left.extent.From, min(p.oldest, left.oldest), max(p.newest, left.newest)
 	}
 	if right != nil {
-		p.end = max(p.end, right.end)
+		p.extent.To, p.oldest, p.newest = right.extent.To, min(p.oldest, right.oldest), max(p.newest, right.newest)
 	}
 	return p
 }
@@ -41,7 +38,7 @@ func split(root, p *part) (before, after *part) {
 		return nil, nil
 	case root == p:
 		return p.left, p.right
-	case root.before(p):
+	case root.From < p.From:
 		before, after = split(root.right, p)
 		return root.setChildren(root.left, before), after
 	}
@@ -60,28 +57,27 @@ func concat(before, after *part) *part {
 }
 
 func (t *tree) insert(p *part) {
-	t.added++
-	p.serial, p.priority = t.added, rand.Uint64()
+	p.priority = rand.Uint64()
 	before, after := split(t.root, p)
 	t.root = concat(concat(before, p.setChildren(nil, nil)), after)
 }
 
 func (t *tree) remove(p *part) { t.root = concat(split(t.root, p)) }
 
-// overlapping appends the parts that have a byte in the range, in order.
-func (t *tree) overlapping(from, to uintptr, found []*part) []*part {
-	return t.root.overlapping(from, to, found)
-}
+// firstUpTo returns the first part that has a byte in r and whose work has at most that number, or nil.
+func (t *tree) firstUpTo(number uint64, r Range) *part { return t.root.first(r, 0, number) }
 
-func (p *part) overlapping(from, to uintptr, found []*part) []*part {
-	for ; p != nil && p.end > from; p = p.right {
-		found = p.left.overlapping(from, to, found)
-		if p.From >= to {
-			break
+// firstAfter is firstUpTo for work with a greater number.
+func (t *tree) firstAfter(number uint64, r Range) *part { return t.root.first(r, number+1, ^uint64(0)) }
+
+func (p *part) first(r Range, oldest, newest uint64) *part {
+	for ; p != nil && p.extent.overlaps(r) && p.newest >= oldest && p.oldest <= newest; p = p.right {
+		if found := p.left.first(r, oldest, newest); found != nil {
+			return found
 		}
-		if p.To > from {
-			found = append(found, p)
+		if n := p.work.number; p.overlaps(r) && oldest <= n && n <= newest {
+			return p
 		}
 	}
-	return found
+	return nil
 }
