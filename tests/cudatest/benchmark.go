@@ -1,6 +1,7 @@
 package cudatest
 
 import (
+	"sync"
 	"testing"
 
 	"github.com/cuevent/cuevent/driver"
@@ -10,6 +11,9 @@ import (
 // mostSamples is the limit of profile.Samples.
 const mostSamples = 1 << 20
 
+// measured has each *testing.B whose function is running and has called BenchmarkWith.
+var measured sync.Map
+
 // Benchmark is [BenchmarkWith] and no option.
 func Benchmark(b *testing.B, s *driver.Stream, enqueue func() error) {
 	b.Helper()
@@ -17,14 +21,21 @@ func Benchmark(b *testing.B, s *driver.Stream, enqueue func() error) {
 }
 
 // BenchmarkWith times the work that enqueue queues on s, with [profile.Measure] and b.N
-// samples. Call it once, in place of a b.Loop. -benchtime decides how long it runs, so
+// samples. It takes the place of a b.Loop, so a second call fails b. -benchtime decides how long it runs, so
 // profile.Budget and profile.Noise do nothing; profile.Samples takes the place of b.N.
 //
 // It reports the median GPU time as ns/op, p95 minus p5 as spread-ns/op, the GPU's clock as MHz, and with
-// [profile.Bytes] or [profile.Flops] also MB/s or GFLOP/s. benchstat reads them all. Do not use
-// b.SetBytes, whose MB/s are by the host's clock. It logs the summary if that has a warning.
+// [profile.Bytes] or [profile.Flops] also MB/s or GFLOP/s. benchstat reads them all. It cancels
+// b.SetBytes, whose MB/s would be by the host's clock. It logs the summary if that has a warning.
 func BenchmarkWith(b *testing.B, s *driver.Stream, enqueue func() error, opts ...profile.MeasureOption) {
 	b.Helper()
+	if _, again := measured.LoadOrStore(b, true); again {
+		b.Fatal("cudatest: a benchmark has one result, so call Benchmark once, outside any loop; use b.Run for several")
+	}
+	b.Cleanup(func() {
+		measured.Delete(b)
+		b.SetBytes(0)
+	})
 	b.ResetTimer()
 	opts = append([]profile.MeasureOption{profile.Samples(min(b.N, mostSamples))}, opts...)
 	summary, err := profile.Measure(b.Context(), s, enqueue, opts...)

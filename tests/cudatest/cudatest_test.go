@@ -59,6 +59,7 @@ func TestBenchmarkReportsDeviceTimeInTheStandardFormat(t *testing.T) {
 	r := fixture.Sim(t)
 	s := r.Stream()
 	result := testing.Benchmark(func(b *testing.B) {
+		b.SetBytes(1e6)
 		cudatest.Benchmark(b, s, func() error {
 			time.Sleep(time.Millisecond)
 			return r.Spin(s, 10*time.Microsecond)
@@ -71,4 +72,17 @@ func TestBenchmarkReportsDeviceTimeInTheStandardFormat(t *testing.T) {
 			profile.ColdCache(), profile.Bytes(1e6), profile.Flops(5e6))
 	})
 	assert.Regexp(t, `^\s*20\s+10000 ns/op\s+100000.00 MB/s\s+500.0 GFLOP/s\s+\d+ spread-ns/op$`, result.String())
+}
+
+func TestASecondBenchmarkDoesNotReplaceTheFirstInSilence(t *testing.T) {
+	r := fixture.Sim(t)
+	s, finished := r.Stream(), 0
+	result := testing.Benchmark(func(b *testing.B) {
+		for range 2 {
+			cudatest.Benchmark(b, s, func() error { return r.Spin(s, time.Microsecond) })
+			finished++
+		}
+	})
+	assert.Equal(t, 1, finished)
+	assert.Zero(t, result.N, "the benchmark did not fail")
 }
