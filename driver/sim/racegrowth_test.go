@@ -91,15 +91,19 @@ func TestTenTimesTheStepsAllocateTenTimesAsMuch(t *testing.T) {
 }
 
 // BenchmarkCacheLoops gives the time of a step, and how many times the time and the memory ten times the steps
-// take. The two lengths take turns.
+// take. The two lengths take turns, and do as many steps in all, so that other load disturbs them alike.
 func BenchmarkCacheLoops(b *testing.B) {
-	const few, many = 500, 5000
+	const few, many = 2000, 20_000
 	median := func(x []float64) float64 { return slices.Sorted(slices.Values(x))[len(x)/2] }
 	for _, l := range cacheLoops {
 		b.Run(l.name, func(b *testing.B) {
 			var each, times, memory []float64
 			for b.Loop() {
-				short, small := l.run(b, few)
+				var short, small float64
+				for range many / few {
+					seconds, bytes := l.run(b, few)
+					short, small = short+seconds*few/many, small+bytes*few/many
+				}
 				long, large := l.run(b, many)
 				each, times, memory = append(each, long/many*1e9), append(times, long/short), append(memory, large/small)
 			}
