@@ -92,9 +92,20 @@ func (s *StreamState) Identity() (label string, id uint64) {
 	return s.unnamed, s.id
 }
 
-// Key is the same for all the states that one raw stream has had, as it does if it is borrowed anew for each request.
-// A stream that is made later can have it too.
-func (s *StreamState) Key() uintptr { return s.raw }
+// A StreamKey is the same for all the states that one raw stream has had, which are many if it is borrowed anew for
+// each request. A stream that is made later can have it too.
+type StreamKey struct {
+	raw   uintptr
+	state *StreamState // in place of a raw handle, for the default stream
+}
+
+// Key returns the key of s.
+func (s *StreamState) Key() StreamKey {
+	if s.raw == 0 {
+		return StreamKey{state: s}
+	}
+	return StreamKey{raw: s.raw}
+}
 
 // NoteMoved says that the device had reached a mark of some profiler in s by this time, and probably not long before.
 func (s *StreamState) NoteMoved(at time.Time) {
