@@ -8,47 +8,28 @@ import (
 	"github.com/cuevent/cuevent/profile"
 )
 
-// maxAgeSeries is the most series that a gauge of ages has at once.
-const maxAgeSeries = 64
+const (
+	// maxAgeSeries is the most series that a gauge of ages has at once.
+	maxAgeSeries = 64
+	// culpritAge is the age from which a GPU span has its own name in the gauge even past the limit on names, so that
+	// an alert can name it.
+	culpritAge = time.Second
+)
 
-// inFlight returns the spans that are queued or running, with how long they have been so in Duration.
-func inFlight(profilers []*profile.Profiler) (gpu, host []profile.Record) {
-	for _, p := range profilers {
-		records, now := p.InFlight(), time.Now()
-		for _, rec := range records {
-			if rec.State == profile.StateQueued {
-				rec.Duration = now.Sub(rec.Queued)
-			}
-			switch {
-			case rec.Err != nil: // its context has failed, so it is no longer waiting for anything
-			case rec.Device < 0:
-				host = append(host, rec)
-			default:
-				gpu = append(gpu, rec)
-			}
+// aging returns the spans in flight that OnStall would report, given time, with their age in Duration: those that are
+// running, and the one at the head of each stream that is stuck in work with no span. Other queued spans have
+// no Duration, since they grow old in a long queue even when it is moving.
+func aging(records []profile.Record) (gpu, host []profile.Record) {
+	for _, rec := range records {
+		switch {
+		case rec.Err != nil: // its context has failed, so it is no longer waiting for anything
+		case rec.Device < 0:
+			host = append(host, rec)
+		case rec.State == profile.StateRunning || rec.Duration > 0:
+			gpu = append(gpu, rec)
 		}
 	}
 	return gpu, host
-}
-
-// streamFronts returns the spans at the front of each stream: those that are running, or if there are none the
-// oldest queued one. The spans behind them are left out, since they grow old in a long queue even when it is
-// moving, and are never the cause of a hang.
-func streamFronts(spans []profile.Record) (fronts []profile.Record) {
-	running, firstQueued := map[uint64]bool{}, map[uint64]profile.Record{} // by StreamID
-	for _, rec := range spans {
-		if rec.State == profile.StateRunning {
-			running[rec.StreamID], fronts = true, append(fronts, rec)
-		} else if first, found := firstQueued[rec.StreamID]; !found || rec.Duration > first.Duration {
-			firstQueued[rec.StreamID] = rec
-		}
-	}
-	for stream, rec := range firstQueued {
-		if !running[stream] {
-			fronts = append(fronts, rec)
-		}
-	}
-	return fronts
 }
 
 // oldestOfEachSeries returns the oldest span of each name, device and state, with the name as a label.
@@ -67,7 +48,10 @@ func oldestOfEachSeries(spans []profile.Record) (oldest []profile.Record) {
 		if len(oldest) == maxAgeSeries {
 			break
 		}
-		rec.Name = label(rec.Name)
+		if rec.Device >= 0 && rec.Duration >= culpritAge {
+			rec.OverMaxNames = false
+		}
+		rec.Name = seriesName(&rec)
 		if key := (series{rec.Name, rec.Device, rec.State}); !seen[key] {
 			seen[key], oldest = true, append(oldest, rec)
 		}

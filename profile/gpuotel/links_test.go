@@ -1,7 +1,9 @@
 package gpuotel_test
 
 import (
+	"errors"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -14,6 +16,8 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/driver/sim"
 	"github.com/cuevent/cuevent/profile"
 )
 
@@ -60,11 +64,12 @@ func TestLinksAreMadeBetweenConcurrentProfilers(t *testing.T) {
 	for side := range uint64(2) {
 		wg.Go(func() {
 			for i := range uint64(pairs) {
-				s.Handle(t.Context(), linked("span", 2*i+side, 2*i+1-side))
+				s.Handle(t.Context(), linked("span", 2*i+1+side, 2*i+2-side))
 			}
 		})
 	}
 	wg.Wait()
+	flush(s.Sink)
 	require.Len(t, s.spans.Ended(), 2*pairs)
 	for _, span := range s.spans.Ended() {
 		require.Len(t, span.Links(), 1)
@@ -86,21 +91,22 @@ func TestASpanWaitsTenSecondsForItsLinks(t *testing.T) {
 }
 
 func TestWaitingSpansAreLimitedInBytes(t *testing.T) {
-	for _, c := range []struct{ spans, text, mostHeld int }{{9000, 0, 8192}, {1100, 16 << 10, 1024}} {
+	for _, c := range []struct{ spans, text, mostHeld int }{{75_000, 0, 80 << 10}, {5500, 16 << 10, 5 << 10}} {
 		synctest.Test(t, func(t *testing.T) {
 			s := newSDK(t, sdktrace.AlwaysSample())
 			attrs := []slog.Attr{slog.String("text", strings.Repeat("x", c.text))}
 			for i := range uint64(c.spans) {
-				rec := linked("request", i+1, 1<<40)
+				rec := linked("request", i+1, 1<<40+i)
 				rec.Attrs = attrs
 				s.Handle(t.Context(), rec)
 			}
+			synctest.Wait()
 			held := c.spans - len(s.spans.Ended())
-			assert.LessOrEqual(t, held, c.mostHeld)
+			assert.Less(t, held, min(c.spans, c.mostHeld))
 			assert.Greater(t, held, c.mostHeld/2)
 
-			s.Handle(t.Context(), linked("batch", 1<<40))
-			assert.Len(t, s.spans.Ended(), c.spans+1)
+			flush(s.Sink)
+			assert.Equal(t, c.spans, len(s.spans.Ended()))
 		})
 	}
 }
@@ -112,6 +118,7 @@ func TestOnlyRecentSpansCanBeLinkedTo(t *testing.T) {
 		for i := range uint64(2*recent + 1) {
 			s.Handle(t.Context(), linked("batch", i+1))
 		}
+		synctest.Wait()
 		s.spans.Reset()
 		s.Handle(t.Context(), linked("request", 1<<40, 1, recent+2))
 		time.Sleep(time.Minute)
@@ -135,4 +142,60 @@ func TestFlushEndsTheSpansThatWaitForLinks(t *testing.T) {
 
 	require.NoError(t, p.Flush(t.Context()))
 	assert.Equal(t, map[string][]string{"request": {"batch"}, "batch": nil}, s.links())
+}
+
+// capture returns a graph of so many spans called "op", each around work of length d.
+func capture(t testing.TB, p *profile.Profiler, gpu *sim.GPU, stream *driver.Stream, spans int, d time.Duration) *driver.Graph {
+	g, err := stream.Capture(func() error {
+		for range spans {
+			span := p.Start(t.Context(), stream, "op")
+			if err := gpu.Run(stream, d); err != nil {
+				return err
+			}
+			span.End()
+		}
+		return nil
+	})
+	require.NoError(t, err)
+	return g
+}
+
+func TestReplaysPushOutNoSpanThatCanBeLinkedTo(t *testing.T) {
+	onSimulator(t, func(t *testing.T, s *sdk, p *profile.Profiler, gpu *sim.GPU, stream *driver.Stream) {
+		g := capture(t, p, gpu, stream, 1000, 20*time.Microsecond)
+		defer g.Close()
+		request, load := p.StartHost(t.Context(), "request"), p.Start(t.Context(), stream, "load")
+		load.End()
+		request.Link(load)
+		for range 35 {
+			launch, err := p.Launch(t.Context(), stream, g, "step")
+			require.NoError(t, errors.Join(err, g.Launch(stream), stream.Wait(t.Context())))
+			request.Link(launch)
+		}
+		request.End()
+		require.NoError(t, p.Flush(t.Context()))
+		assert.Equal(t, append([]string{"load"}, slices.Repeat([]string{"step"}, 35)...), s.links()["request"])
+	}, profile.InGraphs())
+}
+
+func TestTheLargestReplayKeepsItsLaunchWhicheverComesFirst(t *testing.T) {
+	const spans = 65_534
+	launch := profile.Record{Name: "launch", ID: 1, Queued: queued, Start: queued}
+	for _, launchAt := range []uint64{0, spans - 1} {
+		s := newSDK(t, sdktrace.AlwaysSample())
+		for i := range uint64(spans) {
+			if i == launchAt {
+				s.Handle(t.Context(), launch)
+			}
+			s.Handle(t.Context(), profile.Record{Name: "op", ID: 2 + i, Parent: 1, Links: []uint64{1}, Queued: queued, Start: queued})
+		}
+		flush(s.Sink)
+		linked := 0
+		for _, span := range s.spans.Ended() {
+			if links := span.Links(); len(links) == 1 && links[0].SpanContext.Equal(span.Parent()) {
+				linked++
+			}
+		}
+		assert.Equal(t, spans, linked)
+	}
 }

@@ -21,9 +21,10 @@ type metrics struct {
 
 	profilers profilerSet
 	busy      busyCounters
+	pacer     *pacer // for its losses
 }
 
-func newMetrics(meter metric.Meter) (*metrics, error) {
+func newMetrics(meter metric.Meter, out *pacer) (*metrics, error) {
 	var errs [9]error
 	seconds, spans, about := metric.WithUnit("s"), metric.WithUnit("{span}"), metric.WithDescription
 	// The SDK's own buckets would put every kernel in one.
@@ -31,7 +32,7 @@ func newMetrics(meter metric.Meter) (*metrics, error) {
 		1e-6, 2e-6, 5e-6, 1e-5, 2e-5, 5e-5, 1e-4, 2e-4, 5e-4,
 		1e-3, 2e-3, 5e-3, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10)
 
-	m := new(metrics)
+	m := &metrics{pacer: out}
 	m.gpuTime, errs[0] = meter.Float64Histogram("cuevent.gpu.duration", seconds, buckets,
 		about("Device time of GPU spans."))
 	m.queueTime, errs[1] = meter.Float64Histogram("cuevent.gpu.queue.duration", seconds, buckets,
@@ -43,11 +44,11 @@ func newMetrics(meter metric.Meter) (*metrics, error) {
 	m.failures, errs[4] = meter.Int64Counter("cuevent.span.failures", spans,
 		about("Spans that ended in an error."))
 	m.losses, errs[5] = meter.Int64ObservableCounter("cuevent.span.losses", spans,
-		about("Spans that a profiler left out or cut short."))
+		about("Spans that a profiler or this sink left out or cut short."))
 	m.busyTime, errs[6] = meter.Float64ObservableCounter("cuevent.gpu.busy.time", seconds,
 		about("Time for which a GPU was in at least one span."))
 	m.gpuAge, errs[7] = meter.Float64ObservableGauge("cuevent.gpu.in_flight.age", seconds,
-		about("How long the oldest GPU span has been running, or queued behind work that has no span."))
+		about("How long the oldest GPU span has been running, or its stream has been stuck in work that has no span."))
 	m.hostAge, errs[8] = meter.Float64ObservableGauge("cuevent.host.in_flight.age", seconds,
 		about("How long the oldest host span has been running."))
 	if err := errors.Join(errs[:]...); err != nil {
@@ -59,7 +60,7 @@ func newMetrics(meter metric.Meter) (*metrics, error) {
 
 // record counts a finished span.
 func (m *metrics) record(ctx context.Context, rec *profile.Record) {
-	attrs := []attribute.KeyValue{nameKey.String(rec.Name)}
+	attrs := []attribute.KeyValue{nameKey.String(seriesName(rec))}
 	if rec.Device >= 0 {
 		attrs = append(attrs, deviceKey.Int(rec.Device))
 	}
@@ -77,19 +78,31 @@ func (m *metrics) record(ctx context.Context, rec *profile.Record) {
 			m.queueTime.Record(ctx, waited.Seconds(), series)
 			m.hostDelay.Record(ctx, rec.HostDelay().Seconds(), series)
 		}
+	}
+	if rec.Device >= 0 && measured(rec) {
 		m.busy.add(rec)
 	}
 }
 
+// seriesName returns the name that rec is counted under.
+func seriesName(rec *profile.Record) string {
+	if rec.OverMaxNames {
+		return profile.OtherName
+	}
+	return label(rec.Name)
+}
+
 // collect is called each time that the metrics are read.
 func (m *metrics) collect(_ context.Context, o metric.Observer) error {
-	profilers, losses := m.profilers.update()
+	_, losses := m.profilers.update()
 	for i, kind := range lossKinds {
 		o.ObserveInt64(m.losses, int64(losses[i]), metric.WithAttributes(reasonKey.String(kind.reason)))
 	}
+	o.ObserveInt64(m.losses, int64(m.pacer.leftOut.Load()), metric.WithAttributes(reasonKey.String("unexported")))
+	o.ObserveInt64(m.losses, int64(m.pacer.unconfirmed.Load()), metric.WithAttributes(reasonKey.String("export_failed")))
 
-	gpu, host := inFlight(profilers)
-	for _, rec := range oldestOfEachSeries(streamFronts(gpu)) {
+	gpu, host := aging(m.profilers.inFlight())
+	for _, rec := range oldestOfEachSeries(gpu) {
 		o.ObserveFloat64(m.gpuAge, rec.Duration.Seconds(), metric.WithAttributes(
 			nameKey.String(rec.Name), deviceKey.Int(rec.Device), stateKey.String(rec.State.String())))
 	}

@@ -62,7 +62,7 @@ func (s *sdk) gpuAges(t *testing.T) map[string]float64 {
 }
 
 // onSimulator runs f on a simulated clock, with a profiler that feeds s.
-func onSimulator(t *testing.T, f func(t *testing.T, s *sdk, p *profile.Profiler, gpu *sim.GPU, stream *driver.Stream)) {
+func onSimulator(t *testing.T, f func(t *testing.T, s *sdk, p *profile.Profiler, gpu *sim.GPU, stream *driver.Stream), opts ...profile.Option) {
 	synctest.Test(t, func(t *testing.T) {
 		s, gpu := newSDK(t, sdktrace.AlwaysSample()), sim.New()
 		device, err := gpu.Driver().Primary(0)
@@ -71,7 +71,7 @@ func onSimulator(t *testing.T, f func(t *testing.T, s *sdk, p *profile.Profiler,
 		stream, err := device.NewStream()
 		require.NoError(t, err)
 		defer stream.Close()
-		p := profile.New(profile.To(s.Sink))
+		p := profile.New(append(opts, profile.To(s.Sink))...)
 		defer p.Close()
 		f(t, s, p, gpu, stream)
 	})
@@ -157,7 +157,10 @@ func TestAgesAreOfTheOldestSpansAndLimited(t *testing.T) {
 
 func TestLossesStartAtZeroAndOutliveTheirProfilers(t *testing.T) {
 	s := newSDK(t, sdktrace.AlwaysSample())
-	want := map[string]float64{"[unsampled]": 0, "[over_limit]": 0, "[renamed]": 0, "[undelivered]": 0, "[overrun]": 0, "[truncated]": 0}
+	want := map[string]float64{
+		"[unsampled]": 0, "[over_limit]": 0, "[renamed]": 0, "[undelivered]": 0, "[overrun]": 0, "[truncated]": 0,
+		"[unexported]": 0, "[export_failed]": 0,
+	}
 	assert.Equal(t, want, s.losses(t))
 
 	drop15 := func() weak.Pointer[profile.Profiler] {

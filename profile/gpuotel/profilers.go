@@ -44,6 +44,15 @@ func (s *profilerSet) add(p *profile.Profiler) {
 	}
 }
 
+// inFlight returns the spans in flight of all the profilers.
+func (s *profilerSet) inFlight() (records []profile.Record) {
+	alive, _ := s.update()
+	for _, p := range alive {
+		records = append(records, p.InFlight()...)
+	}
+	return records
+}
+
 // update counts the new losses, and forgets the profilers that have been collected.
 func (s *profilerSet) update() (alive []*profile.Profiler, totals lossTotals) {
 	s.mu.Lock()

@@ -16,21 +16,22 @@ import (
 const scope = "github.com/cuevent/cuevent/profile/gpuotel"
 
 const (
-	nameKey         attribute.Key = "cuevent.span.name"
-	deviceKey       attribute.Key = "cuevent.device"
-	streamKey       attribute.Key = "cuevent.stream"
-	stateKey        attribute.Key = "cuevent.state"
-	waitedKey       attribute.Key = "cuevent.waited_ns"
-	hostDelayKey    attribute.Key = "cuevent.host_delay_ns"
-	uncertaintyKey  attribute.Key = "cuevent.uncertainty_ns"
-	missingLinksKey attribute.Key = "cuevent.missing_links"
-	reasonKey       attribute.Key = "cuevent.loss.reason"
-	errorTypeKey    attribute.Key = "error.type"
+	nameKey          attribute.Key = "cuevent.span.name"
+	deviceKey        attribute.Key = "cuevent.device"
+	streamKey        attribute.Key = "cuevent.stream"
+	stateKey         attribute.Key = "cuevent.state"
+	waitedKey        attribute.Key = "cuevent.waited_ns"
+	hostDelayKey     attribute.Key = "cuevent.host_delay_ns"
+	uncertaintyKey   attribute.Key = "cuevent.uncertainty_ns"
+	missingParentKey attribute.Key = "cuevent.missing_parent"
+	missingLinksKey  attribute.Key = "cuevent.missing_links"
+	reasonKey        attribute.Key = "cuevent.loss.reason"
+	errorTypeKey     attribute.Key = "error.type"
 )
 
 type sink struct {
-	tracer  trace.Tracer
-	links   linker
+	tree    *tree
+	pacer   *pacer
 	metrics *metrics
 }
 
@@ -44,7 +45,7 @@ var _ profile.Observer = (*sink)(nil)
 // its counts for good, so make one sink and share it between profilers.
 //
 // It is a [profile.Observer]. A sink that wraps it must pass on Observe too, or
-// the losses and the spans in flight are not exported.
+// the losses and the spans in flight are not exported, and Flush does not wait for its spans.
 func NewSink(traces trace.TracerProvider, meters metric.MeterProvider) (profile.Sink, error) {
 	if traces == nil {
 		traces = otel.GetTracerProvider()
@@ -52,11 +53,12 @@ func NewSink(traces trace.TracerProvider, meters metric.MeterProvider) (profile.
 	if meters == nil {
 		meters = otel.GetMeterProvider()
 	}
-	m, err := newMetrics(meters.Meter(scope))
+	out := &pacer{provider: traces}
+	m, err := newMetrics(meters.Meter(scope), out)
 	if err != nil {
 		return nil, fmt.Errorf("gpuotel: create instruments: %w", err)
 	}
-	return &sink{tracer: traces.Tracer(scope), metrics: m}, nil
+	return &sink{tree: newTree(traces.Tracer(scope), out, m.profilers.inFlight), pacer: out, metrics: m}, nil
 }
 
 // Observe implements [profile.Observer].
@@ -64,25 +66,29 @@ func (s *sink) Observe(p *profile.Profiler) (flushed func()) {
 	s.metrics.profilers.add(p)
 	return func() {
 		s.metrics.profilers.update() // p may be collected before the metrics are next read
-		s.links.releaseAll()
+		s.tree.flush()
+		s.pacer.await()
 	}
 }
 
 // Handle implements [profile.Sink].
 func (s *sink) Handle(ctx context.Context, rec profile.Record) {
-	rec.Name, rec.Duration = label(rec.Name), max(rec.Duration, 0)
-	if rec.Err != nil {
+	rec.Duration = max(rec.Duration, 0)
+	if !measured(&rec) {
 		rec.Duration = 0
 	}
 	if rec.Start.IsZero() {
 		rec.Start = time.Now().Add(-rec.Duration)
 	}
-	ctx, span := s.startSpan(ctx, &rec)
+	ctx = s.tree.add(ctx, &rec)
 	// The metrics are recorded in the span's context, so that an exemplar leads from a histogram's bucket to the
-	// span.
+	// span. They do not wait for a span that is held, whose exemplar leads to the application's span instead.
 	s.metrics.record(ctx, &rec)
-	s.links.finish(rec.ID, span)
+	s.pacer.run()
 }
+
+// measured reports whether rec has true times, as a span that was failed by [profile.Span.Fail] does.
+func measured(rec *profile.Record) bool { return rec.Err == nil || rec.State == profile.StateFinished }
 
 // queueTime returns how long rec waited for its stream, unless it is not known when it was queued.
 func queueTime(rec *profile.Record) (d time.Duration, known bool) {

@@ -1,7 +1,9 @@
 package gpuotel_test
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -53,6 +55,11 @@ func newSDK(t *testing.T, sampler sdktrace.Sampler) *sdk {
 	return s
 }
 
+// flush does what a profiler's Flush has the sink do.
+func flush(sink profile.Sink) {
+	_ = profile.New(profile.To(sink)).Flush(context.Background()) // only its context can fail it
+}
+
 func (s *sdk) onlySpan(t *testing.T) sdktrace.ReadOnlySpan {
 	require.Len(t, s.spans.Ended(), 1)
 	return s.spans.Ended()[0]
@@ -102,7 +109,7 @@ func TestGPUSpanIsAChildOfTheRequestAtItsDeviceTimes(t *testing.T) {
 
 func TestFailedSpanHasErrorStatusAndNoMeasurement(t *testing.T) {
 	s, rec := newSDK(t, sdktrace.AlwaysSample()), kernel()
-	rec.Err = errors.New("fault")
+	rec.Err, rec.State = errors.New("fault"), profile.StateUnknown
 	s.Handle(t.Context(), rec)
 
 	span := s.onlySpan(t)
@@ -111,6 +118,31 @@ func TestFailedSpanHasErrorStatusAndNoMeasurement(t *testing.T) {
 	assert.Len(t, span.Attributes(), 3)
 	assert.ElementsMatch(t, []string{"cuevent.span.failures", "cuevent.span.losses"}, slices.Collect(maps.Keys(s.collect(t))))
 	assert.EqualValues(t, 1, s.metric(t, "cuevent.span.failures").(metricdata.Sum[int64]).DataPoints[0].Value)
+}
+
+func TestASpanThatTheUserFailedKeepsItsTimesAndIsInNoHistogram(t *testing.T) {
+	s, rec := newSDK(t, sdktrace.AlwaysSample()), kernel()
+	for request := range 3 {
+		rec.Err = fmt.Errorf("request %d is too long", request)
+		s.Handle(t.Context(), rec)
+	}
+
+	span := s.spans.Ended()[0]
+	assert.Equal(t, sdktrace.Status{Code: codes.Error, Description: "request 0 is too long"}, span.Status())
+	assert.Equal(t, []time.Time{rec.Start, rec.Start.Add(rec.Duration)}, []time.Time{span.StartTime(), span.EndTime()})
+	assert.Subset(t, span.Attributes(), []attribute.KeyValue{attribute.String("error.type", "_OTHER"), attribute.Int("cuevent.waited_ns", 40_000)})
+	assert.Equal(t, map[string]float64{"[matmul _OTHER]": 3}, s.values(t, "cuevent.span.failures", "cuevent.span.name", "error.type"))
+	assert.NotContains(t, s.collect(t), "cuevent.gpu.duration")
+	assert.Equal(t, map[string]float64{"[1]": 7e-6}, s.busy(t), "the GPU was busy all the same")
+}
+
+func TestANamePastTheLimitIsKeptInSpansAndNotInSeries(t *testing.T) {
+	s, rec := newSDK(t, sdktrace.AlwaysSample()), kernel()
+	rec.OverMaxNames = true
+	s.Handle(t.Context(), rec)
+	assert.Equal(t, "matmul", s.onlySpan(t).Name())
+	series := s.metric(t, "cuevent.gpu.duration").(metricdata.Histogram[float64]).DataPoints[0].Attributes
+	assert.Contains(t, series.ToSlice(), attribute.String("cuevent.span.name", profile.OtherName))
 }
 
 func TestASpanThatAFaultStoppedSaysHowFarItHadGot(t *testing.T) {

@@ -2,6 +2,7 @@ package gpuotel
 
 import (
 	"context"
+	"log/slog"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
@@ -11,48 +12,91 @@ import (
 	"github.com/cuevent/cuevent/profile"
 )
 
-// An openSpan is a record's OpenTelemetry span, which has been started and not ended.
-type openSpan struct {
-	trace.Span
-	end         trace.SpanEndOption // gives the record's end time
-	missing     []uint64            // the IDs of the records that it has yet to be linked to
-	contentSize int                 // the bytes of its name, status and links, and of the user's attributes
-}
+// A span counts towards the limits in bytes as its text, with itemSize for each attribute and link, and spanSize for the rest.
+const (
+	spanSize = 1024
+	itemSize = 128
+)
 
-// startSpan starts rec's span, and returns a context that holds it.
-func (s *sink) startSpan(ctx context.Context, rec *profile.Record) (context.Context, openSpan) {
-	links, missing := s.links.lookUp(rec.Links)
-	ctx, started := s.tracer.Start(ctx, rec.Name,
-		trace.WithTimestamp(rec.Start), trace.WithAttributes(ownAttributes(rec)...), trace.WithLinks(links...))
-	span := openSpan{Span: started, end: trace.WithTimestamp(rec.Start.Add(rec.Duration))}
-	if !span.IsRecording() {
-		return ctx, span
-	}
-	span.missing, span.contentSize = missing, len(rec.Name)+itemSize*len(rec.Links)
-	attrs := attributesOf(rec.Attrs)
-	span.SetAttributes(attrs...)
-	for _, a := range attrs {
-		span.contentSize += itemSize + len(a.Key) + len(a.Value.AsString())
-	}
+func sizeOf(rec *profile.Record) int {
+	size := spanSize + len(rec.Name) + itemSize*len(rec.Links) + sizeOfAttrs(rec.Attrs)
 	if rec.Err != nil {
-		status := text.Value(rec.Err)
-		span.SetStatus(codes.Error, status)
-		span.contentSize += len(status)
+		size += len(text.Value(rec.Err))
 	}
-	return ctx, span
+	return size
 }
 
-// ownAttributes returns those that do not come from the user.
-func ownAttributes(rec *profile.Record) (attrs []attribute.KeyValue) {
+func sizeOfAttrs(attrs []slog.Attr) (size int) {
+	for _, a := range attrs {
+		size += itemSize + len(a.Key)
+		switch a.Value.Kind() {
+		case slog.KindString:
+			size += len(a.Value.String())
+		case slog.KindGroup:
+			size += sizeOfAttrs(a.Value.Group())
+		}
+	}
+	return size
+}
+
+// startSpan sets n.span, unless the provider panics.
+func (n *node) startSpan(ctx context.Context, tracer trace.Tracer) {
+	guarded(func() {
+		_, n.span = tracer.Start(ctx, label(n.rec.Name),
+			trace.WithTimestamp(n.rec.Start), trace.WithAttributes(placeAttributes(&n.rec)...), trace.WithLinks(n.links...))
+	})
+	n.links = nil
+}
+
+// takeOver gives n the span of early, which is the same record as it was in flight.
+func (n *node) takeOver(early *node) {
+	n.span, n.orphan = early.span, early.orphan
+	// A span's start cannot be changed, and a GPU's clock may have been matched better since. The length stays true.
+	n.rec.Start, n.rec.Uncertainty = early.rec.Start, n.rec.Uncertainty+early.rec.Start.Sub(n.rec.Start).Abs()
+	// Nor can its parent. If the context that it was started in was not its own, a link leads to the right trace.
+	if own := trace.SpanContextFromContext(n.ctx); own.IsValid() && !own.Equal(trace.SpanContextFromContext(early.ctx)) {
+		n.links = append(n.links, trace.Link{SpanContext: own})
+	}
+}
+
+// complete gives n's span all but its end. The user's attributes come last, since the SDK drops those past its limit.
+func (n *node) complete() completeSpan {
+	rec, span := &n.rec, n.span
+	for _, link := range n.links {
+		span.AddLink(link)
+	}
+	attrs := resultAttributes(rec)
+	if n.orphan {
+		attrs = append(attrs, missingParentKey.Bool(true))
+	}
+	if n.missingLinks > 0 {
+		attrs = append(attrs, missingLinksKey.Int(n.missingLinks))
+	}
+	span.SetAttributes(append(attrs, attributesOf(rec.Attrs)...)...)
+	if rec.Err != nil {
+		span.SetStatus(codes.Error, text.Value(rec.Err))
+	}
+	return completeSpan{Span: span, end: rec.Start.Add(rec.Duration), rank: n.rank, size: n.size}
+}
+
+// placeAttributes returns the attributes that say where rec runs.
+func placeAttributes(rec *profile.Record) []attribute.KeyValue {
+	if rec.Device < 0 {
+		return nil
+	}
+	return []attribute.KeyValue{deviceKey.Int(rec.Device), streamKey.String(label(rec.Stream))}
+}
+
+// resultAttributes returns the attributes that say how rec went.
+func resultAttributes(rec *profile.Record) (attrs []attribute.KeyValue) {
 	if rec.Err != nil {
 		attrs = append(attrs, errorTypeKey.String(errorType(rec.Err)))
 	}
 	if rec.Device < 0 {
 		return attrs
 	}
-	attrs = append(attrs, deviceKey.Int(rec.Device), streamKey.String(label(rec.Stream)))
-	if rec.Err != nil {
-		if rec.State == profile.StateRunning || rec.State == profile.StateQueued {
+	if !measured(rec) {
+		if rec.State != profile.StateUnknown {
 			attrs = append(attrs, stateKey.String(rec.State.String()))
 		}
 		return attrs
