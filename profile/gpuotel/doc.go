@@ -2,9 +2,10 @@
 // its own, so that only programs that import it depend on OpenTelemetry.
 //
 // Give the sink from [NewSink] to a profiler, and pass the request's context to
-// [profile.Profiler.Start]. Each GPU span becomes a child of the span in that
-// context, with the times at which it ran on the device. It may well end after
-// its parent. Where the context has no span, it starts a trace of its own.
+// [profile.Profiler.Start]. Each GPU span has the times at which it ran on the
+// device, so it may well end after its parent. That is the nearer of its
+// [profile.Record.Parent] and the OpenTelemetry span in the context. With neither,
+// it starts a trace of its own.
 //
 // At exit, flush the profiler before shutting down the providers.
 //
@@ -19,7 +20,8 @@
 //	cuevent.host_delay_ns   the most of its length that can be the host's doing
 //	cuevent.uncertainty_ns  how far off its place on the host's clock may be
 //
-// A failed span has error status, error.type, no length and none of the last three.
+// A failed span has error status and error.type. Unless it was failed by
+// [profile.Span.Fail], it has no length and none of the last three.
 // If a fault is known to have found it running or queued, cuevent.state says which.
 // A span in a graph has a queue time and a host delay only after [profile.Profiler.Launch].
 //
@@ -27,9 +29,15 @@
 // deadline_exceeded or canceled; failing those, the driver's name for the error, such as
 // CUDA_ERROR_OUT_OF_MEMORY; or else _OTHER. It never holds an error's text.
 //
-// A record's Links become links between spans, whichever record comes first. A span
-// waits for those that it links to for at most 10 seconds, or until a profiler is
-// flushed. Then cuevent.missing_links counts the ones that did not come.
+// A record's Parent and Links are kept whichever record comes first. A span is held
+// for them for about 10 seconds at most, or until a profiler is flushed. Then
+// cuevent.missing_parent and cuevent.missing_links tell of those that did not come.
+// A parent that is still running is started early instead, in its child's context. If its own
+// turns out to have had another span, it gets a link to that one.
+//
+// Spans are ended no faster than the collector takes them, so that a burst cannot
+// overflow the SDK's batcher: the sink calls the provider's ForceFlush after each 1,000.
+// A collector that is too slow costs the spans of replays first, and never a metric.
 //
 // # Metrics
 //
@@ -38,28 +46,32 @@
 //	cuevent.gpu.host_delay      histogram of their [profile.Record.HostDelay]
 //	cuevent.host.duration       histogram of host spans
 //	cuevent.span.failures       count of failed spans, which are in no histogram
-//	cuevent.span.losses         count of [profile.Losses], by cuevent.loss.reason
+//	cuevent.span.losses         count of [profile.Losses] and the sink's own, by cuevent.loss.reason
 //	cuevent.gpu.busy.time       count of the time for which a GPU was in any span
 //	cuevent.gpu.in_flight.age   gauge of the oldest GPU span that has not finished
 //	cuevent.host.in_flight.age  gauge of the oldest host span that has not ended
 //
 // Times are in seconds. Metrics of spans have the attributes cuevent.span.name and,
 // for a GPU span, cuevent.device, so the profiler's limit on names also limits the
-// number of series. They count a span whether or not its trace is sampled. The
-// buckets go from 1µs to 10s in steps of 1, 2 and 5, unless a view replaces them.
+// number of series. A GPU span that is a second old has its own name in the gauge all the
+// same, for an alert to show. The metrics count a span whether or not its trace is sampled.
+// The buckets go from 1µs to 10s in steps of 1, 2 and 5, unless a view replaces them.
 //
 // The reasons for a loss are unsampled, over_limit, renamed, undelivered, overrun and
 // truncated. Each is summed over the sink's profilers, is exported as 0 before the first loss,
 // and keeps its count when a profiler is closed. A span that the profiler dropped is in no
-// other metric.
+// other metric. Two more reasons are the sink's own, and concern only traces. unexported counts
+// the spans that its backlog had no room for, or on which the provider panicked. export_failed
+// counts the 1,000 before each ForceFlush that failed, of which some may have arrived.
 //
 // Busy time counts overlapping spans once, and a long span while it runs. Its rate is at most
 // 1, so time from late records is spread over later reads. The latest 4,096 intervals of a GPU
 // are exact. A span from before those is undercounted, by at most 1/32 of the time since.
 //
 // An age has a series only while such a span is in flight, and a GPU's also has cuevent.state.
-// A stream shows its running spans, or if it has none its oldest queued one, which is behind
-// work that has no span.
+// It is the number that [profile.OnStall] compares with its limit: how long a span has been running
+// or, for the queued span at the head of a stream that is stuck in work with no span, how long that
+// stream has not moved.
 //
 // docs/opentelemetry.md has the limits, and a Prometheus recipe with an alert for a hang.
 package gpuotel

@@ -20,7 +20,7 @@ import (
 )
 
 // values reads a counter or a gauge, and returns it by the values of the given attributes.
-func (s *sdk) values(t *testing.T, name string, keys ...attribute.Key) map[string]float64 {
+func (s *sdk) values(t testing.TB, name string, keys ...attribute.Key) map[string]float64 {
 	values := map[string]float64{}
 	add := func(series attribute.Set, value float64) {
 		var parts []any
@@ -49,7 +49,7 @@ func (s *sdk) values(t *testing.T, name string, keys ...attribute.Key) map[strin
 	return values
 }
 
-func (s *sdk) losses(t *testing.T) map[string]float64 {
+func (s *sdk) losses(t testing.TB) map[string]float64 {
 	return s.values(t, "cuevent.span.losses", "cuevent.loss.reason")
 }
 

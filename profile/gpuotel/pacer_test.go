@@ -281,12 +281,15 @@ func BenchmarkReplays(b *testing.B) {
 		for _, perBatch := range []time.Duration{time.Millisecond, 5 * time.Millisecond, 20 * time.Millisecond, 100 * time.Millisecond} {
 			b.Run(fmt.Sprintf("spans=%d/batch=%v", spans, perBatch), func(b *testing.B) {
 				var got map[string]int
+				var counted float64
 				for b.Loop() {
 					sink := newBatched(b, taking(perBatch), nil)
 					replayRequests(b, sink, spans, 50*time.Microsecond)
 					got = sink.finish(b)
+					counted = sink.losses(b)["[unexported]"]
 				}
 				b.ReportMetric(float64(10*spans-got["op"]), "ops-lost")
+				b.ReportMetric(counted, "counted")
 				b.ReportMetric(float64(20-got["request"]-got["server"]), "requests-lost")
 			})
 		}

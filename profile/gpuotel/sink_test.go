@@ -66,7 +66,7 @@ func (s *sdk) onlySpan(t *testing.T) sdktrace.ReadOnlySpan {
 }
 
 // collect reads the metrics once, and returns them by name.
-func (s *sdk) collect(t *testing.T) map[string]metricdata.Aggregation {
+func (s *sdk) collect(t testing.TB) map[string]metricdata.Aggregation {
 	var all metricdata.ResourceMetrics
 	require.NoError(t, s.reader.Collect(t.Context(), &all))
 	require.Len(t, all.ScopeMetrics, 1)

@@ -34,6 +34,9 @@ func sizeOfAttrs(attrs []slog.Attr) (size int) {
 			size += len(a.Value.String())
 		case slog.KindGroup:
 			size += sizeOfAttrs(a.Value.Group())
+		case slog.KindAny:
+			bytes, _ := a.Value.Any().([]byte)
+			size += len(bytes)
 		}
 	}
 	return size

@@ -183,4 +183,13 @@ func TestTheGuidesRulesWorkInPrometheus(t *testing.T) {
 
 	gate.Open()
 	p.await(t, `absent(ALERTS{alertname="GPUSpanStuck"}) and on() up == 1`, nil)
+
+	unseen, err := event.NewGate(s.stream) // work that has no span
+	require.NoError(t, err)
+	defer unseen.Open()
+	for _, name := range []string{"head", "behind"} {
+		s.profiler.Start(t.Context(), s.stream, name).End()
+	}
+	p.await(t, `ALERTS{alertname="GPUSpanStuck", alertstate="firing", cuevent_span_name="head", cuevent_state="queued"}`, nil)
+	p.await(t, `count(ALERTS{alertname="GPUSpanStuck"}) == 1`, nil)
 }
