@@ -20,8 +20,8 @@
 //	cuevent.host_delay_ns   the most of its length that can be the host's doing
 //	cuevent.uncertainty_ns  how far off its place on the host's clock may be
 //
-// A failed span has error status and error.type. Unless it was failed by
-// [profile.Span.Fail], it has no length and none of the last three.
+// A failed span has error status, error.type, none of the last three and no length,
+// except that a host span lasts until its [profile.Span.Fail].
 // If a fault is known to have found it running or queued, cuevent.state says which.
 // A span in a graph has a queue time and a host delay only after [profile.Profiler.Launch].
 //

@@ -78,8 +78,6 @@ func (m *metrics) record(ctx context.Context, rec *profile.Record) {
 			m.queueTime.Record(ctx, waited.Seconds(), series)
 			m.hostDelay.Record(ctx, rec.HostDelay().Seconds(), series)
 		}
-	}
-	if rec.Device >= 0 && measured(rec) {
 		m.busy.add(rec)
 	}
 }

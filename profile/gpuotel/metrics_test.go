@@ -142,6 +142,31 @@ func TestASpanBehindWorkWithoutASpanShowsAsQueued(t *testing.T) {
 	})
 }
 
+func TestTheAgeOfAStreamIsWhatOnStallGoesBy(t *testing.T) {
+	stalls := make(chan []profile.Record, 100)
+	onSimulator(t, func(t *testing.T, s *sdk, p *profile.Profiler, gpu *sim.GPU, stream *driver.Stream) {
+		// Twenty seconds of work that keeps moving, with no span of its own, and then a step that does not.
+		for range 20 {
+			require.NoError(t, gpu.Run(stream, time.Second))
+			p.Start(t.Context(), stream, "moving").End()
+		}
+		require.NoError(t, gpu.Run(stream, time.Minute))
+		p.Start(t.Context(), stream, "past the limit on names").End()
+
+		time.Sleep(19500 * time.Millisecond)
+		assert.InDeltaMapValues(t, map[string]float64{"[moving queued]": 0.5}, s.gpuAges(t), 0.1)
+		time.Sleep(time.Second)
+		assert.InDeltaMapValues(t, map[string]float64{"[(other) queued]": 0.5}, s.gpuAges(t), 0.1)
+		time.Sleep(9 * time.Second)
+		assert.Empty(t, stalls)
+		time.Sleep(time.Second)
+		assert.InDeltaMapValues(t, map[string]float64{"[past the limit on names queued]": 10.5}, s.gpuAges(t), 0.1)
+		require.Len(t, stalls, 1)
+		assert.Equal(t, "past the limit on names", (<-stalls)[0].Name)
+		require.NoError(t, p.Flush(t.Context()))
+	}, profile.MaxNames(1), profile.OnStall(10*time.Second, func(stalled []profile.Record) { stalls <- stalled }))
+}
+
 func TestAgesAreOfTheOldestSpansAndLimited(t *testing.T) {
 	onSimulator(t, func(t *testing.T, s *sdk, p *profile.Profiler, _ *sim.GPU, _ *driver.Stream) {
 		for i := range 200 {

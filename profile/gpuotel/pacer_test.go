@@ -171,7 +171,7 @@ func replayRequests(t testing.TB, b *batched, spans int, each time.Duration) pro
 	for range 10 {
 		ctx, server := b.traces.Tracer("app").Start(t.Context(), "server")
 		request := p.StartHost(ctx, "request")
-		launch, err := p.Launch(ctx, stream, g, "step")
+		launch, err := p.Launch(profile.NewContext(ctx, request), stream, g, "step")
 		require.NoError(t, errors.Join(err, stream.Wait(ctx)))
 		request.Link(launch)
 		request.End()

@@ -73,10 +73,7 @@ func (s *sink) Observe(p *profile.Profiler) (flushed func()) {
 
 // Handle implements [profile.Sink].
 func (s *sink) Handle(ctx context.Context, rec profile.Record) {
-	rec.Duration = max(rec.Duration, 0)
-	if !measured(&rec) {
-		rec.Duration = 0
-	}
+	rec.Duration = max(length(&rec), 0)
 	if rec.Start.IsZero() {
 		rec.Start = time.Now().Add(-rec.Duration)
 	}
@@ -87,8 +84,17 @@ func (s *sink) Handle(ctx context.Context, rec profile.Record) {
 	s.pacer.run()
 }
 
-// measured reports whether rec has true times, as a span that was failed by [profile.Span.Fail] does.
-func measured(rec *profile.Record) bool { return rec.Err == nil || rec.State == profile.StateFinished }
+// length returns that of rec's span. A failed record has no Duration, but a host span that was failed by
+// [profile.Span.Fail] is known to have lasted until then.
+func length(rec *profile.Record) time.Duration {
+	switch {
+	case rec.Err == nil:
+		return rec.Duration
+	case rec.Device < 0 && !rec.Ended.IsZero() && !rec.Queued.IsZero():
+		return rec.Ended.Sub(rec.Queued)
+	}
+	return 0
+}
 
 // queueTime returns how long rec waited for its stream, unless it is not known when it was queued.
 func queueTime(rec *profile.Record) (d time.Duration, known bool) {

@@ -22,6 +22,8 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/driver/sim"
 	"github.com/cuevent/cuevent/profile"
 	"github.com/cuevent/cuevent/profile/gpuotel"
 )
@@ -109,7 +111,7 @@ func TestGPUSpanIsAChildOfTheRequestAtItsDeviceTimes(t *testing.T) {
 
 func TestFailedSpanHasErrorStatusAndNoMeasurement(t *testing.T) {
 	s, rec := newSDK(t, sdktrace.AlwaysSample()), kernel()
-	rec.Err, rec.State = errors.New("fault"), profile.StateUnknown
+	rec.Err = errors.New("fault")
 	s.Handle(t.Context(), rec)
 
 	span := s.onlySpan(t)
@@ -120,20 +122,26 @@ func TestFailedSpanHasErrorStatusAndNoMeasurement(t *testing.T) {
 	assert.EqualValues(t, 1, s.metric(t, "cuevent.span.failures").(metricdata.Sum[int64]).DataPoints[0].Value)
 }
 
-func TestASpanThatTheUserFailedKeepsItsTimesAndIsInNoHistogram(t *testing.T) {
-	s, rec := newSDK(t, sdktrace.AlwaysSample()), kernel()
-	for request := range 3 {
-		rec.Err = fmt.Errorf("request %d is too long", request)
-		s.Handle(t.Context(), rec)
-	}
+func TestSpansThatTheUserFailsHaveErrorStatusAndAreInNoHistogram(t *testing.T) {
+	onSimulator(t, func(t *testing.T, s *sdk, p *profile.Profiler, _ *sim.GPU, stream *driver.Stream) {
+		for i := range 3 {
+			request, kernel := p.StartHost(t.Context(), "request"), p.Start(t.Context(), stream, "matmul")
+			time.Sleep(time.Second)
+			kernel.Fail(fmt.Errorf("launch %d: %w", i, driver.Result(2)))
+			request.Fail(fmt.Errorf("request %d is too long", i))
+		}
+		require.NoError(t, p.Flush(t.Context()))
 
-	span := s.spans.Ended()[0]
-	assert.Equal(t, sdktrace.Status{Code: codes.Error, Description: "request 0 is too long"}, span.Status())
-	assert.Equal(t, []time.Time{rec.Start, rec.Start.Add(rec.Duration)}, []time.Time{span.StartTime(), span.EndTime()})
-	assert.Subset(t, span.Attributes(), []attribute.KeyValue{attribute.String("error.type", "_OTHER"), attribute.Int("cuevent.waited_ns", 40_000)})
-	assert.Equal(t, map[string]float64{"[matmul _OTHER]": 3}, s.values(t, "cuevent.span.failures", "cuevent.span.name", "error.type"))
-	assert.NotContains(t, s.collect(t), "cuevent.gpu.duration")
-	assert.Equal(t, map[string]float64{"[1]": 7e-6}, s.busy(t), "the GPU was busy all the same")
+		request, kernel := s.named(t, "request"), s.named(t, "matmul")
+		assert.Equal(t, sdktrace.Status{Code: codes.Error, Description: "request 0 is too long"}, request.Status())
+		assert.Equal(t, []attribute.KeyValue{attribute.String("error.type", "_OTHER")}, request.Attributes())
+		assert.Equal(t, time.Second, request.EndTime().Sub(request.StartTime()))
+		assert.Equal(t, codes.Error, kernel.Status().Code)
+		assert.Equal(t, kernel.StartTime(), kernel.EndTime(), "its time on the device is not known")
+		assert.Equal(t, map[string]float64{"[request _OTHER]": 3, "[matmul CUDA_ERROR_OUT_OF_MEMORY]": 3},
+			s.values(t, "cuevent.span.failures", "cuevent.span.name", "error.type"))
+		assert.ElementsMatch(t, []string{"cuevent.span.failures", "cuevent.span.losses"}, slices.Collect(maps.Keys(s.collect(t))))
+	})
 }
 
 func TestANamePastTheLimitIsKeptInSpansAndNotInSeries(t *testing.T) {

@@ -98,8 +98,8 @@ func resultAttributes(rec *profile.Record) (attrs []attribute.KeyValue) {
 	if rec.Device < 0 {
 		return attrs
 	}
-	if !measured(rec) {
-		if rec.State != profile.StateUnknown {
+	if rec.Err != nil {
+		if rec.State == profile.StateRunning || rec.State == profile.StateQueued {
 			attrs = append(attrs, stateKey.String(rec.State.String()))
 		}
 		return attrs

@@ -2,6 +2,7 @@ package gpuotel_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -181,6 +182,50 @@ func TestAParentThatIsLongInFlightIsStartedEarly(t *testing.T) {
 				assert.Equal(t, []attribute.KeyValue{attribute.Int("tokens", 9)}, span.Attributes())
 				assert.Empty(t, span.Links())
 			})
+		})
+	}
+}
+
+func TestARequestsWholeTreeIsExported(t *testing.T) {
+	for name, step := range map[string]time.Duration{"short": time.Millisecond, "with its parents started early": 20 * time.Second} {
+		t.Run(name, func(t *testing.T) {
+			onSimulator(t, func(t *testing.T, s *sdk, p *profile.Profiler, gpu *sim.GPU, stream *driver.Stream) {
+				work := func(ctx context.Context, name string, d time.Duration) {
+					defer p.Start(ctx, stream, name).End()
+					require.NoError(t, gpu.Run(stream, d))
+				}
+				g, err := stream.Capture(func() error {
+					layer := p.Start(t.Context(), stream, "layer")
+					defer layer.End()
+					work(profile.NewContext(t.Context(), layer), "attention", time.Millisecond)
+					return gpu.Run(stream, step)
+				})
+				require.NoError(t, err)
+				defer g.Close()
+
+				ctx := s.appSpan(t.Context(), "server", time.Now())
+				request := p.StartHost(ctx, "request")
+				ctx = profile.NewContext(ctx, request)
+				time.Sleep(time.Millisecond)
+				p.StartHost(s.appSpan(ctx, "query", time.Now()), "parse").End()
+				launch, err := p.Launch(ctx, stream, g, "decode")
+				require.NoError(t, errors.Join(err, stream.Wait(ctx)))
+				work(ctx, "copy", step) // which ends after its parent
+				request.End()
+				require.NoError(t, p.Flush(ctx))
+
+				assert.Equal(t, map[string]string{
+					"server": "", "query": "server", "parse": "query", "request": "server",
+					"decode": "request", "layer": "decode", "attention": "layer", "copy": "request",
+				}, s.parents())
+				assert.Len(t, s.spans.Started(), 8)
+				rec, err := launch.Result(ctx)
+				require.NoError(t, err)
+				decode := s.named(t, "decode")
+				assert.Equal(t, rec.Duration, decode.EndTime().Sub(decode.StartTime()))
+				assert.WithinDuration(t, rec.Start, decode.StartTime(), 5*time.Millisecond)
+				assert.Equal(t, []string{"decode"}, s.links()["attention"])
+			}, profile.InGraphs())
 		})
 	}
 }
