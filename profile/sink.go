@@ -21,13 +21,15 @@ type sinkQueue struct {
 	queue    worker.Queue[delivery]
 	logged   bool         // a panic; belongs to the queue's goroutine
 	noValues *sinkContext // for the records that have none
+	records  atomic.Int64 // in the queue, or being handled
 
 	// A graph can give far more records than anything else, so its records have a share of their own, and crowd out no others.
 	spanBytes, replayBytes, replays atomic.Int64
 }
 
 func newSinkQueue(p *Profiler, index int, sink Sink) *sinkQueue {
-	q := &sinkQueue{p: p, index: index, sink: sink, noValues: &sinkContext{context.Background(), p}}
+	q := &sinkQueue{p: p, index: index, sink: sink}
+	q.noValues = &sinkContext{context.Background(), q}
 	q.queue.Limit = max(leastBacklog, p.maxInFlight)
 	if p.inGraphs {
 		q.queue.Limit = max(q.queue.Limit, q.queue.Limit+replay.RingSize) // one read can give that many; the sum may overflow
@@ -92,6 +94,9 @@ type delivery struct {
 func (d delivery) count(change int32) (fits bool) {
 	q, bytes, used := d.to, d.bytes, &d.to.spanBytes
 	fits = true
+	if d.span != nil {
+		q.records.Add(int64(change))
+	}
 	if d.shared != nil {
 		used, fits = &q.replayBytes, q.replays.Add(int64(change)) <= replay.RingSize
 		if after := d.shared.records[q.index].Add(change); after == 0 || after-change == 0 {
@@ -132,7 +137,7 @@ func (q *sinkQueue) handle(ctx context.Context, rec Record) {
 			q.p.noteSpansSeen()
 		}
 		if ctx != nil && ctx != context.Background() {
-			given = &sinkContext{ctx, q.p}
+			given = &sinkContext{ctx, q}
 		}
 	}
 	q.sink.Handle(given, rec) //nolint:contextcheck // it has the values of ctx
@@ -142,7 +147,7 @@ func (q *sinkQueue) handle(ctx context.Context, rec Record) {
 // It also has the profiler, which a Recorder can so find however many other sinks the record has passed through.
 type sinkContext struct {
 	values context.Context
-	p      *Profiler
+	q      *sinkQueue
 }
 
 type profilerKey struct{}
@@ -152,8 +157,11 @@ func (*sinkContext) Done() <-chan struct{}       { return nil }
 func (*sinkContext) Err() error                  { return nil }
 
 func (c *sinkContext) Value(key any) any {
-	if key == (profilerKey{}) {
-		return c.p
+	switch key {
+	case profilerKey{}:
+		return c.q.p
+	case queueKey{}:
+		return c.q
 	}
 	return context.WithoutCancel(c.values).Value(key) // which hides the cause of their end too
 }

@@ -60,8 +60,8 @@
 // The reasons for a loss are unsampled, over_limit, renamed, undelivered, overrun and
 // truncated. Each is summed over the sink's profilers, is exported as 0 before the first loss,
 // and keeps its count when a profiler is closed. A span that the profiler dropped is in no
-// other metric. Two more reasons are the sink's own, and concern only traces. unexported counts
-// the spans that its backlog had no room for, or on which the provider panicked. export_failed
+// other metric. But undelivered also counts spans that are missing only from the traces, since
+// the sink's backlog had no room for them or the provider panicked. One more reason, export_failed,
 // counts the 1,000 before each ForceFlush that failed, of which some may have arrived.
 //
 // Busy time counts overlapping spans once, and a long span while it runs. Its rate is at most

@@ -94,9 +94,9 @@ func seriesName(rec *profile.Record) string {
 func (m *metrics) collect(_ context.Context, o metric.Observer) error {
 	_, losses := m.profilers.update()
 	for i, kind := range lossKinds {
+		losses[i] += kind.count(profile.Losses{Undelivered: m.pacer.leftOut.Load()})
 		o.ObserveInt64(m.losses, int64(losses[i]), metric.WithAttributes(reasonKey.String(kind.reason)))
 	}
-	o.ObserveInt64(m.losses, int64(m.pacer.leftOut.Load()), metric.WithAttributes(reasonKey.String("unexported")))
 	o.ObserveInt64(m.losses, int64(m.pacer.unconfirmed.Load()), metric.WithAttributes(reasonKey.String("export_failed")))
 
 	gpu, host := aging(m.profilers.inFlight())

@@ -2,7 +2,6 @@ package gpuotel
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -12,6 +11,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/cuevent/cuevent/internal/text"
+	"github.com/cuevent/cuevent/profile"
 )
 
 const (
@@ -55,8 +55,8 @@ type completeSpan struct {
 type pacer struct {
 	provider trace.TracerProvider
 
-	leftOut     atomic.Uint64 // spans that never went to the provider
-	unconfirmed atomic.Uint64 // spans that did, before a flush that failed
+	leftOut     atomic.Uint64 // spans that never went to the provider, and that no profiler has counted
+	unconfirmed atomic.Uint64 // spans that went to it before a flush that failed
 
 	mu           sync.Mutex // guards the fields below; never held across a call of the provider
 	backlog      [ranks][]completeSpan
@@ -74,10 +74,10 @@ func (p *pacer) hasRoom(r rank) bool {
 	return p.size < maxBacklog[r]
 }
 
-// countLeftOut counts a record that gets no span. The first is reported too, since metrics may be off.
-func (p *pacer) countLeftOut() {
-	if p.leftOut.Add(1) == 1 {
-		otel.Handle(errors.New("gpuotel: spans are being left out of the traces; cuevent.span.losses counts them as unexported"))
+// countLeftOut counts a record that gets no span: in the losses of its profiler, if ctx leads to that.
+func (p *pacer) countLeftOut(ctx context.Context) {
+	if counted := profile.CountUndelivered(ctx); !counted {
+		p.leftOut.Add(1)
 	}
 }
 
@@ -120,7 +120,7 @@ func (p *pacer) endBacklog() {
 		p.backlog[r][0], p.backlog[r] = completeSpan{}, p.backlog[r][1:]
 		p.mu.Unlock()
 		if ok := guarded(func() { span.End(trace.WithTimestamp(span.end)) }); !ok {
-			p.countLeftOut()
+			p.countLeftOut(context.Background())
 		}
 		p.mu.Lock()
 		p.size, p.unflushed = p.size-span.size, p.unflushed+1

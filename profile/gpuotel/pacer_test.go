@@ -190,7 +190,7 @@ func TestReplaysAndTheirRequestsAllReachTheCollector(t *testing.T) {
 
 func TestAStoppedCollectorCostsReplaysFirstAndNoMetrics(t *testing.T) {
 	const ops = 7000 // of 16 KiB, which is more than the backlog takes
-	reports, resume := handledErrors(t, "left out"), make(chan struct{})
+	resume := make(chan struct{})
 	b := newBatched(t, func() error { <-resume; return nil }, nil)
 	b.handle(ops, profile.Record{Name: "op", Attrs: []slog.Attr{slog.String("text", strings.Repeat("x", 16<<10))}})
 	b.handle(3000, kernel())
@@ -204,13 +204,37 @@ func TestAStoppedCollectorCostsReplaysFirstAndNoMetrics(t *testing.T) {
 		measured += point.Count
 	}
 	assert.EqualValues(t, ops+3000, measured)
-	lost := int(b.losses(t)["[unexported]"])
+	lost := int(b.losses(t)["[undelivered]"])
 	assert.Positive(t, lost)
-	assert.Equal(t, 1, reports())
 
 	close(resume)
 	assert.Equal(t, map[string]int{"op": ops - lost, "matmul": 3000, "request": 3000, "server": 1000}, b.finish(t))
 }
+
+func TestWhatTheBacklogLeavesOutIsInTheProfilersLosses(t *testing.T) {
+	const requests = 10_000 // of 15 KiB
+	resume := make(chan struct{})
+	b := newBatched(t, func() error { <-resume; return nil }, nil)
+	var handled sync.WaitGroup
+	p := profile.New(profile.To(sinkFunc(func(ctx context.Context, rec profile.Record) {
+		b.Handle(ctx, rec)
+		handled.Done()
+	})))
+	defer p.Close()
+	for range requests {
+		handled.Add(1)
+		p.StartHost(t.Context(), "request", slog.String("text", strings.Repeat("x", 15<<10))).End()
+		handled.Wait()
+	}
+	lost := int(p.Losses().Undelivered)
+	assert.Positive(t, lost)
+	close(resume)
+	assert.Equal(t, map[string]int{"request": requests - lost}, b.finish(t))
+}
+
+type sinkFunc func(context.Context, profile.Record)
+
+func (f sinkFunc) Handle(ctx context.Context, rec profile.Record) { f(ctx, rec) }
 
 func TestARequestOvertakesTheBacklog(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
@@ -270,7 +294,7 @@ func TestAProcessorsPanicCostsOnlyItsOwnSpan(t *testing.T) {
 	}
 	assert.Equal(t, "request", s.parents()["below"], "the nearest ancestor that has a span")
 	assert.Contains(t, s.named(t, "below").Attributes(), missingParent)
-	assert.Equal(t, 2.0, s.losses(t)["[unexported]"])
+	assert.Equal(t, 2.0, s.losses(t)["[undelivered]"])
 	assert.Equal(t, 2, reports())
 }
 
@@ -286,7 +310,7 @@ func BenchmarkReplays(b *testing.B) {
 					sink := newBatched(b, taking(perBatch), nil)
 					replayRequests(b, sink, spans, 50*time.Microsecond)
 					got = sink.finish(b)
-					counted = sink.losses(b)["[unexported]"]
+					counted = sink.losses(b)["[undelivered]"]
 				}
 				b.ReportMetric(float64(10*spans-got["op"]), "ops-lost")
 				b.ReportMetric(counted, "counted")

@@ -139,7 +139,7 @@ func (t *tree) start(n *node, parent relative) {
 		n.startSpan(ctx, t.tracer)
 	}
 	if n.span == nil {
-		t.out.countLeftOut()
+		t.out.countLeftOut(n.ctx)
 		t.announce(n, n.asRelative(above))
 		return
 	}

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -242,17 +244,52 @@ func TestAParentStartedEarlyInAnotherContextLinksToItsOwn(t *testing.T) {
 	})
 }
 
-func TestAFlushDoesNotPartAReplayFromALaunchThatIsOnItsWay(t *testing.T) {
-	s, op := newSDK(t, sdktrace.AlwaysSample()), child("op", 2, 1)
-	op.Device, op.Links = 0, []uint64{1}
-	s.Handle(t.Context(), op)
-	flush(s.Sink)
-	s.Handle(t.Context(), child("launch", 1, 0))
-	assert.Equal(t, map[string]string{"op": "launch", "launch": ""}, s.parents())
+func TestFlushesDuringTrafficPartNoChildFromItsParent(t *testing.T) {
+	const clients, requests = 8, 100
+	s, gpu := newSDK(t, sdktrace.AlwaysSample()), sim.New()
+	device, err := gpu.Driver().Primary(0)
+	require.NoError(t, err)
+	defer device.Close()
+	p := profile.New(profile.To(s.Sink))
+	defer p.Close()
+	var wg sync.WaitGroup
+	for range clients {
+		stream, err := device.NewStream()
+		require.NoError(t, err)
+		defer stream.Close()
+		wg.Go(func() {
+			for range requests {
+				request := p.StartHost(t.Context(), "request")
+				ctx := profile.NewContext(t.Context(), request)
+				p.StartHost(ctx, "parse").End()
+				layer := p.Start(ctx, stream, "layer")
+				p.Start(profile.NewContext(ctx, layer), stream, "op").End()
+				assert.NoError(t, gpu.Run(stream, 300*time.Microsecond))
+				layer.End()
+				assert.NoError(t, stream.Wait(ctx))
+				request.End()
+				assert.NoError(t, p.Flush(ctx))
+			}
+		})
+	}
+	wg.Wait()
+	orphans := 0
+	for _, span := range s.spans.Ended() {
+		if slices.Contains(span.Attributes(), missingParent) {
+			orphans++
+		}
+	}
+	assert.Equal(t, []int{4 * clients * requests, 0}, []int{len(s.spans.Ended()), orphans})
+}
 
-	op.Name, op.ID, op.Parent, op.Links = "op of a lost launch", 4, 3, []uint64{3}
-	s.Handle(t.Context(), op)
-	flush(s.Sink)
-	flush(s.Sink)
-	assert.Contains(t, s.named(t, op.Name).Attributes(), missingParent)
+func TestFlushExportsAChildOfAnotherSinksSpan(t *testing.T) {
+	s := newSDK(t, sdktrace.AlwaysSample())
+	p, other := profile.New(profile.To(s.Sink)), profile.New()
+	defer p.Close()
+	defer other.Close()
+	parent := other.StartHost(t.Context(), "elsewhere")
+	defer parent.End()
+	p.StartHost(profile.NewContext(t.Context(), parent), "step").End()
+	require.NoError(t, p.Flush(t.Context()))
+	assert.Contains(t, s.onlySpan(t).Attributes(), missingParent)
 }

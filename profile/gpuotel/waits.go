@@ -27,19 +27,16 @@ type wait struct {
 	children, linking []*node
 	element           *list.Element // in tree.oldestFirst
 
-	firstQueued time.Time // of the first record to wait, for tree.rankOf
-	forLaunch   bool      // a replay's span has begun to wait for it, as its launch, since the last flush
+	firstQueued time.Time       // of the first record to wait, for tree.rankOf
+	firstCtx    context.Context // of the same, which leads to its profiler
 }
 
 // waitFor holds n for id, and returns the wait that the caller must add it to.
 func (t *tree) waitFor(id uint64, n *node) *wait {
 	w := t.waits[id]
 	if w == nil {
-		w = &wait{id: id, since: time.Now(), firstQueued: n.rec.Queued}
+		w = &wait{id: id, since: time.Now(), firstQueued: n.rec.Queued, firstCtx: n.ctx}
 		t.waits[id], w.element = w, t.oldestFirst.PushBack(w)
-	}
-	if n.rank == replayRank && !n.rec.Queued.IsZero() && id == n.rec.Links[0] {
-		w.forLaunch = true
 	}
 	n.awaited++
 	t.keepTicking()
@@ -87,21 +84,36 @@ func (t *tree) keepWithinSize() {
 	}
 }
 
-// flush gives the pacer every held record, since the program may be about to exit.
-//
-// The exception is a replay whose launch has not come. Profiler.Flush waits for the launches before it, so this one
-// was made meanwhile, and its record is on its way. Should that be lost, the next flush or tick gives it up.
+// flush gives the pacer every held record, since the program may be about to exit. The exception is one whose
+// relative may be on its way, having ended on another goroutine while the profiler was being flushed.
 func (t *tree) flush() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	l := lookout{tree: t}
 	for _, w := range t.waitsOlderThan(0) {
-		if _, hasCome := t.parentOf[w.id]; w.forLaunch && !hasCome {
-			w.forLaunch = false
-		} else {
+		top := t.firstMissing(w)
+		l.startParent(top, false)
+		if t.waits[w.id] != w {
+			continue
+		}
+		// Children that still wait for a running parent are waiting for an ancestor of that.
+		if _, running := l.findRunning(top.id); running && len(top.children) == 0 || !profile.MoreToCome(top.firstCtx) {
 			l.giveUp(w)
 		}
 	}
+}
+
+// firstMissing returns w, unless its record has come and is held for its own parent. Then it returns the wait for the
+// first ancestor that has not come.
+func (t *tree) firstMissing(w *wait) *wait {
+	for range len(t.parentOf) { // hand-made records can be their own ancestors
+		parent, hasCome := t.parentOf[w.id]
+		if !hasCome {
+			break
+		}
+		w = t.waits[parent]
+	}
+	return w
 }
 
 func (t *tree) waitsOlderThan(age time.Duration) (waits []*wait) {
@@ -122,16 +134,7 @@ type lookout struct {
 // giveUp ends w: with the span that it waits for, if that can still be had, and otherwise without.
 func (l *lookout) giveUp(w *wait) {
 	for l.waits[w.id] == w {
-		// If the record has come, and is held for its own parent, then the one to give up is the first ancestor
-		// that has not. The count of steps guards against hand-made records that are their own ancestors.
-		top := w
-		for range len(l.parentOf) {
-			parent, hasCome := l.parentOf[top.id]
-			if !hasCome {
-				break
-			}
-			top = l.waits[parent]
-		}
+		top := l.firstMissing(w)
 		l.startParent(top, true)
 		l.endWait(top.id, relative{})
 	}
