@@ -9,7 +9,7 @@ import (
 
 // Observe makes a Recorder an [Observer]: from now on it reports the losses and the spans in
 // flight of p. [New] calls it for each Recorder among its sinks, and for each sink that embeds one.
-// Behind any other sink, a Recorder finds p in the context of its first record; pass this call on to have that sooner. It returns nil.
+// Behind any other sink, a Recorder finds p as the [Source] of its first record; pass this call on to have that sooner. It returns nil.
 func (r *Recorder) Observe(p *Profiler) (flushed func()) {
 	if r != nil && p.active() {
 		r.observed.add(p)
@@ -19,10 +19,7 @@ func (r *Recorder) Observe(p *Profiler) (flushed func()) {
 
 // observeSource observes the profiler that has sent a record with ctx, if any has.
 func (r *Recorder) observeSource(ctx context.Context) {
-	if ctx == nil {
-		return
-	}
-	if p, found := ctx.Value(profilerKey{}).(*Profiler); found && r.observed.latest.Load() != p.lost {
+	if p := SourceOf(ctx).Profiler(); p != nil && r.observed.latest.Load() != p.lost {
 		r.observed.add(p)
 	}
 }

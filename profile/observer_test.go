@@ -145,3 +145,26 @@ func TestSinksMayAppendToTheSlicesOfARecord(t *testing.T) {
 	got := endedRecord(r, span)
 	assert.Equal(t, []int{5, 5}, []int{cap(got.Attrs), cap(got.Links)})
 }
+
+func TestASinkFindsItsSourceInItsContext(t *testing.T) {
+	var p *profile.Profiler
+	var heard []any
+	p = profile.New(profile.To(sinkFunc(func(ctx context.Context, _ profile.Record) {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		source := profile.SourceOf(ctx)
+		source.CountUndelivered()
+		source.OnFlush(func() { heard = append(heard, "flushed", source.MoreToCome()) })
+		heard = append(heard, source.Profiler() == p, source.MoreToCome())
+	})))
+	defer p.Close()
+	p.StartHost(t.Context(), "k").End()
+	require.NoError(t, p.Flush(t.Context()))
+	assert.Equal(t, []any{true, true, "flushed", false}, heard)
+	assert.Equal(t, profile.Losses{Undelivered: 1}, p.Losses())
+
+	none := profile.SourceOf(t.Context())
+	none.CountUndelivered()
+	none.OnFlush(func() {})
+	assert.Equal(t, []any{(*profile.Profiler)(nil), false}, []any{none.Profiler(), none.MoreToCome()})
+}

@@ -115,7 +115,7 @@ type Sink interface {
 }
 
 // An Observer is a sink that also reports on its profilers themselves: their [Profiler.Losses], say,
-// or what they have [Profiler.InFlight].
+// or what they have [Profiler.InFlight]. Behind a sink that does not pass Observe on, it can find them with [SourceOf].
 type Observer interface {
 	Sink
 	// Observe is called by [New], once p is ready. Unless flushed is nil, each Flush and Close of p

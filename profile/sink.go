@@ -3,8 +3,8 @@ package profile
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/cuevent/cuevent/internal/text"
 	"github.com/cuevent/cuevent/internal/worker"
@@ -17,7 +17,6 @@ type sinkQueue struct {
 	p        *Profiler
 	index    int // in p.queues
 	sink     Sink
-	flushed  func() // from an Observer, or nil
 	queue    worker.Queue[delivery]
 	logged   bool         // a panic; belongs to the queue's goroutine
 	noValues *sinkContext // for the records that have none
@@ -25,6 +24,9 @@ type sinkQueue struct {
 
 	// A graph can give far more records than anything else, so its records have a share of their own, and crowd out no others.
 	spanBytes, replayBytes, replays atomic.Int64
+
+	mu      sync.Mutex
+	flushed []func() // from Observers; replaced and never changed
 }
 
 func newSinkQueue(p *Profiler, index int, sink Sink) *sinkQueue {
@@ -74,8 +76,9 @@ func (p *Profiler) wakeSinks() {
 // flush waits for the records so far, and reports false if cancel is closed first.
 func (q *sinkQueue) flush(cancel <-chan struct{}) bool {
 	for {
-		// An Observer is told after those records. If the queue has no room for that, it is emptied first.
-		queued := q.flushed == nil || q.queue.Push(delivery{to: q})
+		// Observers are told after those records, which may be the first that they have had. If the queue has
+		// no room for that, it is emptied first.
+		queued := q.onlyKeeps() || q.queue.Push(delivery{to: q})
 		if done := q.queue.Flush(cancel); queued || !done {
 			return done
 		}
@@ -122,17 +125,32 @@ func (d delivery) Run() {
 		}
 	}()
 	if d.span == nil {
-		q.flushed()
+		q.callFlushed()
 	} else {
 		q.handle(d.span.result())
 	}
 	returned = true
 }
 
+// onlyKeeps reports whether the sink is a Recorder, which runs no user's code.
+func (q *sinkQueue) onlyKeeps() bool {
+	_, is := q.sink.(*Recorder)
+	return is
+}
+
+func (q *sinkQueue) callFlushed() {
+	q.mu.Lock()
+	flushed := q.flushed
+	q.mu.Unlock()
+	for _, f := range flushed {
+		f()
+	}
+}
+
 // handle gives the sink a record, with the values of ctx, which may be nil.
 func (q *sinkQueue) handle(ctx context.Context, rec Record) {
 	given := q.noValues
-	if _, onlyKeeps := q.sink.(*Recorder); !onlyKeeps {
+	if !q.onlyKeeps() {
 		if rec.Device >= 0 {
 			q.p.noteSpansSeen()
 		}
@@ -141,27 +159,4 @@ func (q *sinkQueue) handle(ctx context.Context, rec Record) {
 		}
 	}
 	q.sink.Handle(given, rec) //nolint:contextcheck // it has the values of ctx
-}
-
-// A sinkContext is what a sink is given with a record. It has the values of the span's context, and never ends.
-// It also has the profiler, which a Recorder can so find however many other sinks the record has passed through.
-type sinkContext struct {
-	values context.Context
-	q      *sinkQueue
-}
-
-type profilerKey struct{}
-
-func (*sinkContext) Deadline() (time.Time, bool) { return time.Time{}, false }
-func (*sinkContext) Done() <-chan struct{}       { return nil }
-func (*sinkContext) Err() error                  { return nil }
-
-func (c *sinkContext) Value(key any) any {
-	switch key {
-	case profilerKey{}:
-		return c.q.p
-	case queueKey{}:
-		return c.q
-	}
-	return context.WithoutCancel(c.values).Value(key) // which hides the cause of their end too
 }

@@ -107,6 +107,9 @@ func (sp *spanState) markStart(s *core.Stream) (err error) {
 // published reports whether sp's result is with the sinks' queues, which is when Span.Result can return it.
 func (sp *spanState) published() bool { return sp.life.Closed() }
 
+// awaitsDelivery reports whether a span in flight has ended or failed, so that its record will come with no more help from the program.
+func (sp *spanState) awaitsDelivery() bool { return sp.endRecorded.Load() || sp.hasResult.Load() }
+
 // exit ends a call that has entered sp.life. If sp was published meanwhile, the last such call releases it.
 func (sp *spanState) exit() {
 	if last := sp.life.Exit(); last {

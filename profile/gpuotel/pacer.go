@@ -76,7 +76,9 @@ func (p *pacer) hasRoom(r rank) bool {
 
 // countLeftOut counts a record that gets no span: in the losses of its profiler, if ctx leads to that.
 func (p *pacer) countLeftOut(ctx context.Context) {
-	if counted := profile.CountUndelivered(ctx); !counted {
+	if source := profile.SourceOf(ctx); source.Profiler() != nil {
+		source.CountUndelivered()
+	} else {
 		p.leftOut.Add(1)
 	}
 }

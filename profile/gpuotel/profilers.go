@@ -31,17 +31,22 @@ type profilerSet struct {
 	totals  lossTotals
 }
 
-func (s *profilerSet) add(p *profile.Profiler) {
-	s.update() // so that the set is bounded even if the metrics are never read
+// add adds p, and reports whether it is new.
+func (s *profilerSet) add(p *profile.Profiler) (added bool) {
+	key := weak.Make(p)
 	s.mu.Lock()
-	defer s.mu.Unlock()
+	_, known := s.counted[key]
 	if s.counted == nil {
 		s.counted = map[weak.Pointer[profile.Profiler]]profile.Losses{}
 	}
-	key := weak.Make(p)
-	if _, known := s.counted[key]; !known {
+	if !known {
 		s.counted[key] = profile.Losses{}
 	}
+	s.mu.Unlock()
+	if !known {
+		s.update() // so that the set is bounded even if the metrics are never read
+	}
+	return !known
 }
 
 // inFlight returns the spans in flight of all the profilers.

@@ -44,8 +44,8 @@ var _ profile.Observer = (*sink)(nil)
 // The sink needs no closing, and keeps no profiler alive. The meter provider keeps
 // its counts for good, so make one sink and share it between profilers.
 //
-// It is a [profile.Observer]. A sink that wraps it must pass on Observe too, or
-// the losses and the spans in flight are not exported, and Flush does not wait for its spans.
+// It is a [profile.Observer]. Behind another sink it finds each profiler with that one's first record, or
+// sooner if Observe is passed on.
 func NewSink(traces trace.TracerProvider, meters metric.MeterProvider) (profile.Sink, error) {
 	if traces == nil {
 		traces = otel.GetTracerProvider()
@@ -64,15 +64,20 @@ func NewSink(traces trace.TracerProvider, meters metric.MeterProvider) (profile.
 // Observe implements [profile.Observer].
 func (s *sink) Observe(p *profile.Profiler) (flushed func()) {
 	s.metrics.profilers.add(p)
-	return func() {
-		s.metrics.profilers.update() // p may be collected before the metrics are next read
-		s.tree.flush()
-		s.pacer.await()
-	}
+	return s.flushed
+}
+
+func (s *sink) flushed() {
+	s.metrics.profilers.update() // the profiler may be collected before the metrics are next read
+	s.tree.flush()
+	s.pacer.await()
 }
 
 // Handle implements [profile.Sink].
 func (s *sink) Handle(ctx context.Context, rec profile.Record) {
+	if source := profile.SourceOf(ctx); source.Profiler() != nil && s.metrics.profilers.add(source.Profiler()) {
+		source.OnFlush(s.flushed)
+	}
 	rec.Duration = max(length(&rec), 0)
 	if rec.Start.IsZero() {
 		rec.Start = time.Now().Add(-rec.Duration)

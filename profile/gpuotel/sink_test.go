@@ -212,3 +212,17 @@ func TestNewSinkReportsARefusedInstrument(t *testing.T) {
 	assert.Nil(t, sink)
 	assert.ErrorIs(t, err, errRefused)
 }
+
+func TestBehindAnotherSinkItStillReportsLossesAndIsFlushed(t *testing.T) {
+	s := newSDK(t, sdktrace.AlwaysSample())
+	p := profile.New(profile.MaxInFlight(2), profile.To(struct{ profile.Sink }{s.Sink}))
+	defer p.Close()
+	parent := p.StartHost(t.Context(), "parent")
+	defer parent.End()
+	child := p.StartHost(profile.NewContext(t.Context(), parent), "held for its parent")
+	p.StartHost(t.Context(), "refused").End()
+	child.End()
+	require.NoError(t, p.Flush(t.Context()))
+	assert.True(t, s.onlySpan(t).Parent().IsValid())
+	assert.Equal(t, 1.0, s.losses(t)["[over_limit]"])
+}

@@ -27,15 +27,15 @@ type wait struct {
 	children, linking []*node
 	element           *list.Element // in tree.oldestFirst
 
-	firstQueued time.Time       // of the first record to wait, for tree.rankOf
-	firstCtx    context.Context // of the same, which leads to its profiler
+	firstQueued time.Time      // of the first record to wait, for tree.rankOf
+	source      profile.Source // of the same
 }
 
 // waitFor holds n for id, and returns the wait that the caller must add it to.
 func (t *tree) waitFor(id uint64, n *node) *wait {
 	w := t.waits[id]
 	if w == nil {
-		w = &wait{id: id, since: time.Now(), firstQueued: n.rec.Queued, firstCtx: n.ctx}
+		w = &wait{id: id, since: time.Now(), firstQueued: n.rec.Queued, source: profile.SourceOf(n.ctx)}
 		t.waits[id], w.element = w, t.oldestFirst.PushBack(w)
 	}
 	n.awaited++
@@ -97,7 +97,7 @@ func (t *tree) flush() {
 			continue
 		}
 		// Children that still wait for a running parent are waiting for an ancestor of that.
-		if _, running := l.findRunning(top.id); running && len(top.children) == 0 || !profile.MoreToCome(top.firstCtx) {
+		if _, running := l.findRunning(top.id); running && len(top.children) == 0 || !top.source.MoreToCome() {
 			l.giveUp(w)
 		}
 	}
