@@ -13,10 +13,11 @@ import (
 )
 
 // The releases of Go and purego whose programs are known to run with their hooks off.
-// CONTRIBUTING.md says how to add one.
+// An entry is a minor release with all its patches, or one exact pre-release, which says nothing of the release that
+// follows it. CONTRIBUTING.md says how to add one.
 var (
 	knownGo     = []string{"go1.25", "go1.26", "go1.27"}
-	knownPurego = []string{"v0.11"}
+	knownPurego = []string{"v0.11", "v0.12.0-alpha"}
 )
 
 const (
@@ -40,7 +41,7 @@ func checkBuild(build *buildinfo.BuildInfo) error {
 	case setting(build, "CGO_ENABLED") != "0":
 		return errors.New("it was built with cgo; build it with CGO_ENABLED=0")
 	}
-	if err := checkRelease("Go", build.GoVersion, knownGo); err != nil {
+	if err := CheckGo(build.GoVersion); err != nil {
 		return err
 	}
 	// Some test binaries list no modules, and a replaced module's version says nothing. Those programs are checked
@@ -51,8 +52,11 @@ func checkBuild(build *buildinfo.BuildInfo) error {
 	return nil
 }
 
+// CheckGo returns the error with which [Rewrite] refuses a program from this version of Go, or nil if it is listed.
+func CheckGo(version string) error { return checkRelease("Go", version, knownGo) }
+
 func checkRelease(name, version string, known []string) error {
-	if slices.Contains(known, release.FindString(version)) {
+	if slices.Contains(known, version) || slices.Contains(known, release.FindString(version)) {
 		return nil
 	}
 	return fmt.Errorf("it was built with %s %s, %s; use %s, or a newer cuevent", name, version, unknownHooks, strings.Join(known, " or "))

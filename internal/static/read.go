@@ -2,6 +2,7 @@ package static
 
 import (
 	"bytes"
+	"cmp"
 	"debug/buildinfo"
 	"debug/elf"
 	"encoding/binary"
@@ -27,32 +28,62 @@ type program struct {
 
 var errCutShort = errors.New("the file is cut short")
 
-// read parses a program and checks that it can be rewritten, or has been. Its errors call the program "it", so the
-// caller must name the file.
-func read(image []byte) (p *program, err error) {
-	// The standard library's readers are documented to panic on some damaged files.
-	defer func() {
-		if cause := recover(); cause != nil {
-			p, err = nil, damaged(cause)
-		}
-	}()
-	p = &program{image: image}
-	isELF := bytes.HasPrefix(image, []byte(elf.ELFMAG))
-	if isELF {
-		if err := p.readELF(); err != nil {
-			return nil, err
-		}
-	}
-	build, err := buildinfo.Read(bytes.NewReader(image))
-	switch {
-	case err != nil && !isELF:
-		return nil, errors.New("it is not an ELF file, as a program for Linux is")
-	case err != nil:
-		return nil, errors.New("it is not a Go program, or it has been packed")
-	}
-	if err := checkBuild(build); err != nil {
+// sizeLimit bounds the memory that Load takes. Go's linker keeps a program's code and data under it.
+const sizeLimit = 2 << 30
+
+// Load returns the bytes of a file of the given size, for [Rewrite]. It first checks the headers and the build
+// settings, so a file of another kind is refused quickly however large it is.
+func Load(file io.ReaderAt, size int64) (image []byte, err error) {
+	defer recoverDamage(&err)
+	if _, _, err := identify(io.NewSectionReader(file, 0, size)); err != nil {
 		return nil, err
 	}
+	image = make([]byte, size)
+	if _, err := file.ReadAt(image, 0); err != nil {
+		return nil, err
+	}
+	return image, nil
+}
+
+// identify reads only a file's headers and build settings, and refuses it unless they are those of a program that
+// can be rewritten.
+func identify(r *io.SectionReader) (file *elf.File, build *buildinfo.BuildInfo, err error) {
+	var magic [len(elf.ELFMAG)]byte
+	if _, err := r.ReadAt(magic[:], 0); err != nil && !errors.Is(err, io.EOF) {
+		return nil, nil, err
+	}
+	if string(magic[:]) != elf.ELFMAG {
+		return nil, nil, whyNotELF(r)
+	}
+	if r.Size() >= sizeLimit {
+		return nil, nil, fmt.Errorf("it has %d bytes, and a program must be under %d GiB", r.Size(), sizeLimit>>30)
+	}
+	if file, err = readELF(r); err != nil {
+		return nil, nil, err
+	}
+	if build, err = buildinfo.Read(r); err != nil {
+		return nil, nil, errors.New("it is not a Go program, or it has been packed")
+	}
+	return file, build, checkBuild(build)
+}
+
+// whyNotELF returns the error for a file that is not ELF. It names the target of a Go program for another system.
+func whyNotELF(r *io.SectionReader) error {
+	notELF := errors.New("it is not an ELF file, as a program for Linux is")
+	if build, err := buildinfo.Read(io.NewSectionReader(r, 0, min(r.Size(), sizeLimit))); err == nil {
+		return cmp.Or(checkBuild(build), notELF)
+	}
+	return notELF
+}
+
+// read parses a program and checks that it can be rewritten, or has been.
+func read(image []byte) (p *program, err error) {
+	defer recoverDamage(&err)
+	file, build, err := identify(io.NewSectionReader(bytes.NewReader(image), 0, int64(len(image))))
+	if err != nil {
+		return nil, err
+	}
+	p = &program{image: image, file: file}
 	if err := p.readHeaders(); err != nil {
 		return nil, err
 	}
@@ -67,35 +98,42 @@ func read(image []byte) (p *program, err error) {
 
 func damaged(cause any) error { return fmt.Errorf("the file is damaged: %v", cause) }
 
-// readELF sets p.file, and checks that every segment and section lies within the file.
-func (p *program) readELF() (err error) {
-	p.file, err = elf.NewFile(bytes.NewReader(p.image))
+// recoverDamage turns a panic into an error. The standard library's readers are documented to panic on some damaged
+// files.
+func recoverDamage(err *error) {
+	if cause := recover(); cause != nil {
+		*err = damaged(cause)
+	}
+}
+
+// readELF parses a file's tables, and checks that every segment and section lies within it.
+func readELF(r *io.SectionReader) (*elf.File, error) {
+	file, err := elf.NewFile(r)
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return errCutShort
+		return nil, errCutShort
 	} else if err != nil {
-		return damaged(err)
+		return nil, damaged(err)
 	}
-	beyond := func(offset, size uint64) bool {
-		return offset > uint64(len(p.image)) || size > uint64(len(p.image))-offset
-	}
-	for _, s := range p.file.Progs {
+	end := uint64(r.Size())
+	beyond := func(offset, size uint64) bool { return offset > end || size > end-offset }
+	for _, s := range file.Progs {
 		if beyond(s.Off, s.Filesz) {
-			return errCutShort
+			return nil, errCutShort
 		}
 	}
-	for _, s := range p.file.Sections {
+	for _, s := range file.Sections {
 		if s.Type != elf.SHT_NOBITS && beyond(s.Offset, s.FileSize) {
-			return errCutShort
+			return nil, errCutShort
 		}
 	}
-	return nil
+	return file, nil
 }
 
 // readHeaders decodes the ELF header and its two tables in their stored form, which Rewrite can change and write
 // back.
 func (p *program) readHeaders() error {
 	f, h := p.file, &p.header
-	if f == nil || f.Class != elf.ELFCLASS64 || f.Data != elf.ELFDATA2LSB || glibcLoaders[f.Machine] == "" {
+	if f.Class != elf.ELFCLASS64 || f.Data != elf.ELFDATA2LSB || glibcLoaders[f.Machine] == "" {
 		return damaged("its header does not match its build settings")
 	}
 	p.segments, p.sections = make([]elf.Prog64, len(f.Progs)), make([]elf.Section64, len(f.Sections))

@@ -1,5 +1,6 @@
 // Package static rewrites a program so that it starts at the entry point in package startup,
-// and needs no interpreter. It changes only headers and the program's plan, and adds nothing.
+// and needs no interpreter. It changes only headers, the program's plan and its build ID, and adds
+// nothing. Its errors call the program "it", so the caller must name the file.
 package static
 
 import (
@@ -32,6 +33,7 @@ func Rewrite(image []byte) (changed bool, err error) {
 	}
 	p.hideSegments()
 	p.hideSections()
+	p.changeBuildID()
 	p.header.Entry = p.plan.Start
 
 	p.encodeAt(0, p.header)
@@ -118,6 +120,21 @@ func (p *program) hideSections() {
 			h.Name++
 			h.Type, h.Flags, h.Link, h.Info, h.Entsize = uint32(elf.SHT_PROGBITS), h.Flags&^uint64(elf.SHF_INFO_LINK), 0, 0, 0
 		}
+	}
+}
+
+// changeBuildID makes go build see that the file is no longer its own work. It would otherwise take the file to be up
+// to date, and leave a static program to someone who had asked for the default one. The go command writes an ID of
+// four hashes and compares the first. An ID of another form is the user's own, and stays. So does the GNU build ID,
+// by which profilers find symbols.
+func (p *program) changeBuildID() {
+	const header, mark = 16, "static" // a note starts with three numbers and the name "Go"
+	note := p.file.Section(".note.go.buildid")
+	if note == nil || note.Type != elf.SHT_NOTE || note.FileSize < header {
+		return
+	}
+	if hashes := bytes.Split(p.image[note.Offset:][header:note.FileSize], []byte("/")); len(hashes) == 4 {
+		copy(hashes[0], mark)
 	}
 }
 

@@ -29,6 +29,7 @@ import (
 // build returns a program from testdata, for linux/amd64 unless env says otherwise.
 func build(t *testing.T, name, env string, flags ...string) []byte {
 	t.Helper()
+	gobuild.NeedListedGo(t)
 	image, err := os.ReadFile(gobuild.Linux(t, "./testdata/"+name, strings.Fields("GOARCH=amd64 "+env), flags...))
 	require.NoError(t, err)
 	return image
@@ -82,7 +83,7 @@ func TestTheResultIsStaticAndOtherwiseTheSame(t *testing.T) {
 			for i, s := range f.Sections {
 				assert.NotContains(t, []elf.SectionType{elf.SHT_DYNAMIC, elf.SHT_DYNSYM, elf.SHT_RELA, elf.SHT_HASH}, s.Type)
 				assert.NotContains(t, []string{".interp", ".dynamic"}, s.Name)
-				if s.Type != elf.SHT_NOBITS && s.Name != ".noptrdata" { // which holds the plan
+				if s.Type != elf.SHT_NOBITS && s.Name != ".noptrdata" && s.Name != ".note.go.buildid" { // the first holds the plan
 					old := parse(t, before).Sections[i]
 					assert.True(t, bytes.Equal(before[old.Offset:][:old.FileSize], after[s.Offset:][:s.FileSize]), s.Name)
 				}
@@ -136,11 +137,61 @@ func TestAFileThatCannotBeHandledIsExplainedAndLeft(t *testing.T) {
 		"build both from the same version":    replaced("cuevent start 1", "cuevent start 2"),
 		"Go go1.99":                           replaced(`go1\.\d\d`, "go1.99"),
 		"purego v0.99.0, whose C hooks":       replaced(`purego\tv0\.\d\d\.\d`, "purego\tv0.99.0"),
+		"purego v0.12.0, whose C hooks":       replaced(`purego\tv0\.\d\d\.\d`, "purego\tv0.12.0"), // only its alpha is listed
 		"a purego whose C hooks this cuevent": replaced(`_trampoline\x00`, "_springboar\x00"),
 		"entry point has been changed":        moved,
 	} {
 		assert.Contains(t, refusal(t, image), want)
 	}
+}
+
+// A padded file is some bytes and then any number of zeros. It counts the bytes that are read.
+type padded struct {
+	start []byte
+	read  int
+}
+
+func (p *padded) ReadAt(to []byte, offset int64) (int, error) {
+	clear(to)
+	copy(to, p.start[min(offset, int64(len(p.start))):])
+	p.read += len(to)
+	return len(to), nil
+}
+
+func TestALargeFileIsRefusedByItsHeaders(t *testing.T) {
+	good := build(t, "small", "")
+	for _, c := range []struct {
+		start []byte
+		size  int64
+		want  string
+	}{
+		{nil, 16 << 30, "not an ELF file"},
+		{[]byte("GGUF"), 1 << 30, "not an ELF file"},
+		{[]byte(elf.ELFMAG), 1 << 30, "damaged"},
+		{good, 2 << 30, "it has 2147483648 bytes, and a program must be under 2 GiB"},
+		{bytes.ReplaceAll(good, []byte(" Go buildinf:"), []byte(" No buildinf:")), 2<<30 - 1, "not a Go program"},
+		{build(t, "plain", "GOARCH=386"), 1 << 30, "built for linux/386"},
+		{build(t, "plain", "GOOS=windows"), 16 << 30, "built for windows/amd64"},
+	} {
+		file := &padded{start: c.start}
+		_, err := static.Load(file, c.size)
+		assert.ErrorContains(t, err, c.want)
+		assert.Less(t, file.read, 1<<20, c.want)
+	}
+
+	image, err := static.Load(bytes.NewReader(good), int64(len(good)))
+	require.NoError(t, err)
+	assert.True(t, bytes.Equal(good, image))
+}
+
+func TestGoBuildReplacesAStaticFile(t *testing.T) {
+	plain, path := build(t, "small", ""), filepath.Join(testtool.Dir(t), "program")
+	require.NoError(t, os.WriteFile(path, rewritten(t, plain), 0o700))
+	gobuild.Linux(t, "./testdata/small", []string{"GOARCH=amd64"}, "-o", path)
+	assert.True(t, bytes.Equal(plain, must(os.ReadFile(path))))
+
+	own := parse(t, rewritten(t, build(t, "small", "", "-ldflags=-buildid=release/7"))).Section(".note.go.buildid")
+	assert.Contains(t, string(must(own.Data())), "release/7")
 }
 
 // The program is linked as if by a purego that also had the runtime ask C for a stack's bounds.

@@ -38,7 +38,7 @@ func TestAPrivilegedProgramLoadsNothingThatItsEnvironmentNames(t *testing.T) {
 	needGlibc(t)
 	const planted = "11010"
 	library := fakecuda.New(t, fakecuda.Config{Version: 11010})
-	for _, program := range []string{gobuild.Linux(t, probe, nil), makeStatic(t, gobuild.Linux(t, probe, nil))} {
+	check := func(t *testing.T, program string) {
 		run := func(settings ...string) map[string]string {
 			cmd := exec.Command(program)
 			cmd.Env = append([]string{"CUDA_INJECTION64_PATH=theirs", "CUDA_LOG_FILE=theirs", "CUDA_CACHE_PATH=theirs", "CUDA_VISIBLE_DEVICES=-1"}, settings...)
@@ -63,4 +63,6 @@ func TestAPrivilegedProgramLoadsNothingThatItsEnvironmentNames(t *testing.T) {
 			}
 		}
 	}
+	t.Run("default", func(t *testing.T) { check(t, gobuild.Linux(t, probe, nil)) })
+	t.Run("static", func(t *testing.T) { check(t, makeStatic(t, gobuild.Linux(t, probe, nil))) })
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cuevent/cuevent/internal/static"
+	"github.com/cuevent/cuevent/internal/testutil/gobuild"
 	"github.com/cuevent/cuevent/internal/testutil/testtool"
 )
 
@@ -50,6 +51,7 @@ func findings(t *testing.T, cmd *exec.Cmd, args ...string) map[string]string {
 // makeStatic rewrites the program at path, and returns path.
 func makeStatic(t *testing.T, path string) string {
 	t.Helper()
+	gobuild.NeedListedGo(t)
 	image := content(t, path)
 	_, err := static.Rewrite(image)
 	require.NoError(t, err)

@@ -65,13 +65,13 @@ func TestAStaticProgramBehavesAsUsualWithAndWithoutGlibc(t *testing.T) {
 			}
 			require.NoError(t, os.Symlink(glibcLoader, m.loader))
 			usual := run()
-			assert.Subset(t, usual, map[string]string{"version": "13000", "C SET": "set", "C UNSET": ""})
+			assert.Subset(t, usual, map[string]string{"version": "13000", "C SET": "set", "C UNSET": "", "all threads": syscall.ENOTSUP.Error()})
 
 			makeStatic(t, m.program)
 			assert.Equal(t, usual, run())
 
 			require.NoError(t, os.Remove(m.loader))
-			assert.Subset(t, run(), map[string]string{"glibc": "false", "unavailable": "true", "files": usual["files"]})
+			assert.Subset(t, run(), map[string]string{"glibc": "false", "unavailable": "true", "files": usual["files"], "all threads": "errno 0"})
 		})
 	}
 }
@@ -151,6 +151,7 @@ func TestOneStaticFileStartsInEveryRoot(t *testing.T) {
 		t.Skip("the emulator cannot start in another root")
 	}
 	needGlibc(t)
+	gobuild.NeedListedGo(t)
 	r := newRoot(t, "")
 	glibc := r.glibcFiles(t)
 	output(t, nil, r.path("/cuevent"), "static", r.path("/cuevent"))

@@ -56,6 +56,7 @@ func main() {
 		signals()
 		lookUp()
 		profile()
+		allThreads()
 		setuid()
 	}
 }
@@ -152,6 +153,12 @@ func spin() {
 		for i := 0; i < 1e5; i++ {
 		}
 	}
+}
+
+// allThreads shows whether syscall.AllThreadsSyscall works, which docs/deploy.md states for each build.
+func allThreads() {
+	_, _, errno := syscall.AllThreadsSyscall(syscall.SYS_GETPID, 0, 0, 0)
+	show("all threads", errno)
 }
 
 // setuid makes every call that has a hook, and shows what a thread from before them sees.
