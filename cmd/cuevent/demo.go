@@ -43,13 +43,19 @@ func runDemo(args []string, stdout, stderr io.Writer) int {
 		}
 		return nil
 	})
-	out := flags.String("out", "", "write trace.json, gpu.pprof and timeline.html into `DIR`, creating it if need be")
+	var out string
+	flags.Func("out", "write trace.json, gpu.pprof and timeline.html into `DIR`, creating it if need be", func(v string) error {
+		if out = v; v == standardStream {
+			return errors.New("three files cannot go to standard output, so name a folder")
+		}
+		return checkOutputPath(v)
+	})
 	if code, done := parseFlags(flags, demoUsage, args, stdout, stderr); done {
 		return code
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
-	report, err := demo(ctx, backend, staged, *out)
+	report, err := demo(ctx, backend, staged, out)
 	code := emit(stdout, stderr, report)
 	if err != nil {
 		fmt.Fprintln(stderr, "cuevent demo:", text.Value(err))
@@ -61,8 +67,11 @@ func runDemo(args []string, stdout, stderr io.Writer) int {
 // demo returns as much of its report as it has, even with an error.
 func demo(ctx context.Context, backend string, staged trouble, out string) (_ string, err error) {
 	if out != "" {
-		if out, err = makeFolder(out); err != nil {
-			return "", err
+		if out, err = expandHome(out); err == nil {
+			err = makeFolder(out)
+		}
+		if err != nil {
+			return "", fmt.Errorf("-out: %w", err)
 		}
 	}
 	m, err := openMachine(backend)

@@ -2,27 +2,13 @@ package main
 
 import (
 	"bytes"
-	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 
 	"github.com/cuevent/cuevent/profile"
 	"github.com/cuevent/cuevent/profile/gpupprof"
 	"github.com/cuevent/cuevent/profile/web"
 )
-
-// makeFolder creates a folder and returns its path.
-func makeFolder(path string) (string, error) {
-	path, err := expandHome(path)
-	if err == nil {
-		err = os.MkdirAll(path, 0o777)
-	}
-	if err != nil {
-		return "", fmt.Errorf("-out: %w", err)
-	}
-	return path, nil
-}
 
 func writeOutputs(folder string, r *profile.Recorder) error {
 	for _, output := range []struct {
@@ -37,7 +23,7 @@ func writeOutputs(folder string, r *profile.Recorder) error {
 		if err := output.write(&b); err != nil {
 			return err
 		}
-		if err := os.WriteFile(filepath.Join(folder, output.name), b.Bytes(), 0o666); err != nil {
+		if err := os.WriteFile(inFolder(folder, output.name), b.Bytes(), 0o666); err != nil {
 			return err
 		}
 	}

@@ -7,16 +7,23 @@
 //
 // This replaces BINARY, or writes the file or folder OUT. It runs on any system, needs no other
 // tool, and is silent when all is well. The program may be stripped, position-independent, or a
-// test binary.
+// test binary. "-o -" writes to standard output, unless that is a terminal.
 //
 // The result is the same size, with no interpreter and no dynamic section. The same input
-// always gives the same bytes, and a file that has been rewritten is left alone. The file is
-// replaced in one step. It keeps its permissions, and its owner if you may set that, but loses
-// a setuid or setgid bit and capabilities.
+// always gives the same bytes, and a file that has been rewritten is left alone. Its Go build ID
+// changes, so that "go build" does not take it to be up to date. Its GNU build ID stays.
+//
+// A file is replaced in one step, and a symbolic link to it stays a link. BINARY keeps its
+// permissions, its setuid and setgid bits, and its extended attributes, which on Linux include
+// capabilities and the ACL. OUT is a copy, and gets only the permissions. A file that is replaced
+// keeps its owner if you may set that. Standard error names what is not carried over: an owner,
+// other hard links, an IMA or EVM signature, and the bits and attributes that a copy lacks.
 //
 // The command refuses these, with exit code 1 and the file unchanged:
 //
-//   - a file that is cut short, damaged, packed or not a Go program;
+//   - a file that is cut short, damaged, packed or not a Go program, which it sees from the headers;
+//   - a file of 2 GiB or more, a pipe or a device;
+//   - without -o, a file whose setuid bit, setgid bit or attributes you may not set again;
 //   - a target other than linux/amd64 and linux/arm64;
 //   - a build with cgo, or with the nocuda tag;
 //   - a program that does not import cuevent, or whose version of it has other start-up code;
@@ -36,6 +43,5 @@
 // the loader names it and exits before main.
 //
 // gdb does not see the program's C libraries, and the program cannot be started as "ld.so
-// ./server". Use the default build for both. Delete the static file first, or "go build" will
-// take it to be up to date.
+// ./server". Use the default build for both.
 package main

@@ -26,15 +26,12 @@ Flags:
 func runDoctor(args []string, stdout, stderr io.Writer) int {
 	flags := flag.NewFlagSet("doctor", flag.ContinueOnError)
 	asJSON := flags.Bool("json", false, "print the report as JSON")
-	timeout := flags.Duration("timeout", defaultTimeout, "how long the driver may take to start, and then each GPU")
+	timeout := duration(defaultTimeout)
+	flags.Var(&timeout, "timeout", "give the driver this `DURATION` to start, and then each GPU")
 	if code, done := parseFlags(flags, doctorUsage, args, stdout, stderr); done {
 		return code
 	}
-	if *timeout <= 0 {
-		fmt.Fprintf(stderr, "cuevent doctor: -timeout is %v, and must be above 0\n", *timeout)
-		return exitUsage
-	}
-	r := examine(inspectHost(runtime.GOOS, os.DirFS("/"), os.LookupEnv), watchdog{*timeout, time.After})
+	r := examine(inspectHost(runtime.GOOS, os.DirFS("/"), os.LookupEnv), watchdog{time.Duration(timeout), time.After})
 	output := r.String()
 	if *asJSON {
 		encoded, err := json.MarshalIndent(r, "", "  ")

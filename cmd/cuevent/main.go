@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -67,35 +66,6 @@ func overview() string {
 	b.WriteString("\nRun \"cuevent help <command>\" for a command's flags.\n" +
 		"The exit code is 0 for success, 1 for failure and 2 for bad usage.\n")
 	return b.String()
-}
-
-// parseFlags parses a command's flags, and one argument for each of operands, in any order.
-// If done, it has printed help or a complaint, and the command must return code.
-func parseFlags(flags *flag.FlagSet, usage string, args []string, stdout, stderr io.Writer, operands ...*string) (code int, done bool) {
-	flags.SetOutput(io.Discard)
-	err := flags.Parse(args)
-	for ; err == nil && len(operands) > 0; operands = operands[1:] {
-		if *operands[0] = flags.Arg(0); flags.NArg() == 0 {
-			err = errors.New("an argument is missing")
-		} else {
-			err = flags.Parse(flags.Args()[1:])
-		}
-	}
-	if err == nil && flags.NArg() == 0 {
-		return exitOK, false
-	}
-	var help strings.Builder
-	help.WriteString(usage)
-	flags.SetOutput(&help)
-	flags.PrintDefaults()
-	if errors.Is(err, flag.ErrHelp) {
-		return emit(stdout, stderr, help.String()), true
-	}
-	if err == nil {
-		err = fmt.Errorf("unexpected argument %q", flags.Arg(0))
-	}
-	fmt.Fprintf(stderr, "cuevent %s: %s\n\n%s", flags.Name(), text.Value(err), &help)
-	return exitUsage, true
 }
 
 // emit writes a command's output, and fails if it could not.

@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 )
@@ -32,20 +33,27 @@ func TestHelpGoesToStandardOutput(t *testing.T) {
 
 func TestBadUsageExitsTwo(t *testing.T) {
 	for args, complaint := range map[string]string{
-		"":                   "Usage: cuevent <command>",
-		"docter":             `unknown command "docter"`,
-		"-json":              `unknown command "-json"`,
-		"help docter":        `unknown command "docter"`,
-		"doctor -yaml":       "flag provided but not defined: -yaml",
-		"doctor -json=maybe": `invalid boolean value "maybe"`,
-		"doctor json":        `unexpected argument "json"`,
-		"static":             "an argument is missing",
-		"static -o= a":       "for flag -o: it is empty",
-		"static a -o":        "flag needs an argument: -o",
-		"static a -o b c":    `unexpected argument "c"`,
-		"doctor -timeout 5":  `invalid value "5"`,
-		"version 2":          `unexpected argument "2"`,
-		"doctor -\x1bc":      `not defined: -\x1bc`,
+		"":                      "Usage: cuevent <command>",
+		"docter":                `unknown command "docter"`,
+		"-json":                 `unknown command "-json"`,
+		"help docter":           `unknown command "docter"`,
+		"doctor -yaml":          "flag provided but not defined: -yaml",
+		"doctor -json=maybe":    `invalid boolean value "maybe"`,
+		"doctor json":           `unexpected argument "json"`,
+		"static":                "an argument is missing",
+		"static -o= a":          "for flag -o: it is empty",
+		"static a -o":           "flag needs an argument: -o",
+		"static a -o b c":       `unexpected argument "c"`,
+		"doctor -timeout 5":     `invalid value "5" for flag -timeout: it must be a number with a unit, such as`,
+		"doctor -timeout 5secs": "with a unit",
+		"doctor -timeout 0":     "above 0",
+		"doctor -timeout -1s":   "above 0",
+		"static -o -h a":        "if it is a path, write ./-h",
+		"demo -out -":           "cannot go to standard output",
+		"demo -out=":            "it is empty",
+		"demo -out -stage=hang": "it looks like a flag",
+		"version 2":             `unexpected argument "2"`,
+		"doctor -\x1bc":         `not defined: -\x1bc`,
 	} {
 		code, stdout, stderr := invoke(strings.Fields(args)...)
 		assert.Equal(t, 2, code, args)
@@ -53,6 +61,14 @@ func TestBadUsageExitsTwo(t *testing.T) {
 		assert.Contains(t, stderr, complaint, args)
 		assert.Contains(t, stderr, "Usage: cuevent", args)
 	}
+}
+
+func TestADurationIsReadAsTyped(t *testing.T) {
+	var d duration
+	assert.NoError(t, d.Set(" 1.5m\r"))
+	assert.Equal(t, duration(90*time.Second), d)
+	_, help, _ := invoke("help", "doctor")
+	assert.Contains(t, help, "(default 25s)")
 }
 
 func TestVersionNamesTheBuild(t *testing.T) {
