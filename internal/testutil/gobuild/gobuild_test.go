@@ -29,8 +29,8 @@ func TestAnUnlistedGoSkipsUnlessToolsAreRequired(t *testing.T) {
 	require.NoError(t, os.WriteFile(goCommand, []byte("#!/bin/sh\necho \"$VERSION\"\n"), 0o700))
 	t.Setenv("CUEVENT_TEST_GO", goCommand)
 	for _, c := range []struct{ version, required, want string }{
-		{"go1.26.8", "", "run"},
-		{"go1.26.8", "1", "run"},
+		{"go1.25.0", "", "run"},
+		{"go1.25.0", "1", "run"},
 		{"go1.99.0", "", "skip"},
 		{"devel go1.99-1a2b3c", "", "skip"},
 		{"go1.99.0", "1", "fail"},
