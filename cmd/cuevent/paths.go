@@ -50,7 +50,7 @@ func inFolder(folder, name string) string {
 func makeFolder(path string) error {
 	err := os.MkdirAll(path, 0o777)
 	if failure := (*fs.PathError)(nil); errors.Is(err, fs.ErrExist) && errors.As(err, &failure) {
-		link := strings.TrimRight(failure.Path, "/"+string(filepath.Separator))
+		link := strings.TrimRight(filepath.ToSlash(failure.Path), "/")
 		if target, err := os.Readlink(link); err == nil {
 			return fmt.Errorf("%s is a link to %s, and there is no such folder", link, target)
 		}
