@@ -1,16 +1,14 @@
 package gpupprof
 
 import (
-	"encoding/binary"
+	"fmt"
 	"math"
-	"runtime"
 	"strconv"
 	"time"
 
 	pprof "github.com/google/pprof/profile"
 
 	"github.com/cuevent/cuevent/internal/text"
-	"github.com/cuevent/cuevent/profile"
 )
 
 // Indexes of a sample's values.
@@ -22,31 +20,25 @@ const (
 	valueCount
 )
 
-// A builder sums records into a profile. Its tables have at most an entry for
-// each record, or for each frame of one.
+// A builder sums spans into a profile. Its tables have at most an entry for
+// each span, or for each Go frame of one.
 type builder struct {
-	byStack bool
+	stacks stackTable
 
 	out         *pprof.Profile
 	samples     map[sampleKey]*pprof.Sample
+	frames      map[*stack][]*pprof.Location // innermost first
 	locations   map[place]*pprof.Location
 	functions   map[function]*pprof.Function
 	first, last time.Time
 	sawGPU      bool
+	orphans     int // counts the spans whose parent is missing
 }
 
 type sampleKey struct {
-	name, stream, stack string
-	device              int
-}
-
-// A function is a Go function, or a span's name with no file.
-type function struct{ name, file string }
-
-// A place is a line of a function.
-type place struct {
-	function
-	line int
+	stack  *stack
+	device int
+	stream string
 }
 
 func newBuilder() *builder {
@@ -64,35 +56,49 @@ func newBuilder() *builder {
 			// These flags keep pprof from looking for a binary.
 			Mapping: []*pprof.Mapping{{ID: 1, HasFunctions: true, HasFilenames: true, HasLineNumbers: true}},
 		},
+		stacks:    stackTable{stacks: map[stackKey]*stack{}, callers: map[string][]place{}},
+		frames:    map[*stack][]*pprof.Location{},
 		samples:   map[sampleKey]*pprof.Sample{},
 		locations: map[place]*pprof.Location{},
 		functions: map[function]*pprof.Function{},
 	}
 }
 
-// add counts rec in its sample, whose time stops at the largest int64, and widens the profile's range of time to
+// addAll makes one tree of spans, and counts each of them.
+func (b *builder) addAll(spans []*span) {
+	for _, s := range buildTree(spans) {
+		s.stack = b.stacks.findOrAdd(s)
+		s.noteInOuters()
+	}
+	for _, s := range spans {
+		b.add(s)
+	}
+}
+
+// add counts s in its sample, whose time stops at the largest int64, and widens the profile's range of time to
 // hold it.
-func (b *builder) add(rec *profile.Record) {
-	values, timeIndex := b.findOrAddSample(rec).Value, hostTime
-	if rec.Device >= 0 {
+func (b *builder) add(s *span) {
+	values, countIndex, timeIndex := b.findOrAddSample(s).Value, spanCount, hostTime
+	if !s.onHost() {
 		b.sawGPU, timeIndex = true, gpuTime
 	}
-	if rec.Err != nil {
-		values[failedCount]++
-		return
+	if s.Err != nil {
+		countIndex = failedCount
 	}
-	length := max(rec.Duration, 0)
-	values[spanCount]++
-	values[timeIndex] += min(int64(length), math.MaxInt64-values[timeIndex])
+	values[countIndex]++
+	values[timeIndex] += min(int64(s.ownTime()), math.MaxInt64-values[timeIndex])
 
-	if rec.Start.IsZero() {
+	if s.Parent != 0 && s.parent == nil {
+		b.orphans++
+	}
+	if !s.placed() {
 		return
 	}
-	if b.first.IsZero() || rec.Start.Before(b.first) {
-		b.first = rec.Start
+	if b.first.IsZero() || s.Start.Before(b.first) {
+		b.first = s.Start
 	}
-	if end := rec.Start.Add(length); end.After(b.last) {
-		b.last = end
+	if s.end().After(b.last) {
+		b.last = s.end()
 	}
 }
 
@@ -105,39 +111,41 @@ func (b *builder) finish() *pprof.Profile {
 	if !b.first.IsZero() {
 		b.out.TimeNanos, b.out.DurationNanos = b.first.UnixNano(), int64(b.last.Sub(b.first))
 	}
+	if b.orphans > 0 {
+		b.out.Comments = append(b.out.Comments, fmt.Sprint("spans whose parent is not among the records: ", b.orphans))
+	}
+	if n := b.stacks.shortened; n > 0 {
+		b.out.Comments = append(b.out.Comments, fmt.Sprintf("spans nested over %d deep, whose stacks are shortened: %d", maxDepth, n))
+	}
 	return b.out
 }
 
-// findOrAddSample returns the sample that sums the records with the name, stream and stack of rec.
-func (b *builder) findOrAddSample(rec *profile.Record) *pprof.Sample {
-	var stack []uintptr
-	if b.byStack {
-		stack = rec.Stack
+// findOrAddSample returns the sample that sums the spans with the stack and stream of s.
+func (b *builder) findOrAddSample(s *span) *pprof.Sample {
+	key := sampleKey{s.stack, s.Device, s.Stream}
+	if found := b.samples[key]; found != nil {
+		return found
 	}
-	var packed []byte
-	for _, pc := range stack {
-		packed = binary.AppendUvarint(packed, uint64(pc))
+	sample := &pprof.Sample{Value: make([]int64, valueCount), Location: b.findOrAddFrames(s.stack)}
+	if !s.onHost() {
+		sample.Label = map[string][]string{"device": {"gpu" + strconv.Itoa(s.Device)}, "stream": {text.Name(s.Stream)}}
 	}
-	key := sampleKey{rec.Name, rec.Stream, string(packed), rec.Device}
-	if s := b.samples[key]; s != nil {
-		return s
-	}
+	b.samples[key] = sample
+	b.out.Sample = append(b.out.Sample, sample)
+	return sample
+}
 
-	s := &pprof.Sample{Value: make([]int64, valueCount)}
-	s.Location = append(s.Location, b.findOrAddLocation(place{function: function{name: text.Name(rec.Name)}}))
-	for frames, more := runtime.CallersFrames(stack), len(stack) > 0; more; {
-		var f runtime.Frame
-		f, more = frames.Next()
-		if f.Function != "" && f.Function != "runtime.goexit" {
-			s.Location = append(s.Location, b.findOrAddLocation(place{function{f.Function, f.File}, f.Line}))
-		}
+func (b *builder) findOrAddFrames(s *stack) []*pprof.Location {
+	frames := b.frames[s]
+	if frames != nil || s == nil {
+		return frames
 	}
-	if rec.Device >= 0 {
-		s.Label = map[string][]string{"device": {"gpu" + strconv.Itoa(rec.Device)}, "stream": {text.Name(rec.Stream)}}
+	for _, p := range s.ownPlaces() {
+		frames = append(frames, b.findOrAddLocation(p))
 	}
-	b.samples[key] = s
-	b.out.Sample = append(b.out.Sample, s)
-	return s
+	frames = append(frames, b.findOrAddFrames(s.outer)...)
+	b.frames[s] = frames
+	return frames
 }
 
 func (b *builder) findOrAddLocation(p place) *pprof.Location {

@@ -15,15 +15,31 @@
 //
 //	gpu     device time of GPU spans; the default
 //	host    time of host spans; the default if there are no others
-//	spans   number of spans that were measured
-//	failed  number of spans that ended in an error; they are in no other type
+//	spans   number of spans that did not fail
+//	failed  number of spans that ended in an error; any time that they have counts too
 //
 // Samples of GPU spans have the labels "device" and "stream", for -tagfocus and
 // -tagroot. Attributes are left out.
 //
-// # Reading the totals
+// # Nested spans
 //
-// Every span counts in full, as in the Recorder's table. Where spans nest or
-// streams run side by side, the total is more than the time that passed. Nothing
-// is scaled up to make up for sampling.
+// A span is under its [profile.Record.Parent], and under the spans that it lies inside on
+// its stream, unless they belong to other work than its parent's. Its flat time is the time
+// in which it ran and none of the spans in it or under it did, and its cum time adds theirs.
+// So a model of 10 ms with a layer of 9 ms has a flat time of 1 ms, and the total is 10 ms.
+//
+// Host time and GPU time are separate: a request has the GPU time of its children as
+// cum time in one type, and keeps all of its host time in the other.
+//
+// Each moment of a stream counts once. Of two spans that overlap there without nesting, such as
+// parallel branches of a graph, the later has the overlap. Streams that run side by side add up, as
+// threads do in a CPU profile, and so do host spans that are not under one another. A span's cum time is
+// therefore more than its Duration if its children ran side by side or outlasted it. What a
+// child on another stream takes from its parent is right to within their Uncertainty.
+//
+// The time of a span that is not among the records stays with the one around it. Nothing is scaled up
+// to make up for sampling.
+//
+// A stack has at most 64 spans: the outermost 63, and the innermost. The profile's comments, which
+// pprof prints above a report, count the spans that were deeper and those whose parent is missing.
 package gpupprof

@@ -53,16 +53,17 @@ func namesOf(s *pprof.Sample) (names []string) {
 	return names
 }
 
-func TestSpansAreSummedByNameAndFailuresHaveNoTime(t *testing.T) {
+func TestSpansAreSummedByNameAndFailuresAreCountedApart(t *testing.T) {
 	p := parsed(t, []profile.Record{
 		prefill(), decode(),
-		{Name: "matmul", Stream: "compute", Duration: time.Hour, Err: errFault},
+		{Name: "matmul", Stream: "compute", Err: errFault, State: profile.StateUnknown},
+		{Name: "matmul", Stream: "compute", Duration: 2 * ms, Err: errFault},
 		{Name: "request", Device: -1, Duration: 50 * ms},
 	}, nil)
 
 	require.Len(t, p.Sample, 2)
 	assert.Equal(t, []string{"matmul"}, namesOf(p.Sample[0]))
-	assert.Equal(t, []int64{2, 1, 0, int64(40 * ms)}, p.Sample[0].Value)
+	assert.Equal(t, []int64{2, 2, 0, int64(42 * ms)}, p.Sample[0].Value)
 	assert.Equal(t, map[string][]string{"device": {"gpu0"}, "stream": {"compute"}}, p.Sample[0].Label)
 	assert.Equal(t, []int64{1, 0, int64(50 * ms), 0}, p.Sample[1].Value)
 	assert.Empty(t, p.Sample[1].Label)
@@ -107,28 +108,38 @@ func TestWriteReportsABadWriter(t *testing.T) {
 	assert.EqualError(t, gpupprof.Write(nil, nil), "gpupprof: write: nil writer")
 }
 
-func TestGoToolPprofReadsTheProfile(t *testing.T) {
-	goTool := testtool.Need(t, "go")
+func savedProfile(t *testing.T, records []profile.Record, opts ...gpupprof.Option) (path string) {
+	t.Helper()
 	var b bytes.Buffer
-	require.NoError(t, gpupprof.Write(&b, []profile.Record{
+	require.NoError(t, gpupprof.Write(&b, records, opts...))
+	path = filepath.Join(t.TempDir(), "gpu.pprof")
+	require.NoError(t, os.WriteFile(path, b.Bytes(), 0o600))
+	return path
+}
+
+// goToolTop returns what "go tool pprof -top" prints above its table, and the flat and cum value of each function.
+func goToolTop(t *testing.T, args ...string) (header string, rows map[string]string) {
+	t.Helper()
+	out, err := exec.Command(testtool.Need(t, "go"), append([]string{"tool", "pprof", "-top"}, args...)...).CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	header, table, _ := strings.Cut(string(out), "cum%\n")
+	rows = map[string]string{}
+	for line := range strings.Lines(table) {
+		f := strings.Fields(line)
+		rows[strings.TrimPrefix(strings.Join(f[5:], " "), thisPkg)] = f[0] + " " + f[3]
+	}
+	return header, rows
+}
+
+func TestGoToolPprofReadsTheProfile(t *testing.T) {
+	file := savedProfile(t, []profile.Record{
 		prefill(), decode(),
 		{Name: "gemm<half>(a)", Device: 1, Stream: "copy", Duration: 7 * ms},
 		{Name: texttest.Awkward, Stream: texttest.Awkward, Duration: 3 * ms},
-		{Name: "broken", Duration: time.Hour, Err: errFault},
-	}, gpupprof.ByStack()))
-	file := filepath.Join(t.TempDir(), "gpu.pprof")
-	require.NoError(t, os.WriteFile(file, b.Bytes(), 0o600))
-
-	// top returns the flat and cumulative value of each function.
+		{Name: "broken", Err: errFault},
+	}, gpupprof.ByStack())
 	top := func(args ...string) map[string]string {
-		out, err := exec.Command(goTool, append(append([]string{"tool", "pprof", "-top"}, args...), file)...).CombinedOutput()
-		require.NoError(t, err, "%s", out)
-		_, table, _ := strings.Cut(string(out), "cum%\n")
-		rows := map[string]string{}
-		for line := range strings.Lines(table) {
-			f := strings.Fields(line)
-			rows[strings.TrimPrefix(strings.Join(f[5:], " "), thisPkg)] = f[0] + " " + f[3]
-		}
+		_, rows := goToolTop(t, append(args, file)...)
 		return rows
 	}
 	assert.Equal(t, map[string]string{

@@ -1,0 +1,104 @@
+package gpupprof
+
+import (
+	"encoding/binary"
+	"runtime"
+	"slices"
+
+	"github.com/cuevent/cuevent/internal/text"
+)
+
+// maxDepth is the most spans in one stack.
+const maxDepth = 64
+
+// A function is a Go function, or a span's name with no file.
+type function struct{ name, file string }
+
+// A place is a line of a function.
+type place struct {
+	function
+	line int
+}
+
+// A stack is a span's name under the stack of its outer span. Spans with equal stacks share one.
+type stack struct {
+	stackKey
+	depth   int     // how many spans it has
+	callers []place // the Go stack that started the innermost span, outermost first
+}
+
+type stackKey struct {
+	outer     *stack // nil for an outermost span
+	name, pcs string
+}
+
+// A stackTable has the stacks so far.
+type stackTable struct {
+	withCallers bool
+	stacks      map[stackKey]*stack
+	callers     map[string][]place // by stackKey.pcs
+	shortened   int                // counts the spans that were nested beyond maxDepth
+}
+
+// findOrAdd returns the stack of s, whose outer span must have its own already. Beyond
+// maxDepth, s takes the place of that span.
+func (t *stackTable) findOrAdd(s *span) *stack {
+	key := stackKey{name: s.Name}
+	if s.outer != nil {
+		key.outer = s.outer.stack
+		if key.outer.depth == maxDepth {
+			key.outer = key.outer.outer
+			t.shortened++
+		}
+	}
+	if t.withCallers {
+		key.pcs = pack(s.Stack)
+	}
+	if found := t.stacks[key]; found != nil {
+		return found
+	}
+	if key.pcs != "" && t.callers[key.pcs] == nil {
+		t.callers[key.pcs] = placesOf(s.Stack)
+	}
+	added := &stack{stackKey: key, depth: 1, callers: t.callers[key.pcs]}
+	if key.outer != nil {
+		added.depth += key.outer.depth
+	}
+	t.stacks[key] = added
+	return added
+}
+
+func pack(pcs []uintptr) string {
+	var packed []byte
+	for _, pc := range pcs {
+		packed = binary.AppendUvarint(packed, uint64(pc))
+	}
+	return string(packed)
+}
+
+// placesOf returns the frames of a Go stack, outermost first.
+func placesOf(pcs []uintptr) (places []place) {
+	for frames, more := runtime.CallersFrames(pcs), true; more; {
+		var f runtime.Frame
+		f, more = frames.Next()
+		if f.Function != "" && f.Function != "runtime.goexit" {
+			places = append(places, place{function{f.Function, f.File}, f.Line})
+		}
+	}
+	slices.Reverse(places)
+	return places
+}
+
+// ownPlaces returns what s adds to its outer stack, innermost first: its name, and the Go functions that
+// were entered between the start of the outer span and its own.
+func (s *stack) ownPlaces() []place {
+	shared := 0
+	if s.outer != nil {
+		for shared < min(len(s.callers), len(s.outer.callers)) && s.callers[shared].function == s.outer.callers[shared].function {
+			shared++
+		}
+	}
+	places := slices.Concat(s.callers[shared:], []place{{function: function{name: text.Name(s.name)}}})
+	slices.Reverse(places)
+	return places
+}
