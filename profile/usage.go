@@ -16,7 +16,7 @@ const mostGaps = 5
 // those that were not sampled, counts as idle.
 type Usage struct {
 	Device   int
-	Stream   string // "" for the whole device
+	Stream   string // its latest name, or "" for the whole device
 	StreamID uint64
 
 	// Busy is the time that its spans covered, counted once where they nest or overlap. Window runs
@@ -38,7 +38,7 @@ type Gap struct {
 }
 
 // Usage returns that of each device and then of each stream, in the order of their ordinals and
-// IDs. It covers the measured GPU spans among the records kept.
+// IDs. It covers the GPU spans that have times among the records kept, failed ones included.
 func (r *Recorder) Usage() []Usage {
 	return usageByDeviceAndStream(r.Records())
 }
@@ -46,7 +46,7 @@ func (r *Recorder) Usage() []Usage {
 func usageByDeviceAndStream(records []Record) []Usage {
 	var spans []*Record
 	for i := range records {
-		if rec := &records[i]; rec.Device >= 0 && rec.Err == nil && !rec.Start.IsZero() {
+		if rec := &records[i]; rec.Device >= 0 && rec.hasRun() && !rec.Start.IsZero() {
 			spans = append(spans, rec)
 		}
 	}
@@ -60,17 +60,28 @@ func usageByDeviceAndStream(records []Record) []Usage {
 		slices.SortStableFunc(spans, byStream) // each stream's spans stay in order of their start
 		eachRun(spans, byStream, func(spans []*Record) {
 			u := usageOf(spans)
-			u.Stream, u.StreamID, u.Window = cmp.Or(spans[0].Stream, text.Name("")), spans[0].StreamID, device.Window
+			last := spans[len(spans)-1]
+			u.Stream, u.StreamID, u.Window = cmp.Or(last.Stream, text.Name("")), last.StreamID, device.Window
 			streams = append(streams, u)
 		})
 	})
 	return append(devices, streams...)
 }
 
+// hasRun reports whether Start and Duration say when rec's work ran. They do for a span that [Span.Fail]
+// ended, but not for one that failed otherwise, or that is still queued.
+func (rec *Record) hasRun() bool {
+	return (rec.State == StateFinished || rec.State == StateRunning) && (rec.Err == nil || rec.Duration > 0)
+}
+
 func byDevice(a, b *Record) int { return cmp.Compare(a.Device, b.Device) }
 
+// byStream goes by name only for streams that have no ID, since a stream can be renamed.
 func byStream(a, b *Record) int {
-	return cmp.Or(cmp.Compare(a.StreamID, b.StreamID), cmp.Compare(a.Stream, b.Stream))
+	if a.StreamID == 0 && b.StreamID == 0 {
+		return cmp.Compare(a.Stream, b.Stream)
+	}
+	return cmp.Compare(a.StreamID, b.StreamID)
 }
 
 // eachRun calls f for each run of neighbours that compare equal.
