@@ -15,12 +15,17 @@ import (
 // Perfetto and speedscope open.
 //
 // The host and each GPU are a process, and each stream is a named track. Spans
-// that overlap without nesting go on extra tracks, as do host spans that overlap one
-// of their own name. A flow leads from the moment when a GPU span was queued to where
-// it ran, and another from the earlier to the later of two spans that [Span.Link]
-// joined. A failed span is an instant whose name ends in " (failed)", and each kind of
-// loss is an instant at time zero. Of the spans in flight, one that is " (running)" lasts
-// until now, and one that is " (queued)" is an instant.
+// that overlap without nesting go on extra tracks. A host span that has a parent or children
+// nests only in its parent, and any other only in spans that have neither and are of other names.
+//
+// A flow leads from the moment when a GPU span was queued to where it ran. One of the category "child"
+// joins a span to a parent that it is not nested in, and one of the category "link" joins two spans as
+// [Span.Link] did. Both lead from the earlier span to the later. Links have at most 10,000 flows, or four for each
+// span if that is more. Beyond that, the spans with the most links have flows for an even spread of them.
+//
+// A failed span's name ends in " (failed)", and it is an instant unless it has a Duration. Each kind of
+// loss is an instant at time zero, as is the count of links with no flow. Of the spans in flight, one that is
+// " (running)" lasts until now, and one that is " (queued)" is an instant.
 //
 // Times count from otherData.origin, just before the earliest record. A span is
 // moved later, within its Uncertainty, where that keeps it from overlapping the
@@ -30,12 +35,13 @@ import (
 //
 // A span has these arguments:
 //
-//	id, links, attrs               every span; the last two if it has any
+//	id, parent, links, attrs       every span; the last three if it has any
 //	host_delay_us, uncertainty_us  a GPU span that has run or is running
 //	waited_us                      the same, if its time in the queue is known
 //	error                          a failed span
 //	state, from                    one that is in flight or has failed; from needs a stack
 //	age_us, ended                  one that is in flight
+//	stalled_us                     a queued one whose stream has not moved for so long, behind work that has no span
 func (r *Recorder) WriteTrace(w io.Writer) error {
 	return text.Write(w, "profile: write trace", func(w io.Writer) error { return r.snapshot().trace().Write(w) })
 }
@@ -61,9 +67,13 @@ func (s *snapshot) trace() *chrome.Trace {
 
 func traceSpan(rec *Record, now time.Time) chrome.Span {
 	span := chrome.Span{
-		ID: rec.ID, Links: rec.Links, Name: rec.Name, Attrs: rec.Attrs, Stack: rec.Stack, Err: rec.Err,
+		ID: rec.ID, Parent: rec.Parent, Links: rec.Links, Name: rec.Name, OverMaxNames: rec.OverMaxNames,
+		Attrs: rec.Attrs, Stack: rec.Stack, Err: rec.Err,
 		Device: rec.Device, Stream: rec.Stream, StreamID: rec.StreamID,
-		Queued: rec.Queued, Start: rec.Start, Duration: rec.Duration, Uncertainty: rec.Uncertainty, HostDelay: rec.HostDelay(),
+		Queued: rec.Queued, Start: rec.Start, Uncertainty: rec.Uncertainty,
+	}
+	if rec.hasRun() {
+		span.Duration, span.HostDelay = rec.Duration, rec.HostDelay()
 	}
 	switch {
 	case rec.Err != nil:
@@ -73,7 +83,7 @@ func traceSpan(rec *Record, now time.Time) chrome.Span {
 	case rec.State == StateRunning:
 		span.Status = chrome.Running
 	default:
-		span.Status = chrome.Waiting
+		span.Status, span.Stalled = chrome.Waiting, max(rec.Duration, 0)
 	}
 	// After a fault, even "finished" is worth saying: it shows that this span was not the cause.
 	if rec.State != StateFinished || errors.Is(rec.Err, driver.ErrDeviceFault) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -28,6 +29,15 @@ func onStream(id uint64, name string, start, end time.Duration) profile.Record {
 		Name: name, Stream: fmt.Sprint("s", id), StreamID: id,
 		Queued: traceEpoch, Start: traceEpoch.Add(start), Duration: end - start,
 	}
+}
+
+func tracedOnHost(name string, start, end time.Duration) profile.Record {
+	return profile.Record{Name: name, Device: -1, Start: traceEpoch.Add(start), Duration: end - start}
+}
+
+func withFamily(rec profile.Record, id, parent uint64) profile.Record {
+	rec.ID, rec.Parent = id, parent
+	return rec
 }
 
 type parsedEvent struct {
@@ -64,6 +74,23 @@ func (p parsedTrace) named(category string) map[string]parsedEvent {
 		}
 	}
 	return events
+}
+
+// arrows returns the flows of a category as "from>to".
+func (p parsedTrace) arrows(category string) (all []string) {
+	ends := map[string]map[int]string{"s": {}, "f": {}}
+	var last string
+	for _, e := range p {
+		if ends[e.Ph] == nil {
+			last = e.Name
+		} else if e.Cat == category {
+			ends[e.Ph][e.ID] = last
+		}
+	}
+	for id, from := range ends["s"] {
+		all = append(all, from+">"+ends["f"][id])
+	}
+	return all
 }
 
 func TestTraceHasANamedTrackForEachStream(t *testing.T) {
@@ -167,12 +194,9 @@ func TestTraceNestsCoincidingSpansInTheOrderOfTheirStartCalls(t *testing.T) {
 }
 
 func TestTracePacksHostSpansOfOneName(t *testing.T) {
-	onHost := func(name string, start, end time.Duration) profile.Record {
-		return profile.Record{Name: name, Device: -1, Start: traceEpoch.Add(start), Duration: end - start}
-	}
 	var got []string
 	for _, e := range traceOf(t, recorderOf(10,
-		onHost("request", 0, 90), onHost("parse", 5, 50), onHost("request", 10, 30), onHost("request", 90, 99))) {
+		tracedOnHost("request", 0, 90), tracedOnHost("parse", 5, 50), tracedOnHost("request", 10, 30), tracedOnHost("request", 90, 99))) {
 		if e.Ph == "X" {
 			got = append(got, e.track+": "+e.Name)
 		}
@@ -199,6 +223,106 @@ func TestTraceMarksAFailedSpanAndGivesItNoLength(t *testing.T) {
 	failed := trace.named("failed")["k (failed)"]
 	assert.Equal(t, []any{"I", "GPU 0/s1", "fault"}, []any{failed.Ph, failed.track, failed.Args["error"]})
 	assert.Empty(t, trace.named("gpu"))
+}
+
+func TestTraceDrawsAFailedSpanWithTheTimesThatItHas(t *testing.T) {
+	rec := onStream(1, "k", 2000, 9000)
+	rec.Err = errors.New("refused")
+	failed := traceOf(t, recorderOf(1, rec)).named("failed")["k (failed)"]
+	assert.Equal(t, []any{"X", 3.0, 7.0, "refused", 2.0}, []any{failed.Ph, failed.TS, failed.Dur, failed.Args["error"], failed.Args["waited_us"]})
+}
+
+func TestTraceDoesNotDrawAStalledSpanAsRunning(t *testing.T) {
+	rec := onStream(1, "k", 0, 5*time.Second)
+	rec.State = profile.StateQueued
+	queued := traceOf(t, recorderOf(1, rec)).named("gpu")["k (queued)"]
+	assert.Equal(t, []any{"I", 0.0, 5e6}, []any{queued.Ph, queued.Dur, queued.Args["stalled_us"]})
+}
+
+func TestTraceKeepsARenamedStreamOnOneTrack(t *testing.T) {
+	later := onStream(1, "later", 10, 20)
+	later.Stream = "compute"
+	spans := traceOf(t, recorderOf(2, later, onStream(1, "earlier", 0, 10))).named("gpu")
+	assert.Equal(t, []any{"GPU 0/compute", spans["later"].Tid}, []any{spans["earlier"].track, spans["earlier"].Tid})
+}
+
+func TestTraceNestsAChildInItsParentOrJoinsThem(t *testing.T) {
+	trace := traceOf(t, recorderOf(10,
+		withFamily(tracedOnHost("upload", 0, 9000), 1, 0), withFamily(tracedOnHost("search", 1000, 8000), 2, 0),
+		withFamily(tracedOnHost("parse", 2000, 4000), 3, 2), withFamily(tracedOnHost("beside", 3000, 3500), 4, 2),
+		withFamily(tracedOnHost("orphan", 5000, 6000), 5, 99), withFamily(tracedOnHost("late", 7000, 9500), 6, 2),
+		withFamily(onStream(1, "model", 5000, 12_000), 7, 2), withFamily(onStream(1, "block", 6000, 9000), 8, 7),
+		withFamily(onStream(1, "layer", 7000, 8000), 9, 7), withFamily(tracedOnHost("read", 6000, 7000), 10, 1)))
+	host := trace.named("host")
+	for name, want := range map[string]string{
+		"upload": "", "read": "", "search": " (overlap 1)", "parse": " (overlap 1)", "beside": " (overlap 2)", "orphan": " (overlap 2)", "late": " (overlap 2)",
+	} {
+		assert.Equal(t, "Host/spans"+want, host[name].track, name)
+	}
+	assert.ElementsMatch(t, []string{"search>beside", "search>late", "search>model"}, trace.arrows("child"))
+	assert.Equal(t, []any{nil, 2.0, 99.0}, []any{host["search"].Args["parent"], host["parse"].Args["parent"], host["orphan"].Args["parent"]})
+}
+
+func TestTraceHasATrackForEachRequestAtOnceWithItsChild(t *testing.T) {
+	seeded.Check(t, func(t *rapid.T) {
+		var records []profile.Record
+		var atOnce [100]int
+		for i := range rapid.Uint64Range(1, 80).Draw(t, "requests") {
+			start := time.Duration(rapid.IntRange(0, 49).Draw(t, "start"))
+			end := start + time.Duration(rapid.IntRange(1, 50).Draw(t, "length"))
+			records = append(records, withFamily(tracedOnHost(fmt.Sprint("request ", i), 10*start, 10*end), 2*i+1, 0),
+				withFamily(tracedOnHost(fmt.Sprint("child ", i), 10*end-5, 10*end-1), 2*i+2, 2*i+1))
+			for tick := start; tick < end; tick++ {
+				atOnce[tick]++
+			}
+		}
+		spans, tracks := traceOf(t, recorderOf(len(records), records...)).named("host"), map[int]bool{}
+		for i := range len(records) / 2 {
+			request := spans[fmt.Sprint("request ", i)]
+			require.Equal(t, request.Tid, spans[fmt.Sprint("child ", i)].Tid)
+			tracks[request.Tid] = true
+		}
+		require.Len(t, tracks, slices.Max(atOnce[:]))
+	})
+}
+
+func TestTraceContinuesADeepNestOnAnotherTrack(t *testing.T) {
+	var records []profile.Record
+	for i := range uint64(200) {
+		records = append(records, withFamily(onStream(1, fmt.Sprint(i+1), time.Duration(i), time.Duration(1000-i)), i+1, i))
+	}
+	trace := traceOf(t, recorderOf(len(records), records...))
+	assert.Equal(t, []string{"128>129"}, trace.arrows("child"))
+	assert.Equal(t, "GPU 0/s1 (overlap 1)", trace.named("gpu")["200"].track)
+}
+
+func TestTraceBoundsTheArrowsOfLinksAndKeepsTheLinks(t *testing.T) {
+	for _, c := range []struct{ steps, requests, arrowsEach int }{{100, 99, 100}, {500, 100, 99}, {200, 2800, 4}} {
+		var records []profile.Record
+		var steps []uint64
+		for i := range time.Duration(c.steps) {
+			steps = append(steps, uint64(i+1))
+			records = append(records, withFamily(tracedOnHost(fmt.Sprint(int(i)), 10+i, 11+i), steps[i], 0))
+		}
+		for i := range c.requests + 1 {
+			request := withFamily(tracedOnHost(fmt.Sprint("r", i), 0, 5), uint64(1e6+i), 0)
+			request.Links = steps
+			if i == c.requests {
+				request.Name, request.Links = "modest", []uint64{1, 2, 999} // 999 is not kept
+			}
+			records = append(records, request)
+		}
+		trace := traceOf(t, recorderOf(len(records), records...))
+		arrows := trace.arrows("link")
+		assert.Equal(t, c.requests*c.arrowsEach+2, len(arrows))
+		assert.Subset(t, arrows, []string{"modest>0", "modest>1", "r0>0", fmt.Sprint("r0>", c.steps-1)})
+		assert.Len(t, trace.named("host")["r0"].Args["links"], c.steps)
+		if omitted := c.requests * (c.steps - c.arrowsEach); omitted > 0 {
+			assert.Contains(t, trace.named("omitted"), fmt.Sprint("links with no arrow, which are still in their spans' arguments: ", omitted))
+		} else {
+			assert.Empty(t, trace.named("omitted"))
+		}
+	}
 }
 
 func TestTraceSaysWhatItLeavesOut(t *testing.T) {

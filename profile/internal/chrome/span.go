@@ -12,18 +12,20 @@ import (
 
 // A Span is one piece of work to show. Its text is as the user gave it, and is escaped when it is written.
 type Span struct {
-	ID    uint64
-	Links []uint64 // the IDs of related spans; for a span of a graph's replay, the launch's is first
-	Name  string
-	Attrs []slog.Attr
-	Stack stack.Trace // of the code that started it
+	ID           uint64
+	Parent       uint64   // the ID of the span that it is a child of, or 0
+	Links        []uint64 // the IDs of related spans; for a span of a graph's replay, the launch's is first
+	Name         string
+	OverMaxNames bool // tables of statistics do not list it under Name
+	Attrs        []slog.Attr
+	Stack        stack.Trace // of the code that started it
 
 	Device   int // negative for the host
 	Stream   string
 	StreamID uint64
 
-	Queued, Start                    time.Time // zero if not known
-	Duration, Uncertainty, HostDelay time.Duration
+	Queued, Start                    time.Time     // zero if not known
+	Duration, Uncertainty, HostDelay time.Duration // Duration is zero if it is waiting, or failed with no time
 
 	Status Status
 	State  string // how far the work had got, in words; set if it is in flight, or a fault stopped it
@@ -32,17 +34,24 @@ type Span struct {
 	// These are for a span in flight: the time since it was queued, and whether End has been called.
 	Age   time.Duration
 	Ended bool
+	// Stalled is how long the stream has not moved, if s waits at its head behind work that has no span.
+	Stalled time.Duration
 
 	// LayOut sets these. At counts from the trace's origin. At and Length may differ a little from
 	// Start and Duration, so that viewers nest the span correctly.
 	At, Length time.Duration
 	queuedAt   time.Duration // where the arrow from its queueing to its bar starts, if it has one
+
+	parent       *Span  // nil if the trace does not have it
+	hasChildren  bool   // in the trace
+	track        *track // nil until it has been put on one
+	insideParent bool   // it is nested in its parent on their track
 }
 
 // A Status decides how a span is drawn. The page's script uses the same words.
 type Status string
 
-// Finished and running spans are bars, and the others are instants.
+// Finished and running spans are bars, as are failed ones that have a Duration. The others are instants.
 const (
 	Finished Status = "finished"
 	Running  Status = "running"
@@ -51,7 +60,9 @@ const (
 )
 
 // HasLength reports whether s is a bar, and not an instant.
-func (s *Span) HasLength() bool { return s.Status == Finished || s.Status == Running }
+func (s *Span) HasLength() bool {
+	return s.Status == Finished || s.Status == Running || s.Status == Failed && s.Duration > 0
+}
 
 // InFlight reports whether s has no result yet.
 func (s *Span) InFlight() bool { return s.Status == Running || s.Status == Waiting }
@@ -111,6 +122,13 @@ func (s *Span) inReplayOf(launch *Span) bool {
 		compareStreams(s, launch) == 0 && s.Queued.Equal(launch.Queued)
 }
 
+// inFamily reports whether s is known to be a parent or a child.
+func (s *Span) inFamily() bool { return s.Parent != 0 || s.hasChildren }
+
+// compareStreams goes by name only for streams that have no ID, since a stream can be renamed.
 func compareStreams(a, b *Span) int {
-	return cmp.Or(cmp.Compare(a.Device, b.Device), cmp.Compare(a.StreamID, b.StreamID), cmp.Compare(a.Stream, b.Stream))
+	if a.StreamID == 0 && b.StreamID == 0 {
+		return cmp.Or(cmp.Compare(a.Device, b.Device), cmp.Compare(a.Stream, b.Stream))
+	}
+	return cmp.Or(cmp.Compare(a.Device, b.Device), cmp.Compare(a.StreamID, b.StreamID))
 }

@@ -33,10 +33,28 @@ func LayOut(spans []Span, omitted []string) *Trace {
 		t.Omitted = append(slices.Clip(omitted), fmt.Sprint("records with no start time: ", unplaced))
 	}
 	t.Origin = originOf(t.Spans)
+	findParents(t.Spans)
 	nestReplays(t.Spans)
 	t.Streams = spreadOverTracks(t.Spans, t.Origin)
 	placeQueueing(t.Streams, t.Origin)
 	return t
+}
+
+func findParents(spans []*Span) {
+	byID := indexByID(spans)
+	for _, s := range spans {
+		if parent := byID[s.Parent]; s.Parent != 0 && parent != nil && parent != s {
+			s.parent, parent.hasChildren = parent, true
+		}
+	}
+}
+
+func indexByID(spans []*Span) map[uint64]*Span {
+	byID := make(map[uint64]*Span, len(spans))
+	for _, s := range spans {
+		byID[s.ID] = s
+	}
+	return byID
 }
 
 // originOf returns a microsecond before the earliest time in spans, because

@@ -10,14 +10,21 @@ import (
 	"github.com/cuevent/cuevent/internal/text"
 )
 
+// These keep the cost of placing a span from growing with the number of spans that are open.
+const (
+	maxDepth    = 128 // of the bars on a track
+	tracksTried = 8   // for a place inside another bar, besides the parent's track
+)
+
 // A Stream has the spans of one GPU stream, or all those of the host.
 type Stream struct {
 	Device int    // negative for the host
-	Name   string // printable, and numbered if an earlier stream of the device has the same
+	Name   string // its latest, printable, and numbered if an earlier stream of the device has the same
 
 	// Viewers drop or misdraw spans that overlap on a track without nesting, so a
 	// stream has as many tracks as it needs to avoid that.
 	tracks []*track
+	ends   trackEnds
 }
 
 // Spans yields the spans of one track after another.
@@ -33,6 +40,7 @@ func (stream *Stream) Spans(yield func(*Span) bool) {
 
 // A track has spans that follow one another or nest.
 type track struct {
+	index int     // in its stream
 	spans []*Span // in order of At
 
 	lastStart time.Duration // of the last bar that was added
@@ -43,33 +51,41 @@ type track struct {
 func spreadOverTracks(spans []*Span, origin time.Time) (streams []*Stream) {
 	spans = slices.Clone(spans)
 	slices.SortStableFunc(spans, compareForNesting)
-	type label struct {
-		device int
-		name   string
-	}
-	uses := map[label]int{}
 	for i, s := range spans {
 		if i == 0 || compareStreams(s, spans[i-1]) != 0 {
-			name := "spans"
-			if s.Device >= 0 {
-				name = text.Name(s.Stream)
-			}
-			l := label{s.Device, name}
-			uses[l]++
-			if uses[l] > 1 {
-				name = fmt.Sprintf("%s #%d", name, uses[l])
-			}
-			streams = append(streams, &Stream{Device: s.Device, Name: name})
+			streams = append(streams, &Stream{Device: s.Device})
 		}
-		s.At, s.Length = s.Start.Sub(origin), max(s.Duration, 0)
-		streams[len(streams)-1].add(s)
+		stream := streams[len(streams)-1]
+		s.At, s.Length, stream.Name = s.Start.Sub(origin), max(s.Duration, 0), s.Stream
+		stream.add(s)
 	}
 	for _, stream := range streams {
 		for _, t := range stream.tracks {
 			t.separateStarts()
 		}
 	}
+	labelStreams(streams)
 	return streams
+}
+
+// labelStreams makes the names of streams printable, and tells those of one device apart.
+func labelStreams(streams []*Stream) {
+	type label struct {
+		device int
+		name   string
+	}
+	uses := map[label]int{}
+	for _, stream := range streams {
+		l := label{stream.Device, "spans"}
+		if stream.Device >= 0 {
+			l.name = text.Name(stream.Name)
+		}
+		stream.Name = l.name
+		uses[l]++
+		if uses[l] > 1 {
+			stream.Name = fmt.Sprintf("%s #%d", l.name, uses[l])
+		}
+	}
 }
 
 // compareForNesting orders spans by stream and start, with a span before those that it may hold.
@@ -81,51 +97,87 @@ func compareForNesting(a, b *Span) int {
 	return cmp.Or(a.Start.Compare(b.Start), cmp.Compare(b.Duration, a.Duration), cmp.Compare(a.ID, b.ID))
 }
 
-// add puts s on the first track that has room for it. Spans must come in order of their start.
+// add puts s on a track that has room for it. Spans must come in order of their start.
 func (stream *Stream) add(s *Span) {
-	for _, t := range stream.tracks {
-		if at, depth, fits := t.findPlace(s); fits {
-			t.add(s, at, depth)
-			return
-		}
+	t := stream.findTrack(s)
+	if t == nil {
+		t = &track{index: len(stream.tracks)}
+		stream.tracks = append(stream.tracks, t)
 	}
-	t := new(track)
-	at, depth, _ := t.findPlace(s)
-	t.add(s, at, depth)
-	stream.tracks = append(stream.tracks, t)
+	t.add(s)
+	stream.ends.set(t.index, t.end())
 }
 
-// findPlace returns when s would start on t, and how many of t's open bars would hold it. It fits if it
-// follows, or nests in, each of them. An instant fits anywhere. A host span does not nest in one of
-// its own name: those are requests that ran side by side, not a call and its caller.
-//
-// Spans that ran back to back can seem to overlap, because each is placed on the host's clock
-// separately. So s may be moved later, by no more than its uncertainty or half its length.
-func (t *track) findPlace(s *Span) (at time.Duration, depth int, fits bool) {
-	if !s.HasLength() {
-		return s.At, 0, true
+// findTrack returns the track of the parent of s, or else one of the first few, or else the first that is free.
+// It returns nil if none of those has room.
+func (stream *Stream) findTrack(s *Span) *track {
+	if p := s.parent; p != nil && p.track != nil && compareStreams(s, p) == 0 && p.track.hasRoom(s) {
+		return p.track
 	}
+	for _, t := range stream.tracks[:min(len(stream.tracks), tracksTried)] {
+		if t.hasRoom(s) {
+			return t
+		}
+	}
+	if i, found := stream.ends.firstFree(s.At); found {
+		return stream.tracks[i]
+	}
+	return nil
+}
+
+// end returns when the last bar of t ends.
+func (t *track) end() time.Duration {
+	if len(t.open) == 0 {
+		return 0
+	}
+	return t.open[0].end()
+}
+
+// findPlace returns when the bar of s would start on t, and the bars that would hold it. It must follow, or nest
+// in, each of t's open bars.
+func (t *track) findPlace(s *Span) (at time.Duration, holders []*Span) {
 	at = max(s.At, t.lastStart)
-	for depth = len(t.open); depth > 0; depth-- {
-		end := t.open[depth-1].end()
+	for holders = t.open; len(holders) > 0; holders = holders[:len(holders)-1] {
+		end := holders[len(holders)-1].end()
 		if at < end && at+s.Length <= end {
 			break
 		}
 		at = max(at, end)
 	}
-	if at > s.At && at-s.At > min(s.Uncertainty, s.Length/2) {
-		return at, depth, false
-	}
-	sameName := func(outer *Span) bool { return outer.Name == s.Name }
-	return at, depth, s.Device >= 0 || !slices.ContainsFunc(t.open[:depth], sameName)
+	return at, holders
 }
 
-// add puts s at the place that findPlace gave.
-func (t *track) add(s *Span, at time.Duration, depth int) {
-	s.At = at
-	t.spans = append(t.spans, s)
+// hasRoom reports whether s may go where findPlace would put it. An instant fits anywhere.
+//
+// Spans that ran back to back can seem to overlap, because each is placed on the host's clock
+// separately. So s may be moved later, by no more than its uncertainty or half its length.
+func (t *track) hasRoom(s *Span) bool {
+	if !s.HasLength() {
+		return true
+	}
+	at, holders := t.findPlace(s)
+	if len(holders) == maxDepth || at > s.At && at-s.At > min(s.Uncertainty, s.Length/2) {
+		return false
+	}
+	return s.Device >= 0 || len(holders) == 0 || mayNestOnHost(s, holders)
+}
+
+// mayNestOnHost reports whether holders can be the callers of s, and not requests that ran beside it.
+// Where parents are known, they decide. Otherwise only a span of the same name is taken for such a request.
+func mayNestOnHost(s *Span, holders []*Span) bool {
+	if innermost := holders[len(holders)-1]; s.inFamily() || innermost.inFamily() {
+		return innermost == s.parent
+	}
+	return !slices.ContainsFunc(holders, func(outer *Span) bool { return outer.Name == s.Name })
+}
+
+// add puts s on t, which must have room for it.
+func (t *track) add(s *Span) {
+	s.track, t.spans = t, append(t.spans, s)
 	if s.HasLength() {
-		t.lastStart, t.open = at, append(t.open[:depth], s)
+		at, holders := t.findPlace(s)
+		s.At, s.insideParent = at, slices.Contains(holders, s.parent)
+		t.lastStart, t.open = at, append(holders, s)
 	}
 }
 

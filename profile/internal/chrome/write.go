@@ -1,10 +1,10 @@
 package chrome
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/cuevent/cuevent/internal/text"
@@ -40,6 +40,8 @@ type spanArgs struct {
 	HostDelay   *float64       `json:"host_delay_us,omitempty"`
 	ID          uint64         `json:"id"`
 	Links       []uint64       `json:"links,omitempty"`
+	Parent      uint64         `json:"parent,omitempty"`
+	Stalled     float64        `json:"stalled_us,omitempty"`
 	State       string         `json:"state,omitempty"`
 	Uncertainty *float64       `json:"uncertainty_us,omitempty"`
 	Waited      *float64       `json:"waited_us,omitempty"`
@@ -47,12 +49,16 @@ type spanArgs struct {
 
 // Write writes t as JSON, in many small writes. It stops writing at the first error.
 func (t *Trace) Write(out io.Writer) error {
-	w := writer{out: out, encoder: json.NewEncoder(out)}
+	arrows, omitted := arrowsBetween(inFileOrder(t.Streams)), t.Omitted
+	if arrows.omitted > 0 {
+		omitted = append(slices.Clip(omitted), fmt.Sprint("links with no arrow, which are still in their spans' arguments: ", arrows.omitted))
+	}
+	w := writer{out: out, encoder: json.NewEncoder(out), flows: arrows.count}
 	w.text(fmt.Sprintf(`{"displayTimeUnit":"ns","otherData":{"origin":%q},"traceEvents":[`, t.Origin.UTC().Format(time.RFC3339Nano)))
-	for _, line := range t.Omitted {
+	for _, line := range omitted {
 		w.event(event{Phase: "I", Scope: "g", Category: "omitted", Name: line, Process: hostProcess, Thread: queueThread})
 	}
-	w.streams(t.Streams)
+	w.streams(t.Streams, arrows.ends)
 	w.text("]}\n")
 	return w.err
 }
@@ -95,8 +101,7 @@ func (w *writer) label(kind string, process, thread int, name string) {
 }
 
 // streams writes each device as a process, and each track as a thread.
-func (w *writer) streams(streams []*Stream) {
-	links := w.numberLinks(inFileOrder(streams))
+func (w *writer) streams(streams []*Stream, ends map[*Span][]arrowEnd) {
 	process, thread := hostProcess, queueThread
 	w.label("process", process, 0, "Host")
 	for _, stream := range streams {
@@ -115,47 +120,14 @@ func (w *writer) streams(streams []*Stream) {
 			}
 			w.label("thread", process, thread, name)
 			for _, s := range t.spans {
-				w.span(s, process, thread, links[s])
+				w.span(s, process, thread, ends[s])
 			}
 		}
 	}
-}
-
-// A linkEnd is where the flow of a link starts ("s") or finishes ("f").
-type linkEnd struct {
-	phase string
-	flow  int
-}
-
-// numberLinks gives a flow to each link between two of spans, which are in the file's order, and returns
-// the ends at each span. A span of a replay gets none to its launch, since it is drawn inside that.
-func (w *writer) numberLinks(spans []*Span) map[*Span][]linkEnd {
-	indexOf := make(map[uint64]int, len(spans))
-	for i, s := range spans {
-		indexOf[s.ID] = i
-	}
-	ends := map[*Span][]linkEnd{}
-	for i, s := range spans {
-		for _, id := range s.Links {
-			j, found := indexOf[id]
-			if !found || j == i || s.inReplayOf(spans[j]) {
-				continue
-			}
-			// Perfetto reads by time and then in the file's order, and drops a flow whose finish comes first.
-			from, to := s, spans[j]
-			if cmp.Or(cmp.Compare(from.At, to.At), cmp.Compare(i, j)) > 0 {
-				from, to = to, from
-			}
-			w.flows++
-			ends[from] = append(ends[from], linkEnd{"s", w.flows})
-			ends[to] = append(ends[to], linkEnd{"f", w.flows})
-		}
-	}
-	return ends
 }
 
 // span writes s and the ends of its flows. Viewers bind each end to the event before it.
-func (w *writer) span(s *Span, process, thread int, links []linkEnd) {
+func (w *writer) span(s *Span, process, thread int, ends []arrowEnd) {
 	e := eventOf(s, process, thread)
 	if _, hasFlow := s.Waited(); hasFlow {
 		queueing := event{
@@ -170,8 +142,8 @@ func (w *writer) span(s *Span, process, thread int, links []linkEnd) {
 	} else {
 		w.event(e)
 	}
-	for _, end := range links {
-		w.flowEnd(&e, "link", "link", end.phase, end.flow)
+	for _, end := range ends {
+		w.flowEnd(&e, end.kind, end.kind, end.phase, end.flow)
 	}
 }
 
@@ -205,7 +177,9 @@ func eventOf(s *Span, process, thread int) event {
 }
 
 func argsOf(s *Span) *spanArgs {
-	args := &spanArgs{ID: s.ID, Links: s.Links, Attrs: s.JSONAttrs(), State: s.State, From: s.From()}
+	args := &spanArgs{
+		ID: s.ID, Parent: s.Parent, Links: s.Links, Attrs: s.JSONAttrs(), State: s.State, From: s.From(), Stalled: micros(s.Stalled),
+	}
 	if s.Status == Failed {
 		args.Error = pointerTo(text.Value(s.Err))
 	}
