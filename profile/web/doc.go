@@ -24,8 +24,8 @@
 // On the timeline each stream is a row, with nested spans below those that hold
 // them. Host spans come last, in a row for each of the first 16 names and one for
 // the rest. An orange band is a span's [profile.Record.HostDelay], a triangle marks
-// an unusually slow span, and a red cross a failed one. Click a span for its details
-// and links. The page lists its keys.
+// an unusually slow span, and a red outline or cross a failed one. Click a span for its details,
+// which lead to its parent, its children and its links. The page lists its keys.
 //
 // The address holds what is on show, by clock time, so it can be sent to someone
 // else, and the page says so if its records have since left. A plain fragment such as

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/cuevent/cuevent/internal/text"
+	"github.com/cuevent/cuevent/profile"
 	"github.com/cuevent/cuevent/profile/internal/chrome"
 )
 
@@ -56,8 +57,10 @@ type gap struct {
 // trace.json as well, and as columns this second copy compresses to a small part of that.
 type spanColumns struct {
 	ID          []uint64         `json:"id"`
+	Parent      []uint64         `json:"parent"`    // 0 for none
 	Row         []int            `json:"row"`       // an index into Rows
 	Name        []int            `json:"name"`      // an index into Names
+	Series      []int            `json:"series"`    // the same, for the name that the tables count it under
 	StartStep   []time.Duration  `json:"startStep"` // from the start of the span before, which compresses better
 	Length      []time.Duration  `json:"length"`
 	Waited      []time.Duration  `json:"waited"` // -1 if it is not known
@@ -73,13 +76,14 @@ type spanColumns struct {
 
 // An unfinished has the extra fields of a span that has failed or is in flight.
 type unfinished struct {
-	Status chrome.Status `json:"status"`
-	Title  string        `json:"title"`
-	State  string        `json:"state,omitempty"`
-	Error  string        `json:"error,omitempty"`
-	From   string        `json:"from,omitempty"`
-	Age    time.Duration `json:"age,omitempty"`
-	Ended  bool          `json:"ended,omitempty"`
+	Status  chrome.Status `json:"status"`
+	Title   string        `json:"title"`
+	State   string        `json:"state,omitempty"`
+	Error   string        `json:"error,omitempty"`
+	From    string        `json:"from,omitempty"`
+	Age     time.Duration `json:"age,omitempty"`
+	Ended   bool          `json:"ended,omitempty"`
+	Stalled time.Duration `json:"stalled,omitempty"`
 }
 
 func writeTimeline(w io.Writer, s *snapshot) error {
@@ -88,16 +92,36 @@ func writeTimeline(w io.Writer, s *snapshot) error {
 	rowOf := make(map[*chrome.Span]int, len(trace.Spans))
 	t.addGPURows(s, rowOf)
 	t.addHostRows(trace, rowOf)
-
-	nameIndex := map[string]int{}
-	for _, span := range trace.Spans {
-		if _, seen := nameIndex[span.Name]; !seen {
-			nameIndex[span.Name] = len(t.Names)
-			t.Names = append(t.Names, text.Name(span.Name))
-		}
-		t.Spans.add(span, rowOf[span], nameIndex[span.Name])
-	}
+	t.addSpans(s, rowOf)
 	return json.NewEncoder(w).Encode(&t)
+}
+
+// addSpans adds each span, and the names that they refer to.
+func (t *timeline) addSpans(s *snapshot, rowOf map[*chrome.Span]int) {
+	nameIndex := map[string]int{}
+	findOrAddName := func(name string) int {
+		if _, seen := nameIndex[name]; !seen {
+			nameIndex[name] = len(t.Names)
+			t.Names = append(t.Names, text.Name(name))
+		}
+		return nameIndex[name]
+	}
+	type series struct {
+		name string
+		host bool
+	}
+	inTables := make(map[series]bool, len(s.Stats))
+	for _, stats := range s.Stats {
+		inTables[series{stats.Name, stats.Host}] = true
+	}
+	for _, span := range s.Trace().Spans {
+		// The recorder has a limit on names of its own. A span in flight may be the first of its name.
+		countedAs := span.Name
+		if span.OverMaxNames || !span.InFlight() && !inTables[series{span.Name, span.Device < 0}] {
+			countedAs = profile.OtherName
+		}
+		t.Spans.add(span, rowOf[span], findOrAddName(span.Name), findOrAddName(countedAs))
+	}
 }
 
 // addGPURows adds each GPU with a row for each of its streams, and notes the row of each span in rowOf.
@@ -163,7 +187,7 @@ func usageOf(s *snapshot, device int) *usage {
 	return nil
 }
 
-func (c *spanColumns) add(span *chrome.Span, row, name int) {
+func (c *spanColumns) add(span *chrome.Span, row, name, series int) {
 	var length, hostDelay, uncertainty time.Duration
 	if span.HasLength() {
 		length = span.Length
@@ -179,8 +203,10 @@ func (c *spanColumns) add(span *chrome.Span, row, name int) {
 	c.lastStart += float64(step)
 
 	c.ID = append(c.ID, span.ID)
+	c.Parent = append(c.Parent, span.Parent)
 	c.Row = append(c.Row, row)
 	c.Name = append(c.Name, name)
+	c.Series = append(c.Series, series)
 	c.StartStep = append(c.StartStep, step)
 	c.Length = append(c.Length, length)
 	c.Waited = append(c.Waited, waited)
@@ -195,7 +221,10 @@ func unfinishedOf(span *chrome.Span) *unfinished {
 	if span.Status == chrome.Finished {
 		return nil
 	}
-	u := &unfinished{Status: span.Status, Title: span.Title(), State: span.State, From: span.From(), Age: span.Age, Ended: span.Ended}
+	u := &unfinished{
+		Status: span.Status, Title: span.Title(), State: span.State, From: span.From(),
+		Age: span.Age, Ended: span.Ended, Stalled: span.Stalled,
+	}
 	if span.Status == chrome.Failed {
 		u.Error = text.Value(span.Err)
 	}

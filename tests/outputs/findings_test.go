@@ -1,6 +1,7 @@
 package outputs
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"math"
@@ -107,6 +108,74 @@ func followsLinks(t *testing.T, b *browser) {
 	assert.Contains(t, b.text(".links-to li"), "batch 7ms slow on the device")
 	b.do("click", ".links-to .lead")
 	assert.Contains(t, b.details(), "|batch|100")
+}
+
+func goesThroughAFamily(t *testing.T, b *browser) {
+	b.do("open", b.show(family())+"#q=health")
+	b.do("click", "#slowest .lead")
+	assert.Equal(t, "span 99, which is not among the records kept", b.text(".parent li"))
+	assert.Empty(t, b.texts(".children"))
+
+	b.do("edit", "#q=request")
+	const model, parse = "#gpu-stats tbody tr", "#host-stats tbody tr:last-child"
+	assert.Zero(t, b.columns(model, "--colour")+b.columns(parse, "--colour"), "the search dims them")
+	b.do("click", "#slowest .lead")
+	assert.Greater(t, min(b.columns(model, "--colour"), b.columns(parse, "--colour")), 50, "the request's children are lit")
+	assert.Empty(t, b.texts(".parent"))
+	assert.Equal(t, "parse|model", b.text(".children strong"))
+
+	b.do("click", ".children li:last-child .lead")
+	assert.Equal(t, "prefill|decode (failed)", b.text(".children strong"))
+	b.do("click", ".children .lead")
+	assert.Regexp(t, `^prefill\|`, b.details())
+	assert.Greater(t, b.columns(model, "--colour"), 50, "its parent is lit")
+	b.do("click", ".parent .lead")
+	assert.Regexp(t, `^model\|`, b.details())
+	assert.Equal(t, "request", b.text(".parent strong"))
+}
+
+func drawsAFailedSpanWithItsTimes(t *testing.T, b *browser) {
+	b.show(family())
+	assert.Contains(t, b.text("#summary"), "6 spans, 1 failed")
+	assert.InDelta(t, 230, b.columns("body", "--failed"), 25, "it is outlined for its share of the range")
+	x, y := b.point("compute", 1, 0.75)
+	b.do("clickAt", x, y, 1)
+	assert.Contains(t, b.details(), "decode (failed)|error|out of memory|duration|300µs|in the queue|20µs|start|601µs")
+
+	records := make([]profile.Record, 9000)
+	for i := range time.Duration(len(records)) {
+		records[i] = span("compute", "call", i*10*µs, i*10*µs+9*µs)
+	}
+	records[4321].Err = errors.New("refused")
+	b.show(recorderOf(len(records), records...))
+	assert.Greater(t, b.columns("body", "--failed"), 4, "one among thousands is seen")
+}
+
+func saysThatAStreamHasStalled(t *testing.T, b *browser) {
+	head := span("compute", "matmul", ms, ms+5*time.Second)
+	head.State, head.Queued, head.Ended = profile.StateQueued, head.Start, head.Start
+	b.show(recorderOf(2, span("compute", "upload", 20*µs, 100*µs), head))
+	const stall = "its stream has not moved for 5s, behind work that has no span"
+	assert.Contains(t, b.text("#in-flight li"), "matmul (queued) "+stall+" · age ")
+	assert.Contains(t, b.text("#summary"), "1 in flight · 1.001ms", "it has no length")
+	assert.Contains(t, b.text("#usage li"), "100% of 80µs")
+	b.do("click", "#in-flight .lead")
+	assert.Contains(t, b.details(), "matmul (queued)|state|queued|stalled|"+stall+"|queued|")
+}
+
+func findsOtherNames(t *testing.T, b *browser) {
+	const recorderNames = 2048
+	var records []profile.Record
+	for i := range time.Duration(recorderNames + 2) {
+		records = append(records, span("compute", fmt.Sprint("layer ", int(i)), i*ms, i*ms+µs))
+	}
+	records[recorderNames].Duration = 900 * µs // which puts their row first
+	over := span("copy", "over the profiler's limit", 0, 500*µs)
+	over.OverMaxNames = true
+	b.show(recorderOf(3000, append(records, over)...))
+	b.do("click", "#gpu-stats button")
+	assert.Equal(t, "3 spans of (other), longest first", b.text("#slowest h2"))
+	assert.Equal(t, "layer 2048|over the profiler's limit|layer 2049", b.text("#slowest li strong"))
 }
 
 func keepsASpanChosen(t *testing.T, b *browser) {

@@ -80,6 +80,15 @@ func checkImports(t *testing.T, p perfetto) {
 		assert.Equal(t, []string{"request 20", "request 30"}, p.spans(t, "Host/spans (overlap 1)"))
 	})
 
+	t.Run("children are nested in their parents or joined to them", func(t *testing.T) {
+		p.load(t, family())
+		assert.Equal(t, []string{"health 999"}, p.spans(t, "Host/spans"))
+		assert.Equal(t, []string{"request 490", "request > parse 100"}, p.spans(t, "Host/spans (overlap 1)"))
+		assert.Equal(t, []string{"model 650", "model > prefill 280", "model > decode (failed) 300"}, p.spans(t, "GPU 0/compute"))
+		assert.ElementsMatch(t, append(queueArrows("model", "prefill", "decode (failed)"), "request -> model"), p.arrows(t))
+		assert.ElementsMatch(t, []string{"parse", "model"}, p.query(t, `select name from slice where extract_arg(arg_set_id, 'args.parent') = 2`))
+	})
+
 	t.Run("any spans and links", func(t *testing.T) {
 		seeded.Check(t, func(t *rapid.T) {
 			records := rapid.SliceOfN(rapid.Custom(crowdedRecord), 1, 30).Draw(t, "records")

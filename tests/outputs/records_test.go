@@ -22,6 +22,23 @@ func span(stream, name string, start, end time.Duration) profile.Record {
 	}
 }
 
+// family has two requests at once. The first has a child on the host, and a model whose second layer failed.
+func family() *profile.Recorder {
+	member := func(id, parent uint64, stream, name string, start, end time.Duration) profile.Record {
+		rec := span(stream, name, start, end)
+		rec.ID, rec.Parent = id, parent
+		if stream == "" {
+			rec.Device, rec.Queued, rec.Uncertainty = -1, rec.Start, 0
+		}
+		return rec
+	}
+	failed := member(6, 4, "compute", "decode", 600*µs, 900*µs)
+	failed.Err = errors.New("out of memory")
+	return recorderOf(10,
+		member(1, 99, "", "health", 0, 999*µs), member(2, 0, "", "request", 10*µs, 500*µs), member(3, 2, "", "parse", 20*µs, 120*µs),
+		member(4, 2, "compute", "model", 300*µs, 950*µs), member(5, 4, "compute", "prefill", 310*µs, 590*µs), failed)
+}
+
 func recorderOf(limit int, records ...profile.Record) *profile.Recorder {
 	r := profile.NewRecorder(limit)
 	for _, rec := range records {

@@ -1,10 +1,15 @@
 // Describes a span: in a line, in the tooltip, and in full beside the timeline.
 
-const mostTooltipAttrs = 8, mostLinksListed = 256;
+const mostTooltipAttrs = 8, mostRelatedListed = 256;
 
 /** @param {Span} span */
 function placeOf({ row }) {
   return row.process.host ? row.process.name : `${row.process.name}, ${row.name}`;
+}
+
+/** Why a queued span does not begin, if no other span explains that. @param {Span} span */
+function stallOf({ stalled }) {
+  return stalled > 0 ? `its stream has not moved for ${formatTime(stalled)}, behind work that has no span` : "";
 }
 
 /** Where a GPU span's time went, if there is anything to say. @param {Span} span @returns {HTMLElement[]} */
@@ -36,6 +41,7 @@ function factsOf(span) {
   const facts = [
     ["error", span.error],
     ["state", span.state],
+    ["stalled", stallOf(span)],
     [span.status === "running" ? "so far" : "duration", hasLength(span) && formatTime(lengthOf(span))],
     ["median", span.outlier && formatTime(span.usual?.length ?? 0)],
     ["host delay", span.hostDelay > 0 && `up to ${formatTime(span.hostDelay)}`],
@@ -73,18 +79,22 @@ function showDetails(trace, span, reveal) {
   panel.replaceChildren();
   if (!span) return;
 
-  /** @param {string} heading @param {string} className @param {HTMLElement[]} items */
-  const list = (heading, className, items) => (items.length > 0 ? [make("h3", "", heading), make("ul", className, ...items)] : []);
-  const linkItem = (/** @type {number} */ id) => {
-    const other = trace.byID.get(id);
-    return other ? spanItem(other, reveal) : make("li", "faint", `span ${id}, which is not among the records kept`);
+  /** @param {Span | number} other a span, or its id */
+  const item = (other) => {
+    const found = typeof other === "number" ? trace.byID.get(other) : other;
+    return found ? spanItem(found, reveal) : make("li", "faint", `span ${other}, which is not among the records kept`);
   };
+  /** @param {string} heading @param {string} className @param {(Span | number)[]} others */
+  const list = (heading, className, others = []) => (
+    others.length > 0 ? [make("h3", "", heading), make("ul", className, ...firstItems(others, mostRelatedListed, item))] : []);
   const attrs = Object.entries(span.attrs);
   panel.append(
     make("h2", "", titleOf(span), " ", ...causeOf(span)),
     pairList([...factsOf(span), ["clock", formatClock(trace.origin, span.start)], ["id", span.id]]),
-    ...list("Links to", "links-to", firstItems(span.links, mostLinksListed, linkItem)),
-    ...list("Linked from", "linked-from", firstItems(trace.linksTo.get(span.id) ?? [], mostLinksListed, (other) => spanItem(other, reveal))),
+    ...list("Parent", "parent", span.parent ? [span.parent] : []),
+    ...list("Children", "children", trace.childrenOf.get(span.id)),
+    ...list("Links to", "links-to", span.links),
+    ...list("Linked from", "linked-from", trace.linksTo.get(span.id)),
     ...attrs.length > 0 ? [make("h3", "", "Attributes"), pairList(attrs)] : [],
   );
   element("aside", HTMLElement).scrollTop = 0;

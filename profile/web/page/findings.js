@@ -8,7 +8,7 @@ function listInFlight(explorer) {
   element("#in-flight", HTMLElement).hidden = spans.length === 0;
   element("#in-flight ul", HTMLElement).append(...firstItems(spans, mostListed, (span) => {
     const notes = [
-      span.status === "running" ? `for ${formatTime(lengthOf(span))}` : "",
+      span.status === "running" ? `for ${formatTime(lengthOf(span))}` : stallOf(span),
       `age ${formatTime(span.age)}`, placeOf(span), attrsOf(span), span.from ? `from ${span.from}` : "",
       span.ended || span.row.process.host ? "" : "End has not been called",
     ];

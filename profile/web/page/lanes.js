@@ -6,6 +6,7 @@
  * @property {number} height
  * @property {Span[]} spans in order, and not overlapping
  * @property {Span[]} outliers some of them
+ * @property {Span[]} failed some of them
  * @property {Span[]} picked those that the search or the chosen name picks out
  *
  * @typedef {{lanes: Lane[], height: number}} Layout
@@ -29,7 +30,8 @@ function layOut(trace) {
       const bars = pack(row.spans.filter(hasLength)), instants = row.spans.filter((span) => !hasLength(span));
       for (const spans of instants.length > 0 ? [...bars, instants] : bars) {
         const height = process.host && bars.length > mostTallLanes && spans !== instants ? thinLane : tallLane;
-        const lane = { y, height, spans, outliers: spans.filter((span) => span.outlier), picked: [] };
+        const outliers = spans.filter((span) => span.outlier), failed = spans.filter((span) => span.status === "failed");
+        const lane = { y, height, spans, outliers, failed, picked: [] };
         for (const span of spans) span.lane = lane;
         lanes.push(lane);
         y += height;
@@ -46,19 +48,14 @@ function pack(spans) {
   const rounding = 1e-4;
   /** @type {Span[][]} */
   const lanes = [];
-  /** @type {{end: number, lane: number}[]} in order of their end */
-  const taken = [];
-  /** @type {number[]} the first lane last */
-  const free = [];
+  // A binary tree finds that lane among thousands. Its leaves have the end of each lane, or zero for one that
+  // is not in use yet. Any other node n has the earlier of nodes 2n and 2n + 1.
+  const firstLeaf = 2 ** Math.ceil(Math.log2(spans.length + 1)), ends = new Float64Array(2 * firstLeaf);
   for (const span of spans) {
-    for (const { lane } of taken.splice(0, firstReaching(taken, span.start + rounding))) {
-      let i = free.length;
-      while (free[i - 1] < lane) i--;
-      free.splice(i, 0, lane);
-    }
-    const lane = free.pop() ?? lanes.push([]) - 1;
-    lanes[lane].push(span);
-    taken.splice(firstReaching(taken, span.end), 0, { end: span.end, lane });
+    let node = 1;
+    while (node < firstLeaf) node = 2 * node + Number(ends[2 * node] > span.start + rounding);
+    (lanes[node - firstLeaf] ??= []).push(span);
+    for (ends[node] = span.end; node > 1; node >>= 1) ends[node >> 1] = Math.min(ends[node], ends[node ^ 1]);
   }
   return lanes;
 }

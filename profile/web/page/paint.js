@@ -5,7 +5,7 @@ const palette = ["#7fb0f7", "#5fd0b5", "#b7a0f5", "#a3d46d", "#f3a0cb", "#6fd0ee
 const barInk = "#141a26";
 // A span with room around it is drawn at least this wide, so that it is not taken for a line of the grid.
 const leastWidth = 5;
-const mostLinksDrawn = 200;
+const mostRelatedDrawn = 200;
 
 /** @type {Map<string, string>} an entry for each name in the table or the trace */
 const colours = new Map();
@@ -50,7 +50,7 @@ class Painter {
       this.#spans(lane, lane.spans);
       c.globalAlpha = 1;
       if (view.picking) this.#spans(lane, lane.picked);
-      else for (const span of this.#inSight(lane.outliers, 2)) this.#flag(lane, span);
+      else this.#marks(lane);
     }
     if (view.hovered) this.#highlight(view.hovered, 1.5);
     if (view.chosen) this.#highlight(view.chosen, 2.5);
@@ -175,6 +175,7 @@ class Painter {
     c.fillStyle = colourOf(span.name);
     c.fill();
     if (span.status === "running") this.#dashes();
+    if (span.status === "failed") this.#stroke(this.#theme.failed, lane.height === tallLane ? 3 : 2);
     if (lane.height !== tallLane) return;
     const delayed = Math.min(view.xOf(span.start + span.hostDelay) - left, width);
     if (delayed >= 1) this.#fill(this.#theme.host, left, lane.y + lane.height - 7, delayed, 5);
@@ -206,6 +207,12 @@ class Painter {
     this.#label(span.title, colour, left + 13, middle + 1, Math.min(room - 24, this.view.width - left - 16));
   }
 
+  /** Draws what must stand out, however many spans share its pixels. @param {Lane} lane */
+  #marks(lane) {
+    for (const span of this.#inSight(lane.failed, 2).filter(hasLength)) this.#bar(lane, span);
+    for (const span of this.#inSight(lane.outliers, 2)) this.#flag(lane, span);
+  }
+
   /** Points at an outlier, in the colour of its cause. @param {Lane} lane @param {Span} span */
   #flag(lane, span) {
     const { context: c, view } = this, x = view.xOf(span.start), size = lane.height === tallLane ? 5 : 2.5;
@@ -217,14 +224,14 @@ class Painter {
     c.fill();
   }
 
-  /** Outlines span, with its time in the queue before it, and joins it to the spans that it is linked with. @param {Span} span @param {number} weight */
+  /** Outlines span, with its time in the queue before it, and joins it to its family and the spans that it is linked with. @param {Span} span @param {number} weight */
   #highlight(span, weight) {
     const { context: c, view } = this, { ink } = this.#theme, { lane } = span;
     if (!lane) return;
     if (view.picking) this.#spans(lane, [span]);
     const xOf = (/** @type {number} */ time) => Math.min(Math.max(view.xOf(time), -10 * view.width), 10 * view.width);
     const x = xOf(span.start), y = lane.y + lane.height / 2;
-    for (const other of linkedWith(view.trace, span).slice(0, mostLinksDrawn)) {
+    for (const other of relatedTo(view.trace, span).slice(0, mostRelatedDrawn)) {
       if (!other.lane) continue;
       if (view.picking) this.#spans(other.lane, [other]); // not dimmed
       // A line joins the two where they are nearest in time.

@@ -14,7 +14,7 @@
 function matcherOf({ query, series }) {
   const words = query.toLowerCase().split(/\s+/).filter(Boolean).map((word) => (/.=./.test(word) ? ` ${word} ` : word));
   if (words.length === 0 && !series) return undefined;
-  return (span) => (!series || (span.name === series.name && span.row.process.host === series.host))
+  return (span) => (!series || (span.series === series.name && span.row.process.host === series.host))
     && words.every((word) => wordsOf(span).includes(word));
 }
 

@@ -15,8 +15,10 @@
  *
  * @typedef {object} SpanColumns
  * @property {number[] | null} id
+ * @property {number[]} parent
  * @property {number[]} row
  * @property {number[]} name
+ * @property {number[]} series
  * @property {number[]} startStep from the start of the span before
  * @property {number[]} length
  * @property {number[]} waited
@@ -27,14 +29,15 @@
  * @property {(Unfinished | null)[]} unfinished
  *
  * @typedef {Record<string, string | number | boolean>} Attrs
- * @typedef {{status: Span["status"], title: string, state?: string, error?: string, from?: string, age?: number, ended?: boolean}} Unfinished
+ * @typedef {{status: Span["status"], title: string, state?: string, error?: string, from?: string, age?: number, ended?: boolean, stalled?: number}} Unfinished
  */
 
 /**
  * @typedef {object} Span
  * @property {number} id
- * @property {"finished" | "running" | "waiting" | "failed"} status the last two have no length
+ * @property {"finished" | "running" | "waiting" | "failed"} status
  * @property {string} name
+ * @property {string} series the name that the tables count it under
  * @property {string} title the name, and its state unless it has finished
  * @property {Row} row
  * @property {number} queued
@@ -43,6 +46,7 @@
  * @property {number} [waited] from queued to start, if that is known
  * @property {number} hostDelay zero for a host span
  * @property {number} uncertainty
+ * @property {number} parent the id of the span that it is a child of, or 0
  * @property {number[]} links
  * @property {Attrs} attrs
  * @property {string} [state]
@@ -50,6 +54,7 @@
  * @property {string} [from]
  * @property {number} age of a span in flight
  * @property {boolean} [ended] of a span in flight: End has been called
+ * @property {number} stalled how long its stream has not moved, if it waits there behind work that has no span
  * @property {Lane} [lane]
  * @property {Usual} [usual] for its name
  * @property {boolean} [outlier]
@@ -74,6 +79,7 @@
  * @property {Span[]} inFlight some of them, the most urgent first
  * @property {Map<number, Span>} byID
  * @property {Map<number, Span[]>} linksTo the spans that link to each id
+ * @property {Map<number, Span[]>} childrenOf the children of each id
  * @property {number} end
  */
 
@@ -89,7 +95,7 @@ function traceOf(timeline) {
   /** @type {Trace} */
   const trace = {
     origin: timeline.origin, losses: timeline.losses ?? [], evicted: timeline.evicted, processes, spans,
-    inFlight: spans.filter(isInFlight), byID: new Map(), linksTo: new Map(), end: 0,
+    inFlight: spans.filter(isInFlight), byID: new Map(), linksTo: new Map(), childrenOf: new Map(), end: 0,
   };
   spans.sort((a, b) => a.start - b.start || b.end - a.end);
   for (const span of spans) {
@@ -97,9 +103,10 @@ function traceOf(timeline) {
     trace.byID.set(span.id, span);
     trace.end = Math.max(trace.end, span.end);
     for (const id of span.links) addTo(trace.linksTo, id, span);
+    if (span.parent) addTo(trace.childrenOf, span.parent, span);
   }
   timeline.processes?.forEach(({ usage }, i) => {
-    const finished = spans.filter((span) => span.row.process === processes[i] && span.status === "finished");
+    const finished = spans.filter((span) => span.row.process === processes[i] && hasLength(span) && !isInFlight(span));
     if (usage && finished.length > 0) processes[i].usage = usageOf(usage, finished);
   });
   return trace;
@@ -113,13 +120,13 @@ function spansOf(columns, rows, names) {
   return (columns.id ?? []).map((id, i) => {
     startNanos += columns.startStep[i];
     const name = names[columns.name[i]], start = micros(startNanos), waited = columns.waited[i] < 0 ? undefined : micros(columns.waited[i]);
-    const { status, title, state, error, from, age, ended } = columns.unfinished[i] ?? { status: "finished", title: name };
+    const { status, title, state, error, from, age, ended, stalled } = columns.unfinished[i] ?? { status: "finished", title: name };
     return {
-      id, status, name, title, row: rows[columns.row[i]],
+      id, status, name, series: names[columns.series[i]], title, row: rows[columns.row[i]],
       queued: start - (waited ?? 0), start, end: micros(startNanos + columns.length[i]), waited,
       hostDelay: micros(columns.hostDelay[i]), uncertainty: micros(columns.uncertainty[i]),
-      links: columns.links[i] ?? none.links, attrs: columns.attrs[i] ?? none.attrs,
-      state, error, from, age: micros(age ?? 0), ended,
+      parent: columns.parent[i], links: columns.links[i] ?? none.links, attrs: columns.attrs[i] ?? none.attrs,
+      state, error, from, age: micros(age ?? 0), ended, stalled: micros(stalled ?? 0),
     };
   });
 }
@@ -149,9 +156,9 @@ function lengthOf({ start, end }) {
   return end - start;
 }
 
-/** @param {Span} span */
-function hasLength({ status }) {
-  return status === "finished" || status === "running";
+/** Whether span is a bar. One that failed is, if it kept its times. @param {Span} span */
+function hasLength({ status, start, end }) {
+  return status === "finished" || status === "running" || end > start;
 }
 
 /** @param {Span} span */
@@ -159,9 +166,10 @@ function isInFlight({ status }) {
   return status === "running" || status === "waiting";
 }
 
-/** The spans that span links to and that link to it, as far as the trace has them. @param {Trace} trace @param {Span} span */
-function linkedWith(trace, span) {
-  return [...span.links.flatMap((id) => trace.byID.get(id) ?? []), ...trace.linksTo.get(span.id) ?? []];
+/** The parent and children of span, and the spans linked with it either way, as far as the trace has them. @param {Trace} trace @param {Span} span */
+function relatedTo({ byID, childrenOf, linksTo }, { id, parent, links }) {
+  const named = (parent ? [parent, ...links] : links).flatMap((other) => byID.get(other) ?? []);
+  return [...new Set([...named, ...childrenOf.get(id) ?? [], ...linksTo.get(id) ?? []])];
 }
 
 /** The index of the first extent that ends at or after time. @param {{end: number}[]} extents in order of their end @param {number} time */
