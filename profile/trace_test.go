@@ -263,6 +263,25 @@ func TestTraceNestsAChildInItsParentOrJoinsThem(t *testing.T) {
 	assert.Equal(t, []any{nil, 2.0, 99.0}, []any{host["search"].Args["parent"], host["parse"].Args["parent"], host["orphan"].Args["parent"]})
 }
 
+func TestTraceHasAnArrowToEachChildThatIsNotInsideItsParent(t *testing.T) {
+	seeded.Check(t, func(t *rapid.T) {
+		ns := func(label string) time.Duration { return time.Duration(rapid.IntRange(0, 6).Draw(t, label)) }
+		records := make([]profile.Record, rapid.IntRange(1, 20).Draw(t, "spans"))
+		for i := range uint64(len(records)) {
+			start := ns("start")
+			records[i] = withFamily(tracedOnHost(fmt.Sprint(i+1), start, start+ns("length")), i+1, rapid.Uint64Range(0, i).Draw(t, "parent"))
+		}
+		trace := traceOf(t, recorderOf(len(records), records...))
+		spans, arrows := trace.named("host"), trace.arrows("child")
+		for _, rec := range slices.DeleteFunc(records, func(rec profile.Record) bool { return rec.Parent == 0 }) {
+			c, p := spans[rec.Name], spans[fmt.Sprint(rec.Parent)]
+			inside := c.Tid == p.Tid && p.TS < c.TS && c.TS < p.TS+p.Dur && c.TS+c.Dur <= p.TS+p.Dur
+			joined := slices.Contains(arrows, p.Name+">"+c.Name) || slices.Contains(arrows, c.Name+">"+p.Name)
+			require.NotEqual(t, inside, joined, "%v and %v", p, c)
+		}
+	})
+}
+
 func TestTraceHasATrackForEachRequestAtOnceWithItsChild(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		var records []profile.Record

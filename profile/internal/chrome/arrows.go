@@ -33,7 +33,7 @@ func arrowsBetween(spans []*Span) *arrows {
 	byID, linkCounts := indexByID(spans), make([]int, len(spans))
 	var linked []*Span
 	for i, s := range spans {
-		if s.parent != nil && !s.insideParent {
+		if s.parent != nil && !s.drawnInside(s.parent) {
 			a.add("child", s.parent, s)
 		}
 		linked = appendLinked(linked[:0], s, byID)

@@ -42,10 +42,9 @@ type Span struct {
 	At, Length time.Duration
 	queuedAt   time.Duration // where the arrow from its queueing to its bar starts, if it has one
 
-	parent       *Span  // nil if the trace does not have it
-	hasChildren  bool   // in the trace
-	track        *track // nil until it has been put on one
-	insideParent bool   // it is nested in its parent on their track
+	parent      *Span  // nil if the trace does not have it
+	hasChildren bool   // in the trace
+	track       *track // nil until it has been put on one
 }
 
 // A Status decides how a span is drawn. The page's script uses the same words.
@@ -120,6 +119,11 @@ func (s *Span) end() time.Duration { return s.At + s.Length }
 func (s *Span) inReplayOf(launch *Span) bool {
 	return len(s.Links) > 0 && s.Links[0] == launch.ID && s.Device >= 0 &&
 		compareStreams(s, launch) == 0 && s.Queued.Equal(launch.Queued)
+}
+
+// drawnInside reports whether viewers nest s in outer, at any depth.
+func (s *Span) drawnInside(outer *Span) bool {
+	return s.track == outer.track && outer.At < s.At && s.At < outer.end() && s.end() <= outer.end()
 }
 
 // inFamily reports whether s is known to be a parent or a child.

@@ -176,8 +176,7 @@ func (t *track) add(s *Span) {
 	s.track, t.spans = t, append(t.spans, s)
 	if s.HasLength() {
 		at, holders := t.findPlace(s)
-		s.At, s.insideParent = at, slices.Contains(holders, s.parent)
-		t.lastStart, t.open = at, append(holders, s)
+		s.At, t.lastStart, t.open = at, at, append(holders, s)
 	}
 }
 
