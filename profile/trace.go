@@ -23,9 +23,9 @@ import (
 // [Span.Link] did. Both lead from the earlier span to the later. Links have at most 10,000 flows, or four for each
 // span if that is more. Beyond that, the spans with the most links have flows for an even spread of them.
 //
-// A failed span's name ends in " (failed)", and it is an instant unless it has a Duration. Each kind of
-// loss is an instant at time zero, as is the count of links with no flow. Of the spans in flight, one that is
-// " (running)" lasts until now, and one that is " (queued)" is an instant.
+// A failed span's name ends in " (failed)". A host span lasts until [Span.Fail] was called, and any other
+// is an instant where it was queued. Each kind of loss is an instant at time zero, as is the count of links
+// with no flow. Of the spans in flight, one that is " (running)" lasts until now, and one that is " (queued)" is an instant.
 //
 // Times count from otherData.origin, just before the earliest record. A span is
 // moved later, within its Uncertainty, where that keeps it from overlapping the
@@ -72,16 +72,16 @@ func traceSpan(rec *Record, now time.Time) chrome.Span {
 		Device: rec.Device, Stream: rec.Stream, StreamID: rec.StreamID,
 		Queued: rec.Queued, Start: rec.Start, Uncertainty: rec.Uncertainty,
 	}
-	if rec.hasRun() {
-		span.Duration, span.HostDelay = rec.Duration, rec.HostDelay()
-	}
 	switch {
 	case rec.Err != nil:
 		span.Status = chrome.Failed
+		if rec.Device < 0 && !rec.Ended.IsZero() {
+			span.Duration = rec.Ended.Sub(rec.Start)
+		}
 	case rec.State == StateFinished:
-		span.Status = chrome.Finished
+		span.Status, span.Duration, span.HostDelay = chrome.Finished, rec.Duration, rec.HostDelay()
 	case rec.State == StateRunning:
-		span.Status = chrome.Running
+		span.Status, span.Duration, span.HostDelay = chrome.Running, rec.Duration, rec.HostDelay()
 	default:
 		span.Status, span.Stalled = chrome.Waiting, max(rec.Duration, 0)
 	}

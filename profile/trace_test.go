@@ -10,12 +10,14 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 	"github.com/cuevent/cuevent/internal/testutil/seeded"
 	"github.com/cuevent/cuevent/internal/testutil/texttest"
 	"github.com/cuevent/cuevent/profile"
@@ -225,11 +227,24 @@ func TestTraceMarksAFailedSpanAndGivesItNoLength(t *testing.T) {
 	assert.Empty(t, trace.named("gpu"))
 }
 
-func TestTraceDrawsAFailedSpanWithTheTimesThatItHas(t *testing.T) {
-	rec := onStream(1, "k", 2000, 9000)
-	rec.Err = errors.New("refused")
-	failed := traceOf(t, recorderOf(1, rec)).named("failed")["k (failed)"]
-	assert.Equal(t, []any{"X", 3.0, 7.0, "refused", 2.0}, []any{failed.Ph, failed.TS, failed.Dur, failed.Args["error"], failed.Args["waited_us"]})
+func TestTraceDrawsAFailedRequestUntilItFailed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := fixture.Sim(t)
+		p, rec := r.Profiler()
+		request := p.StartHost(t.Context(), "request")
+		time.Sleep(time.Millisecond)
+		call := p.Start(profile.NewContext(t.Context(), request), r.Stream(), "call")
+		time.Sleep(2 * time.Millisecond)
+		call.Fail(errors.New("refused"))
+		request.Fail(errors.New("gave up"))
+		require.NoError(t, p.Flush(t.Context()))
+
+		trace := traceOf(t, rec)
+		onHost, onGPU := trace.named("failed")["request (failed)"], trace.named("failed")["call (failed)"]
+		assert.Equal(t, []any{"X", 1.0, 3000.0, "gave up"}, []any{onHost.Ph, onHost.TS, onHost.Dur, onHost.Args["error"]})
+		assert.Equal(t, []any{"I", 1001.0, onHost.Args["id"]}, []any{onGPU.Ph, onGPU.TS, onGPU.Args["parent"]})
+		assert.Equal(t, []string{"request (failed)>call (failed)"}, trace.arrows("child"))
+	})
 }
 
 func TestTraceDoesNotDrawAStalledSpanAsRunning(t *testing.T) {

@@ -38,7 +38,7 @@ type Gap struct {
 }
 
 // Usage returns that of each device and then of each stream, in the order of their ordinals and
-// IDs. It covers the GPU spans that have times among the records kept, failed ones included.
+// IDs. It covers the measured GPU spans among the records kept.
 func (r *Recorder) Usage() []Usage {
 	return usageByDeviceAndStream(r.Records())
 }
@@ -46,7 +46,7 @@ func (r *Recorder) Usage() []Usage {
 func usageByDeviceAndStream(records []Record) []Usage {
 	var spans []*Record
 	for i := range records {
-		if rec := &records[i]; rec.Device >= 0 && rec.hasRun() && !rec.Start.IsZero() {
+		if rec := &records[i]; rec.Device >= 0 && rec.Err == nil && rec.State != StateQueued && !rec.Start.IsZero() {
 			spans = append(spans, rec)
 		}
 	}
@@ -66,12 +66,6 @@ func usageByDeviceAndStream(records []Record) []Usage {
 		})
 	})
 	return append(devices, streams...)
-}
-
-// hasRun reports whether Start and Duration say when rec's work ran. They do for a span that [Span.Fail]
-// ended, but not for one that failed otherwise, or that is still queued.
-func (rec *Record) hasRun() bool {
-	return (rec.State == StateFinished || rec.State == StateRunning) && (rec.Err == nil || rec.Duration > 0)
 }
 
 func byDevice(a, b *Record) int { return cmp.Compare(a.Device, b.Device) }

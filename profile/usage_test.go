@@ -26,7 +26,7 @@ func busyFor(name string, device int, stream uint64, start, length time.Duration
 func TestUsageListsDevicesAndThenStreams(t *testing.T) {
 	outer, late := busyFor("outer", 0, 9, 0, 40), busyFor("late", 0, 2, 90, 10)
 	late.Ended = late.Start.Add(4)
-	failed, unplaced := busyFor("failed", 2, 1, 0, 0), profile.Record{Device: 3, Duration: 10}
+	failed, unplaced := busyFor("failed", 2, 1, 0, 10), profile.Record{Device: 3, Duration: 10}
 	failed.Err = assert.AnError
 	r := recorderOf(7, busyFor("not kept", 0, 9, 0, 1000),
 		busyFor("elsewhere", 1, 1, 500, 7), late, busyFor("inner", 0, 9, 10, 10), outer, busyFor("host", -1, 0, 0, 1000), failed, unplaced)
@@ -44,10 +44,10 @@ func TestUsageListsDevicesAndThenStreams(t *testing.T) {
 	}
 }
 
-func TestUsageCountsAFailedSpanThatRanAndNotAQueuedOne(t *testing.T) {
-	failed, queued := busyFor("failed", 0, 1, 0, 10), busyFor("queued", 0, 1, 20, 500)
-	failed.Err, queued.State = assert.AnError, profile.StateQueued
-	assert.Equal(t, profile.Usage{Busy: 10, Window: 10}, recorderOf(2, failed, queued).Usage()[0])
+func TestUsageLeavesOutTheWaitOfAQueuedSpan(t *testing.T) {
+	queued := busyFor("queued", 0, 1, 20, 500)
+	queued.State = profile.StateQueued
+	assert.Equal(t, profile.Usage{Busy: 10, Window: 10}, recorderOf(2, busyFor("ran", 0, 1, 0, 10), queued).Usage()[0])
 }
 
 func TestARenamedStreamHasOneUsage(t *testing.T) {

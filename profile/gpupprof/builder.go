@@ -91,7 +91,7 @@ func (b *builder) add(s *span) {
 	if s.Parent != 0 && s.parent == nil {
 		b.orphans++
 	}
-	if !s.placed() {
+	if !s.placed {
 		return
 	}
 	if b.first.IsZero() || s.Start.Before(b.first) {

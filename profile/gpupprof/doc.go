@@ -16,7 +16,7 @@
 //	gpu     device time of GPU spans; the default
 //	host    time of host spans; the default if there are no others
 //	spans   number of spans that did not fail
-//	failed  number of spans that ended in an error; any time that they have counts too
+//	failed  number of spans that ended in an error; on the host, their time until then counts too
 //
 // Samples of GPU spans have the labels "device" and "stream", for -tagfocus and
 // -tagroot. Attributes are left out.
@@ -37,8 +37,8 @@
 // therefore more than its Duration if its children ran side by side or outlasted it. What a
 // child on another stream takes from its parent is right to within their Uncertainty.
 //
-// The time of a span that is not among the records stays with the one around it. Nothing is scaled up
-// to make up for sampling.
+// The time of a GPU span that failed, or of any that is not among the records, stays with the span around it.
+// Nothing is scaled up to make up for sampling.
 //
 // A stack has at most 64 spans: the outermost 63, and the innermost. The profile's comments, which
 // pprof prints above a report, count the spans that were deeper and those whose parent is missing.

@@ -39,13 +39,18 @@ func ran(name rune, stream uint64, start, end int) sketch {
 
 func (s sketch) under(parent rune) sketch { s.Parent = uint64(parent); return s }
 func (s sketch) within(millis int) sketch { s.Uncertainty = at(millis).Sub(epoch); return s }
-func (s sketch) failed() sketch           { s.Err = errFault; return s }
 func (s sketch) unplaced() sketch         { s.Start = time.Time{}; return s }
 func (s sketch) waiting() sketch          { s.State = profile.StateQueued; return s }
 func (s sketch) on(name string) sketch    { s.Stream = name; return s }
 
 func (s sketch) called(queued, ended int) sketch {
 	s.Queued, s.Ended = at(queued), at(ended)
+	return s
+}
+
+// failed returns s as Span.Fail would have left it at its end.
+func (s sketch) failed() sketch {
+	s.Err, s.Queued, s.Ended, s.Duration = errFault, s.Start, s.Start.Add(s.Duration), 0
 	return s
 }
 
@@ -95,8 +100,8 @@ func TestEachSpanHasItsOwnTimeUnderItsOuterSpans(t *testing.T) {
 		{"a host span between GPU spans", "a 4, a>h 3, a>h>b 6", []sketch{
 			ran('a', 1, 0, 10), ran('h', 0, 0, 3).under('a'), ran('b', 2, 2, 8).under('h')}},
 		{"a missing parent", "a 6, a>b 4, c 1", []sketch{ran('a', 1, 0, 10), ran('b', 1, 1, 5).under('x'), ran('c', 2, 0, 1).under('x')}},
-		{"failed with its times", "a 1, a>b 9", []sketch{ran('a', 1, 0, 10).failed(), ran('b', 1, 1, 10).failed()}},
-		{"failed with none", "a 10, b 0, b>c 2", []sketch{ran('a', 1, 0, 10), ran('b', 1, 5, 5).failed(), ran('c', 2, 0, 2).under('b')}},
+		{"failed on the host", "a 1, a>b 9", []sketch{ran('a', 0, 0, 10).failed(), ran('b', 0, 1, 10).failed().under('a')}},
+		{"failed on a GPU", "a 10, b 0, b>c 2", []sketch{ran('a', 1, 0, 10), ran('b', 1, 5, 8).failed(), ran('c', 2, 0, 2).under('b')}},
 		{"still queued", "a 10, a>b 0", []sketch{ran('a', 1, 0, 10), ran('b', 1, 1, 50).waiting().under('a')}},
 		{"with no start", "a 1, a>b 9", []sketch{ran('a', 1, 0, 10).unplaced(), ran('b', 1, 0, 9).unplaced().under('a')}},
 		{"its own parent", "a 10", []sketch{ran('a', 0, 0, 10).under('a')}},
@@ -221,11 +226,14 @@ func TestNestedSpansOfAProfilerAddUpToTheOutermost(t *testing.T) {
 		}
 		graph := r.Graph(s, model)
 		for range 5 {
-			step := p.Start(t.Context(), s, "step")
+			request := p.StartHost(t.Context(), "request")
+			ctx := profile.NewContext(t.Context(), request)
+			step := p.Start(ctx, s, "step")
 			model()
-			_, err := p.Launch(t.Context(), s, graph, "launch")
+			_, err := p.Launch(ctx, s, graph, "launch")
 			require.NoError(t, err)
 			step.End()
+			request.End()
 		}
 		require.NoError(t, p.Flush(r.Soon()))
 
@@ -236,11 +244,13 @@ func TestNestedSpansOfAProfilerAddUpToTheOutermost(t *testing.T) {
 		counts := map[string]int64{}
 		for _, sample := range parsed(t, rec.Records()).Sample {
 			total += time.Duration(sample.Value[gpuValue])
-			counts[strings.Join(namesOf(sample), "<")] += sample.Value[0]
+			names := namesOf(sample)
+			require.Equal(t, "request", names[len(names)-1])
+			counts[strings.Join(names[:len(names)-1], "<")] += sample.Value[0]
 		}
 		assert.InEpsilon(t, want, total, 0.001)
 		assert.Equal(t, map[string]int64{
-			"step": 5, "model<step": 5, "layer<model<step": 15, "launch<step": 5, "model<launch<step": 5, "layer<model<launch<step": 15,
+			"": 5, "step": 5, "model<step": 5, "layer<model<step": 15, "launch<step": 5, "model<launch<step": 5, "layer<model<launch<step": 15,
 		}, counts)
 	})
 }

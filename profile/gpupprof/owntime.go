@@ -15,7 +15,7 @@ func (s *span) noteInOuters() {
 	for outer := range s.outers {
 		switch {
 		case outer.onHost() != s.onHost():
-		case !s.placed() || !outer.placed():
+		case !s.placed || !outer.placed:
 			if outer.length > 0 { // with no times to compare, s is taken to lie inside the nearest that ran
 				outer.held = append(outer.held, s)
 				return

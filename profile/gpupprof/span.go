@@ -14,6 +14,7 @@ type span struct {
 
 	// length is how long it ran, less any end of it that belongs to a span that crossed it on its stream.
 	length time.Duration
+	placed bool // it ran, and Start says when
 
 	parent *span // the one that Record.Parent names, if that is among the records
 	holder *span // the innermost that it lies inside on its stream
@@ -29,9 +30,8 @@ func spansOf(records []profile.Record) []*span {
 	spans, byID := make([]*span, len(records)), make(map[uint64]*span, len(records))
 	for i := range records {
 		s := &span{Record: &records[i]}
-		if s.State != profile.StateQueued { // the Duration of a queued span is time spent waiting
-			s.length = max(s.Duration, 0)
-		}
+		length, ran := lengthOf(s.Record)
+		s.length, s.placed = max(length, 0), ran && !s.Start.IsZero()
 		spans[i], byID[s.ID] = s, s
 	}
 	for _, s := range spans {
@@ -42,12 +42,18 @@ func spansOf(records []profile.Record) []*span {
 	return spans
 }
 
-func (s *span) onHost() bool { return s.Device < 0 }
-
-// placed reports whether it is known when s ran. A span that failed with no time has only when it was queued.
-func (s *span) placed() bool {
-	return !s.Start.IsZero() && s.State != profile.StateQueued && (s.Err == nil || s.Duration > 0)
+// lengthOf returns how long the work of rec ran, if that is known.
+func lengthOf(rec *profile.Record) (length time.Duration, ran bool) {
+	switch {
+	case rec.Err == nil && rec.State != profile.StateQueued: // the Duration of a queued span is time spent waiting
+		return rec.Duration, true
+	case rec.Err != nil && rec.Device < 0 && !rec.Start.IsZero() && !rec.Ended.IsZero():
+		return rec.Ended.Sub(rec.Start), true
+	}
+	return 0, false
 }
+
+func (s *span) onHost() bool { return s.Device < 0 }
 
 func (s *span) end() time.Time { return s.Start.Add(s.length) }
 

@@ -12,7 +12,7 @@ import (
 // Afterwards each moment of a stream belongs to one innermost span. Where two spans overlap and neither
 // holds the other, as when goroutines share a stream, the earlier one is cut short.
 func nestOnStreams(all []*span) []*span {
-	spans := slices.DeleteFunc(slices.Clone(all), func(s *span) bool { return s.onHost() || !s.placed() })
+	spans := slices.DeleteFunc(slices.Clone(all), func(s *span) bool { return s.onHost() || !s.placed })
 	sortAsBegun(spans)
 	var open []*span // each holds the next
 	for i, s := range spans {

@@ -53,17 +53,16 @@ func namesOf(s *pprof.Sample) (names []string) {
 	return names
 }
 
-func TestSpansAreSummedByNameAndFailuresAreCountedApart(t *testing.T) {
+func TestSpansAreSummedByNameAndAFailedGPUSpanHasNoTime(t *testing.T) {
 	p := parsed(t, []profile.Record{
 		prefill(), decode(),
-		{Name: "matmul", Stream: "compute", Err: errFault, State: profile.StateUnknown},
-		{Name: "matmul", Stream: "compute", Duration: 2 * ms, Err: errFault},
+		{Name: "matmul", Stream: "compute", Duration: time.Hour, Err: errFault},
 		{Name: "request", Device: -1, Duration: 50 * ms},
 	}, nil)
 
 	require.Len(t, p.Sample, 2)
 	assert.Equal(t, []string{"matmul"}, namesOf(p.Sample[0]))
-	assert.Equal(t, []int64{2, 2, 0, int64(42 * ms)}, p.Sample[0].Value)
+	assert.Equal(t, []int64{2, 1, 0, int64(40 * ms)}, p.Sample[0].Value)
 	assert.Equal(t, map[string][]string{"device": {"gpu0"}, "stream": {"compute"}}, p.Sample[0].Label)
 	assert.Equal(t, []int64{1, 0, int64(50 * ms), 0}, p.Sample[1].Value)
 	assert.Empty(t, p.Sample[1].Label)
@@ -136,7 +135,7 @@ func TestGoToolPprofReadsTheProfile(t *testing.T) {
 		prefill(), decode(),
 		{Name: "gemm<half>(a)", Device: 1, Stream: "copy", Duration: 7 * ms},
 		{Name: texttest.Awkward, Stream: texttest.Awkward, Duration: 3 * ms},
-		{Name: "broken", Err: errFault},
+		{Name: "broken", Duration: time.Hour, Err: errFault},
 	}, gpupprof.ByStack())
 	top := func(args ...string) map[string]string {
 		_, rows := goToolTop(t, append(args, file)...)

@@ -1,7 +1,6 @@
 package outputs
 
 import (
-	"errors"
 	"fmt"
 	"log/slog"
 	"math"
@@ -122,10 +121,10 @@ func goesThroughAFamily(t *testing.T, b *browser) {
 	b.do("click", "#slowest .lead")
 	assert.Greater(t, min(b.columns(model, "--colour"), b.columns(parse, "--colour")), 50, "the request's children are lit")
 	assert.Empty(t, b.texts(".parent"))
-	assert.Equal(t, "parse|model", b.text(".children strong"))
+	assert.Equal(t, "parse (failed)|model", b.text(".children strong"))
 
 	b.do("click", ".children li:last-child .lead")
-	assert.Equal(t, "prefill|decode (failed)", b.text(".children strong"))
+	assert.Equal(t, "prefill|decode", b.text(".children strong"))
 	b.do("click", ".children .lead")
 	assert.Regexp(t, `^prefill\|`, b.details())
 	assert.Greater(t, b.columns(model, "--colour"), 50, "its parent is lit")
@@ -138,29 +137,17 @@ func drawsAFailedSpanWithItsTimes(t *testing.T, b *browser) {
 	b.show(family())
 	assert.Contains(t, b.text("#summary"), "6 spans, 1 failed")
 	assert.InDelta(t, 230, b.columns("body", "--failed"), 25, "it is outlined for its share of the range")
-	x, y := b.point("compute", 1, 0.75)
+	x, y := b.point("parse", 0, 0.2)
 	b.do("clickAt", x, y, 1)
-	assert.Contains(t, b.details(), "decode (failed)|error|out of memory|duration|300µs|in the queue|20µs|start|601µs")
+	assert.Contains(t, b.details(), "parse (failed)|error|refused|duration|300µs|start|21µs")
 
 	records := make([]profile.Record, 9000)
 	for i := range time.Duration(len(records)) {
-		records[i] = span("compute", "call", i*10*µs, i*10*µs+9*µs)
+		records[i] = profile.Record{Name: "call", Device: -1, Start: epoch.Add(i * 10 * µs), Duration: 9 * µs}
 	}
-	records[4321].Err = errors.New("refused")
+	records[4321] = failedAtItsEnd(records[4321])
 	b.show(recorderOf(len(records), records...))
 	assert.Greater(t, b.columns("body", "--failed"), 4, "one among thousands is seen")
-}
-
-func saysThatAStreamHasStalled(t *testing.T, b *browser) {
-	head := span("compute", "matmul", ms, ms+5*time.Second)
-	head.State, head.Queued, head.Ended = profile.StateQueued, head.Start, head.Start
-	b.show(recorderOf(2, span("compute", "upload", 20*µs, 100*µs), head))
-	const stall = "its stream has not moved for 5s, behind work that has no span"
-	assert.Contains(t, b.text("#in-flight li"), "matmul (queued) "+stall+" · age ")
-	assert.Contains(t, b.text("#summary"), "1 in flight · 1.001ms", "it has no length")
-	assert.Contains(t, b.text("#usage li"), "100% of 80µs")
-	b.do("click", "#in-flight .lead")
-	assert.Contains(t, b.details(), "matmul (queued)|state|queued|stalled|"+stall+"|queued|")
 }
 
 func findsOtherNames(t *testing.T, b *browser) {

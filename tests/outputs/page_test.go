@@ -40,7 +40,6 @@ func TestPage(t *testing.T) {
 		{"follows links both ways", followsLinks},
 		{"goes between a parent and its children", goesThroughAFamily},
 		{"draws a failed span with its times", drawsAFailedSpanWithItsTimes},
-		{"says that a stream has stalled", saysThatAStreamHasStalled},
 		{"finds the spans of other names", findsOtherNames},
 		{"keeps a span chosen", keepsASpanChosen},
 		{"searches", searches},
@@ -162,18 +161,19 @@ func leadsToWhatIsInFlight(t *testing.T, b *browser) {
 		require.NoError(t, errors.Join(web.WriteHTML(&page, rec), rec.WriteTrace(&trace)))
 	})
 
+	const stall = "its stream has not moved for 5s, behind work that has no span"
 	b.do("open", fileURL(saved(t, "timeline.html", copyOf(page.Bytes()))))
 	assert.Contains(t, b.text("#summary"), "4 spans, 3 in flight · 6s")
 	assert.Equal(t, []string{
 		"batch (running) for 4s · age 4s · GPU 0, hung · size=64 · End has not been called",
 		"request (running) for 6s · age 6s · Host",
-		texttest.Shown + " (queued) age 5s · GPU 0, compute",
+		texttest.Shown + " (queued) " + stall + " · age 5s · GPU 0, compute",
 	}, b.texts("#in-flight li"))
 	b.assertInView("#in-flight li, #slowest li, #rows .row")
 	b.do("click", "#in-flight .lead")
 	assert.Contains(t, b.details(), "batch (running)|state|running|so far|4s|")
 	b.do("click", "#in-flight li:last-child .lead")
-	assert.Contains(t, b.details(), texttest.Shown+" (queued)|state|queued|")
+	assert.Contains(t, b.details(), texttest.Shown+" (queued)|state|queued|stalled|"+stall+"|queued|")
 
 	tracks := report[reading](t, "read-devtools.js", saved(t, "trace.json", copyOf(trace.Bytes()))).Tracks
 	assert.Equal(t, []string{"batch (running) 4000000", texttest.Shown + " (queued) 0"}, append(tracks["GPU 0/hung"], tracks["GPU 0/compute"]...))

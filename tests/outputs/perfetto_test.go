@@ -83,10 +83,10 @@ func checkImports(t *testing.T, p perfetto) {
 	t.Run("children are nested in their parents or joined to them", func(t *testing.T) {
 		p.load(t, family())
 		assert.Equal(t, []string{"health 999"}, p.spans(t, "Host/spans"))
-		assert.Equal(t, []string{"request 490", "request > parse 100"}, p.spans(t, "Host/spans (overlap 1)"))
-		assert.Equal(t, []string{"model 650", "model > prefill 280", "model > decode (failed) 300"}, p.spans(t, "GPU 0/compute"))
-		assert.ElementsMatch(t, append(queueArrows("model", "prefill", "decode (failed)"), "request -> model"), p.arrows(t))
-		assert.ElementsMatch(t, []string{"parse", "model"}, p.query(t, `select name from slice where extract_arg(arg_set_id, 'args.parent') = 2`))
+		assert.Equal(t, []string{"request 490", "request > parse (failed) 300"}, p.spans(t, "Host/spans (overlap 1)"))
+		assert.Equal(t, []string{"model 650", "model > prefill 280", "model > decode 300"}, p.spans(t, "GPU 0/compute"))
+		assert.ElementsMatch(t, append(queueArrows("model", "prefill", "decode"), "request -> model"), p.arrows(t))
+		assert.ElementsMatch(t, []string{"parse (failed)", "model"}, p.query(t, `select name from slice where extract_arg(arg_set_id, 'args.parent') = 2`))
 	})
 
 	t.Run("any spans and links", func(t *testing.T) {

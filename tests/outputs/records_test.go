@@ -22,7 +22,7 @@ func span(stream, name string, start, end time.Duration) profile.Record {
 	}
 }
 
-// family has two requests at once. The first has a child on the host, and a model whose second layer failed.
+// family has two requests at once. The second has a child on the host that failed, and a model of two layers.
 func family() *profile.Recorder {
 	member := func(id, parent uint64, stream, name string, start, end time.Duration) profile.Record {
 		rec := span(stream, name, start, end)
@@ -32,11 +32,15 @@ func family() *profile.Recorder {
 		}
 		return rec
 	}
-	failed := member(6, 4, "compute", "decode", 600*µs, 900*µs)
-	failed.Err = errors.New("out of memory")
 	return recorderOf(10,
-		member(1, 99, "", "health", 0, 999*µs), member(2, 0, "", "request", 10*µs, 500*µs), member(3, 2, "", "parse", 20*µs, 120*µs),
-		member(4, 2, "compute", "model", 300*µs, 950*µs), member(5, 4, "compute", "prefill", 310*µs, 590*µs), failed)
+		member(1, 99, "", "health", 0, 999*µs), member(2, 0, "", "request", 10*µs, 500*µs), failedAtItsEnd(member(3, 2, "", "parse", 20*µs, 320*µs)),
+		member(4, 2, "compute", "model", 300*µs, 950*µs), member(5, 4, "compute", "prefill", 310*µs, 590*µs), member(6, 4, "compute", "decode", 600*µs, 900*µs))
+}
+
+// failedAtItsEnd returns a host span as Span.Fail leaves it.
+func failedAtItsEnd(rec profile.Record) profile.Record {
+	rec.Err, rec.Ended, rec.Duration = errors.New("refused"), rec.Start.Add(rec.Duration), 0
+	return rec
 }
 
 func recorderOf(limit int, records ...profile.Record) *profile.Recorder {

@@ -11,12 +11,12 @@ import (
 func nestReplays(spans []*Span) {
 	byFirstLink := map[uint64][]*Span{}
 	for _, s := range spans {
-		if len(s.Links) > 0 && s.HasLength() {
+		if len(s.Links) > 0 && s.Status != Failed {
 			byFirstLink[s.Links[0]] = append(byFirstLink[s.Links[0]], s)
 		}
 	}
 	for _, launch := range spans {
-		if linked := byFirstLink[launch.ID]; len(linked) > 0 && launch.HasLength() {
+		if linked := byFirstLink[launch.ID]; len(linked) > 0 && launch.Status != Failed {
 			moveInto(launch, slices.DeleteFunc(linked, func(s *Span) bool { return !s.inReplayOf(launch) }))
 			delete(byFirstLink, launch.ID)
 		}

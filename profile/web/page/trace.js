@@ -106,7 +106,7 @@ function traceOf(timeline) {
     if (span.parent) addTo(trace.childrenOf, span.parent, span);
   }
   timeline.processes?.forEach(({ usage }, i) => {
-    const finished = spans.filter((span) => span.row.process === processes[i] && hasLength(span) && !isInFlight(span));
+    const finished = spans.filter((span) => span.row.process === processes[i] && span.status === "finished");
     if (usage && finished.length > 0) processes[i].usage = usageOf(usage, finished);
   });
   return trace;
@@ -156,7 +156,7 @@ function lengthOf({ start, end }) {
   return end - start;
 }
 
-/** Whether span is a bar. One that failed is, if it kept its times. @param {Span} span */
+/** Whether span is a bar. A host span that failed is one, if it is known when. @param {Span} span */
 function hasLength({ status, start, end }) {
   return status === "finished" || status === "running" || end > start;
 }
