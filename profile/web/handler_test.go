@@ -95,7 +95,7 @@ func TestHandlerServesFreshFiles(t *testing.T) {
 		p, err := pprof.ParseData([]byte(get("gpu.pprof", "application/octet-stream")))
 		require.NoError(t, err)
 		assert.Equal(t, spans+1, p.Sample[0].Value[0])
-		r.Handle(t.Context(), r.Records()[0])
+		r.Handle(t.Context(), profile.Record{Name: "matmul", Start: time.Unix(2, 0)})
 	}
 }
 
@@ -117,18 +117,30 @@ func TestImportRegistersNothing(t *testing.T) {
 	}
 }
 
-// A heldValue is an attribute that cannot be formatted until it is closed.
-type heldValue chan struct{}
+// A hookError calls whileFormatting. A recorder takes the text of an error that has no fields to be fixed,
+// and so asks for it only as it writes an output.
+type hookError struct{}
 
-func (v heldValue) LogValue() slog.Value {
-	<-v
-	return slog.IntValue(1)
+var whileFormatting func()
+
+func (hookError) Error() string {
+	whileFormatting()
+	return "hook"
+}
+
+// recorderThatCalls returns a recorder of one failed span, whose trace and page call f while they are being written.
+func recorderThatCalls(f func(*profile.Recorder)) *profile.Recorder {
+	r := profile.NewRecorder(1000)
+	whileFormatting = func() {}
+	r.Handle(context.Background(), profile.Record{Name: "hook", Start: time.Unix(1, 0), Err: hookError{}})
+	whileFormatting = func() { f(r) }
+	return r
 }
 
 func TestHandlerBuildsOneResponseAtATime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		held := make(heldValue)
-		h := web.Handler(recorderWith("matmul", slog.Any("held", held)))
+		held := make(chan struct{})
+		h := web.Handler(recorderThatCalls(func(*profile.Recorder) { <-held }))
 		go request(h, http.MethodGet, "/trace.json")
 		synctest.Wait()
 

@@ -3,13 +3,11 @@ package web_test
 import (
 	"bytes"
 	"compress/gzip"
-	"context"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"html"
 	"io"
-	"log/slog"
 	"net/http"
 	"regexp"
 	"strings"
@@ -36,33 +34,30 @@ func unpacked(t *testing.T, page, tag string) []byte {
 	return content
 }
 
-// A feedingValue is an attribute that gives its recorder another record whenever it is formatted.
-type feedingValue struct{ recorder *profile.Recorder }
-
-func (v feedingValue) LogValue() slog.Value {
-	v.recorder.Handle(context.Background(), profile.Record{Name: "matmul", Start: time.Unix(2, 0), Duration: time.Millisecond})
-	return slog.IntValue(1)
-}
-
 func TestPageIsOneSnapshotOfARecorderThatIsBeingFed(t *testing.T) {
-	r := profile.NewRecorder(1000)
-	r.Handle(t.Context(), profile.Record{Name: "matmul", Attrs: []slog.Attr{slog.Any("feeds", feedingValue{r})}, Start: time.Unix(1, 0), Duration: time.Millisecond})
+	fed := 0
+	feed := func(r *profile.Recorder) {
+		fed++
+		r.Handle(t.Context(), profile.Record{Name: "matmul", Start: time.Unix(int64(1+fed), 0), Duration: time.Millisecond})
+	}
+	r := recorderThatCalls(feed)
+	feed(r)
 	for range 20 { // the downloads are made in no fixed order
 		for _, write := range []func() string{
 			func() string { return pageOf(t, r) },
 			func() string { return request(web.Handler(r), http.MethodGet, "/").Body.String() },
 		} {
-			want := len(r.Records())
+			want := fed
 			page := write()
-			require.Greater(t, len(r.Records()), want, "records arrived meanwhile")
+			require.Greater(t, fed, want, "records arrived meanwhile")
 
 			assert.Contains(t, page, fmt.Sprintf("matmul</button></th><td>%d</td>", want))
 			assert.Regexp(t, fmt.Sprintf(`\n +%d +0 .* matmul\n`, want), string(unpacked(t, page, `<button name="table.txt"`)))
 			assert.Equal(t, want, bytes.Count(unpacked(t, page, `<button name="trace.json"`), []byte(`"name":"matmul"`)))
 			p, err := pprof.ParseData(unpacked(t, page, `<button name="gpu.pprof"`))
 			require.NoError(t, err)
-			assert.EqualValues(t, want, p.Sample[0].Value[0])
-			assert.Len(t, timelineOf(t, page).Spans.Row, want)
+			assert.EqualValues(t, want, p.Sample[1].Value[0])
+			assert.Len(t, timelineOf(t, page).Spans.Row, 1+want)
 		}
 	}
 }
