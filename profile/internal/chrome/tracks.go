@@ -175,8 +175,8 @@ func mayNestOnHost(s *Span, holders []*Span) bool {
 func (t *track) add(s *Span) {
 	s.track, t.spans = t, append(t.spans, s)
 	if s.HasLength() {
-		at, holders := t.findPlace(s)
-		s.At, t.lastStart, t.open = at, at, append(holders, s)
+		s.At, t.open = t.findPlace(s)
+		t.lastStart, t.open = s.At, append(t.open, s)
 	}
 }
 
