@@ -52,14 +52,17 @@ func listed(n int, item func(int) string) string {
 	return strings.Join(all, "; ")
 }
 
-// byUrgency orders spans in flight for a list that may be cut short: first what a device is running,
-// which the rest are probably waiting for.
+// byUrgency orders spans in flight for a list that may be cut short: first what a device is running, and
+// then the heads of streams that are held up. The rest are probably waiting for those.
 func byUrgency(a, b Record) int {
 	rank := func(rec *Record) int {
-		if rec.Device >= 0 && rec.State == StateRunning {
+		switch {
+		case rec.Device >= 0 && rec.State == StateRunning:
 			return 0
+		case rec.State == StateQueued && rec.Duration > 0:
+			return 1
 		}
-		return 1
+		return 2
 	}
 	return cmp.Or(rank(&a)-rank(&b), byAge(a, b))
 }

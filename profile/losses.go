@@ -17,6 +17,9 @@ type Losses struct {
 	Truncated uint64
 }
 
+// spansLeftOut counts the losses that took a whole span.
+func (l Losses) spansLeftOut() uint64 { return l.Unsampled + l.OverLimit + l.Undelivered + l.Overrun }
+
 // OtherName is the name under which a table of statistics counts the spans whose names came after [MaxNames].
 const OtherName = "(other)"
 

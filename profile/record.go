@@ -11,8 +11,8 @@ import (
 // [slog.Record] do. Anyone may keep them or append to them; to change an element, clone the slice first.
 type Record struct {
 	Name string
-	// OverMaxNames says that Name first came after the profiler had reached [MaxNames]. A sink that
-	// keeps a table by name stays within that limit by counting such a record under [OtherName].
+	// OverMaxNames says that Name first came after the profiler had reached [MaxNames], or a Recorder its own limit.
+	// A sink that keeps a table by name stays within that by counting such a record under [OtherName].
 	OverMaxNames bool
 	// Attrs have the values that they had when they were given: see [Span.SetAttrs].
 	Attrs []slog.Attr

@@ -20,8 +20,8 @@ const maxRecorderNames = 2048
 // Its table and trace also show the spans in flight of the profilers that feed it. Each
 // is of one moment, however many records arrive while it is written.
 //
-// Statistics are kept for the first 2048 names. Later names, and records that are
-// [Record.OverMaxNames], are counted under [OtherName]. The records themselves keep their names.
+// Statistics are kept for the first 2048 names. Later names, and those beyond a profiler's [MaxNames], are
+// counted under [OtherName]. Their records keep their names, and are [Record.OverMaxNames].
 //
 // All methods may be called at any time from any goroutine, and a slow writer
 // does not delay Handle. The zero value keeps statistics but no records. A nil
@@ -62,24 +62,25 @@ func (r *Recorder) Handle(ctx context.Context, rec Record) {
 		r.lost[truncated].Add(1)
 	}
 	r.handled++
+	r.seriesOf(&rec).add(&rec)
+	r.ring.add(&rec)
+}
+
+// seriesOf returns the series in which rec is counted, and adds that if it is new. If its name is one
+// too many for r, it counts a loss and marks rec as over the limit.
+func (r *Recorder) seriesOf(rec *Record) *series {
 	key := seriesKey{rec.Name, rec.Device < 0}
 	if rec.OverMaxNames {
 		key.name = OtherName
 	}
-	r.findOrAddSeries(key).add(&rec)
-	r.ring.add(&rec)
-}
-
-// findOrAddSeries returns the series of key. If that would be one name too many, it counts
-// a loss and returns the series of OtherName.
-func (r *Recorder) findOrAddSeries(key seriesKey) *series {
 	if s := r.series[key]; s != nil {
 		return s
 	}
 	if key.name != OtherName {
 		if r.named == maxRecorderNames {
 			r.lost[renamed].Add(1)
-			return r.findOrAddSeries(seriesKey{OtherName, key.host})
+			rec.OverMaxNames = true
+			return r.seriesOf(rec)
 		}
 		r.named++
 	}

@@ -189,3 +189,11 @@ func BenchmarkRecorderHandle(b *testing.B) {
 		r.Handle(b.Context(), rec)
 	}
 }
+
+func TestARecordBeyondTheRecordersOwnNamesKeepsItsNameAndIsFoundUnderOther(t *testing.T) {
+	r := profile.NewRecorder(10)
+	for i := range 2048 + 1 {
+		r.Handle(t.Context(), profile.Record{Name: strconv.Itoa(i)})
+	}
+	assert.Equal(t, []profile.Record{{Name: "2048", OverMaxNames: true}}, r.Slowest(profile.OtherName, 10))
+}

@@ -24,7 +24,7 @@ type snapshot struct {
 
 func (r *Recorder) snapshot() *snapshot {
 	s := new(snapshot)
-	s.usage = sync.OnceValue(func() []Usage { return usageByDeviceAndStream(s.records) })
+	s.usage = sync.OnceValue(func() []Usage { return usageByDeviceAndStream(s.records, s.losses) })
 	if r == nil {
 		return s
 	}

@@ -15,7 +15,7 @@ import (
 // host's apart. The queue columns are the time from being queued to starting, and the host columns are
 // [Record.HostDelay]. Below come a line for each device's [Usage] and for
 // each kind of [Losses] that has occurred, and up to 64 of the spans in flight: first those
-// that a device is running, then the oldest. Control characters and
+// that a device is running or is stuck before, then the oldest. Control characters and
 // invalid UTF-8 in names are written as Go escapes.
 func (r *Recorder) WriteTable(w io.Writer) error {
 	return text.Write(w, "profile: write table", func(w io.Writer) error { return r.snapshot().writeTable(w) })
@@ -83,6 +83,9 @@ func describeDevices(usage []Usage) (lines []string) {
 		if len(u.Gaps) > 0 {
 			gap := &u.Gaps[0]
 			line += fmt.Sprintf("; longest gap %s, between %s and %s", text.Duration(gap.Duration), text.Name(gap.Before.Name), text.Name(gap.After.Name))
+		}
+		if u.Partial {
+			line += "; but spans were left out, so it may have been busier, and in its gaps too"
 		}
 		lines = append(lines, line)
 	}

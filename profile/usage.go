@@ -12,8 +12,7 @@ import (
 // mostGaps is how many gaps a Usage lists.
 const mostGaps = 5
 
-// Usage says how busy a device or a stream was. It knows only of spans: work outside them, and in
-// those that were not sampled, counts as idle.
+// Usage says how busy a device or a stream was. It knows only of spans, and not of work outside them.
 type Usage struct {
 	Device   int
 	Stream   string // its latest name, or "" for the whole device
@@ -26,6 +25,8 @@ type Usage struct {
 	HostDelay time.Duration
 	// Gaps has the five longest times between its spans, longest first.
 	Gaps []Gap
+	// Partial says that the profilers have left some spans out, as [Sample] does. Busy is then only a lower bound, and a gap may not have been idle.
+	Partial bool
 }
 
 // A Gap is a time that no span covered. One within its neighbours' Uncertainty does not count.
@@ -40,10 +41,10 @@ type Gap struct {
 // Usage returns that of each device and then of each stream, in the order of their ordinals and
 // IDs. It covers the measured GPU spans among the records kept.
 func (r *Recorder) Usage() []Usage {
-	return usageByDeviceAndStream(r.Records())
+	return usageByDeviceAndStream(r.Records(), r.Losses())
 }
 
-func usageByDeviceAndStream(records []Record) []Usage {
+func usageByDeviceAndStream(records []Record, losses Losses) []Usage {
 	var spans []*Record
 	for i := range records {
 		if rec := &records[i]; rec.Device >= 0 && rec.Err == nil && rec.State != StateQueued && !rec.Start.IsZero() {
@@ -65,7 +66,11 @@ func usageByDeviceAndStream(records []Record) []Usage {
 			streams = append(streams, u)
 		})
 	})
-	return append(devices, streams...)
+	all := append(devices, streams...)
+	for i := range all {
+		all[i].Partial = losses.spansLeftOut() > 0
+	}
+	return all
 }
 
 func byDevice(a, b *Record) int { return cmp.Compare(a.Device, b.Device) }

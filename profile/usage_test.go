@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 	"github.com/cuevent/cuevent/internal/testutil/seeded"
 	"github.com/cuevent/cuevent/profile"
 )
@@ -138,4 +140,19 @@ func TestUsageAgreesWithACountOfEveryNanosecond(t *testing.T) {
 		}
 		require.Zero(t, unlisted, "each span counts for one device and one stream")
 	})
+}
+
+func TestUsageSaysWhenSpansWereLeftOut(t *testing.T) {
+	for _, sample := range []float64{1, 0.5} {
+		inBubble(t, func(t *testing.T, r *fixture.Fixture) {
+			p, rec := r.Profiler(profile.Sample(sample))
+			s := r.Stream()
+			for range 100 {
+				spanOf(r, p, s, time.Millisecond)
+			}
+			require.NoError(t, p.Flush(r.Soon()))
+			usage := rec.Usage()
+			assert.Equal(t, []bool{sample < 1, sample < 1, sample < 1}, []bool{usage[0].Partial, usage[1].Partial, strings.Contains(tableOf(t, rec), "may have been busier")})
+		})
+	}
 }

@@ -46,6 +46,7 @@ type usage struct {
 	Window    time.Duration `json:"window"`
 	HostDelay time.Duration `json:"hostDelay"`
 	Gap       *gap          `json:"gap,omitempty"`
+	Partial   bool          `json:"partial,omitempty"`
 }
 
 type gap struct {
@@ -178,7 +179,7 @@ func usageOf(s *snapshot, device int) *usage {
 		if u.Device != device || u.Stream != "" {
 			continue
 		}
-		found := &usage{Busy: u.Busy, Window: u.Window, HostDelay: u.HostDelay}
+		found := &usage{Busy: u.Busy, Window: u.Window, HostDelay: u.HostDelay, Partial: u.Partial}
 		if len(u.Gaps) > 0 {
 			found.Gap = &gap{u.Gaps[0].Start.Sub(s.Trace().Origin), u.Gaps[0].Duration}
 		}

@@ -96,6 +96,12 @@ func saysHowBusy(t *testing.T, b *browser) {
 	}, b.texts("#usage li"))
 	b.do("click", "#usage li:last-child .lead")
 	assert.InDeltaSlice(t, []float64{623_950, 664_150}, b.rangeShown(), 60)
+
+	never := profile.New(profile.To(r), profile.Sample(0))
+	never.StartHost(t.Context(), "left out").End()
+	require.NoError(t, never.Close())
+	b.show(r)
+	assert.Contains(t, b.texts("#usage li"), "Spans were left out, so it may have been busier, and in its gaps too.")
 }
 
 func followsLinks(t *testing.T, b *browser) {

@@ -29,6 +29,7 @@ function listUsage(explorer) {
     list.append(leadingItem(() => explorer.goTo(whole, y), make("strong", "", name), ` in spans ${percent(busy)} of ${formatTime(usage.window)} `,
       meter, make("span", "faint", hostDelay > 0 ? `host delay ≤ ${percent(hostDelay, Math.ceil)} of the time` : "no host delay")));
     if (gap) list.append(leadingItem(() => explorer.goTo(gap, y), `longest gap ${formatTime(lengthOf(gap))}`));
+    if (usage.partial) list.append(make("li", "faint", "Spans were left out, so it may have been busier, and in its gaps too."));
   }
   element("#usage", HTMLElement).hidden = list.childElementCount === 0;
 }

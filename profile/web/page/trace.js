@@ -11,7 +11,7 @@
  * @property {string[]} [names]
  * @property {SpanColumns} spans
  *
- * @typedef {{busy: number, window: number, hostDelay: number, gap?: {start: number, length: number}}} TimelineUsage
+ * @typedef {{busy: number, window: number, hostDelay: number, gap?: {start: number, length: number}, partial?: boolean}} TimelineUsage
  *
  * @typedef {object} SpanColumns
  * @property {number[] | null} id
@@ -68,6 +68,7 @@
  * @property {number} window
  * @property {number} hostDelay the most of busy for which it can have been waiting for the host
  * @property {{start: number, end: number}} [gap] the longest
+ * @property {boolean} [partial] some spans were left out
  * @property {Stretch[]} stretches when it was busy; there is at least one
  *
  * @typedef {object} Trace
@@ -132,9 +133,9 @@ function spansOf(columns, rows, names) {
 }
 
 /** @param {TimelineUsage} usage @param {Span[]} finished the GPU's spans, in order of their start @returns {Usage} */
-function usageOf({ busy, window: length, hostDelay, gap }, finished) {
+function usageOf({ busy, window: length, hostDelay, gap, partial }, finished) {
   return {
-    busy: micros(busy), window: micros(length), hostDelay: micros(hostDelay), stretches: stretchesOf(finished),
+    busy: micros(busy), window: micros(length), hostDelay: micros(hostDelay), stretches: stretchesOf(finished), partial,
     gap: gap && { start: micros(gap.start), end: micros(gap.start + gap.length) },
   };
 }
