@@ -66,7 +66,7 @@ func usageByDeviceAndStream(records []Record, losses Losses) []Usage {
 			streams = append(streams, u)
 		})
 	})
-	all := append(devices, streams...)
+	all := slices.Concat(devices, streams)
 	for i := range all {
 		all[i].Partial = losses.spansLeftOut() > 0
 	}
