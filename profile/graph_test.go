@@ -3,7 +3,10 @@ package profile_test
 import (
 	"context"
 	"errors"
+	"fmt"
+	"math/rand/v2"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -366,4 +369,46 @@ func TestTheMarksOfSharedGraphsComeBackInTheEnd(t *testing.T) {
 		}
 		assert.Empty(t, rec.Records(), "a span that had no mark would have failed")
 	})
+}
+
+func TestEveryReplayIsOnTheStreamOfItsOwnLaunchHoweverTheyAreMixed(t *testing.T) {
+	for seed := range uint64(40) {
+		synctest.Test(t, func(t *testing.T) {
+			var failing atomic.Bool
+			r, random := fixture.Sim(t, fixture.Failing("GraphLaunch", 1, &failing)), rand.New(rand.NewPCG(seed, 0))
+			p, rec := r.Profiler(profile.InGraphs())
+			captured, streams := r.Stream(), []*driver.Stream{r.Stream(driver.Name("a")), r.Stream(driver.Name("b"))}
+			g := r.Graph(captured, func() { spanOf(r, p, captured, time.Millisecond) })
+			var want, got []string
+			for range 30 {
+				i, inSpan := random.IntN(5)/4, random.IntN(6) == 0
+				failing.Store(random.IntN(6) == 0)
+				var err error
+				if inSpan {
+					_, err = p.Launch(t.Context(), streams[i], g, "launch")
+				} else {
+					err = g.Launch(streams[i])
+				}
+				if err == nil {
+					want = append(want, fmt.Sprint("ab"[i:i+1], inSpan))
+				}
+				switch random.IntN(30) {
+				case 0:
+					g.Raw()
+				case 1, 2:
+					p.Fail(assert.AnError)
+				case 3, 4, 5, 6:
+					time.Sleep(time.Duration(random.IntN(40)) * time.Millisecond)
+				}
+			}
+			require.NoError(t, errors.Join(p.Flush(r.Soon()), streams[0].Wait(r.Soon()), streams[1].Wait(r.Soon()), p.Flush(r.Soon())))
+			for _, record := range rec.Records() {
+				if record.Name == "k" {
+					got = append(got, fmt.Sprint(record.Stream, record.Parent != 0))
+				}
+			}
+			assert.Equal(t, want, got, "seed %d", seed)
+			assert.Zero(t, p.Losses(), "seed %d", seed)
+		})
+	}
 }

@@ -13,12 +13,19 @@ import (
 )
 
 // BenchmarkManyGraphs gives the time for each graph of one span to be captured, and for its profiler to be closed,
-// among so many. It uses a GPU if there is one.
+// among so many. bare-ns is the same capture with two kernels in place of the span's marks, which is the driver's share. It uses a GPU if there is one.
 func BenchmarkManyGraphs(b *testing.B) {
 	for _, n := range []int{3_000, 30_000} {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
-			var capturing, closing []time.Duration
+			var bare, capturing, closing []time.Duration
 			for b.Loop() {
+				gpuOrSim(b).Within(func(r *fixture.Fixture) {
+					s, start := r.Stream(), time.Now()
+					for range n {
+						r.Graph(s, func() { r.Work(s, 0); r.Work(s, 0) })
+					}
+					bare = append(bare, time.Since(start))
+				})
 				gpuOrSim(b).Within(func(r *fixture.Fixture) {
 					s, p := r.Stream(), profile.New(profile.InGraphs(), profile.Prefill(r.Context, 1))
 					runtime.GC()
@@ -32,6 +39,7 @@ func BenchmarkManyGraphs(b *testing.B) {
 				})
 			}
 			b.ReportMetric(median(capturing)/float64(n), "ns/op")
+			b.ReportMetric(median(bare)/float64(n), "bare-ns")
 			b.ReportMetric(median(closing)/float64(n), "close-ns/graph")
 		})
 	}

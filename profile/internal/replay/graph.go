@@ -26,6 +26,7 @@ type graph struct {
 	own        *core.GraphState  // nil if another library made the capture
 	capturedOn *core.StreamState // the stream of its first mark
 	capturedAt time.Time
+	lastLaunch *Launch // if it was plain; belongs to whoever is launching
 
 	mu           sync.Mutex // guards the fields below, and the spans
 	boundaries   []boundary // by mark
@@ -43,7 +44,7 @@ type boundary struct{ ends, starts *Span }
 // A replay is one run of a whole graph.
 type replay struct {
 	number    uint32
-	first     timedStamp // zero if it has yet to begin
+	first     timedStamp // zero if it has yet to begin, or is of a copy of the graph
 	launch    *Launch    // nil if another library launched it
 	unsampled bool
 }
@@ -83,15 +84,10 @@ func (g *graph) addStamp(s timedStamp) {
 func (g *graph) noteReplay(s timedStamp) *replay {
 	switch {
 	case g.latest == nil || isLater(s.replay, g.latest.number):
-		r := &replay{number: s.replay, first: s, launch: g.launches.take(s)}
-		if r.launch != nil {
-			r.unsampled = r.launch.unsampled
-		} else {
-			r.unsampled = !g.tracker.listener.Sample()
-		}
-		g.latest = r
+		g.latest = g.newReplay(s.replay, g.launches.take(s))
+		g.latest.first = s
 	case s.replay != g.latest.number: // it is from a copy of the graph, which runs beside the latest replay
-		return &replay{number: s.replay, first: s, unsampled: !g.tracker.listener.Sample()}
+		return g.newReplay(s.replay, nil)
 	}
 	return g.latest
 }
@@ -153,19 +149,27 @@ func (g *graph) failLaunched(err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.failUnbegun(g.latest, err, gputime.Unknown)
-	var number uint32
+	var number uint32 // of the last replay that has been dealt with
 	if g.latest != nil {
 		number = g.latest.number
 	}
 	for _, l := range g.launches.waiting {
-		if isLater(l.Number, g.own.Launches()) { // it is still being made
+		last := l.last.Load()
+		if isLater(last, g.own.Launches()) { // that launch is still being made
+			last--
+		}
+		if isLater(l.Number, last) {
 			break
 		}
-		number++
-		if !l.Shared || isLater(l.Number, number) { // otherwise others have launched it too, so it can only be said to be later
-			number = l.Number
+		if isLater(l.Number, number) {
+			number = l.Number - 1
+		} else if l.Shared { // others have launched the graph too, so all that is known is that its replay is a later one
+			last = number + 1
 		}
-		g.failUnbegun(&replay{number: number, launch: l, unsampled: l.unsampled}, err, gputime.Unknown)
+		for isLater(last, number) {
+			number++
+			g.failUnbegun(g.newReplay(number, l), err, gputime.Unknown)
+		}
 	}
 	for _, span := range g.spans {
 		span.owner.GiveUp(err)
@@ -182,7 +186,7 @@ func (g *graph) failUnbegun(r *replay, err error, progress gputime.Progress) {
 		if r.first.graph != nil {
 			run.Start, _ = r.first.place(run.earliest())
 		} else {
-			run.Start = r.launch.at
+			run.Start = time.Now()
 		}
 		span.fail(run, err, progress)
 	}

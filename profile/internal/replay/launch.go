@@ -1,19 +1,27 @@
 package replay
 
 import (
+	"sync/atomic"
 	"time"
 
 	"github.com/cuevent/cuevent/internal/core"
 	"github.com/cuevent/cuevent/profile/internal/gputime"
 )
 
-// A Launch is a launch of a driver.Graph, to which the runs of its replay are tied.
+// A Launch is a launch of a driver.Graph, to which the runs of its replay are tied. Plain launches that follow each other on one
+// stream share one, so that following them costs next to nothing.
 type Launch struct {
 	core.Launch
-	Owner     LaunchOwner // nil unless a profiler made it
-	at        time.Time   // just before the launch
-	unsampled bool
+	Owner LaunchOwner   // nil unless a profiler made it
+	at    time.Time     // just before the first launch
+	last  atomic.Uint32 // the number of the last
 }
+
+// mostShared keeps the numbers of one Launch far from wrapping round.
+const mostShared = 1 << 20
+
+// isPlain reports whether nothing is known of a launch but its stream, and its replay is sure to have its number.
+func isPlain(l *core.Launch) bool { return l.Owner == nil && !l.Shared }
 
 // A LaunchOwner is the profiler's side of a Launch. It is what the profiler gives to core.Graph.Launch. No method may stall.
 type LaunchOwner interface {
@@ -27,11 +35,20 @@ type LaunchOwner interface {
 
 // addLaunch notes a launch that is about to be made. The calls must come in the order of the launches.
 func (g *graph) addLaunch(made core.Launch) {
+	if l := g.lastLaunch; l != nil && isPlain(&made) && l.Stream == made.Stream && made.Number-l.Number < mostShared {
+		l.last.Store(made.Number)
+		return
+	}
 	l := &Launch{Launch: made}
+	l.last.Store(made.Number)
 	if owner, ok := made.Owner.(LaunchOwner); ok {
-		l.Owner, l.at, l.unsampled = owner, owner.Queued(), !owner.Sampled()
+		l.Owner, l.at = owner, owner.Queued()
 	} else {
-		l.at, l.unsampled = time.Now(), !g.tracker.listener.Sample()
+		l.at = time.Now()
+	}
+	g.lastLaunch = nil
+	if isPlain(&made) {
+		g.lastLaunch = l
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -40,9 +57,23 @@ func (g *graph) addLaunch(made core.Launch) {
 
 // withdrawLaunch undoes the last addLaunch, whose launch has failed.
 func (g *graph) withdrawLaunch() {
+	number := g.own.Launches() + 1
+	if l := g.lastLaunch; l != nil && l.Number != number {
+		l.last.Store(number - 1)
+		return
+	}
+	g.lastLaunch = nil
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.launches.withdraw(g.own.Launches() + 1)
+	g.launches.withdraw(number)
+}
+
+// newReplay returns a replay that has yet to be given its first stamp, and decides whether it is sampled. l may be nil.
+func (g *graph) newReplay(number uint32, l *Launch) *replay {
+	if l != nil && l.Owner != nil {
+		return &replay{number: number, launch: l, unsampled: !l.Owner.Sampled()}
+	}
+	return &replay{number: number, launch: l, unsampled: !g.tracker.listener.Sample()}
 }
 
 // compare says whether a stamp came before the launch's span on the device, -1, or after it, +1.
@@ -88,8 +119,8 @@ func (q *launchQueue) withdraw(number uint32) {
 	}
 }
 
-// take removes and returns the launch of the replay whose first stamp is s, or returns nil. It also
-// drops the earlier launches, whose replays were lost.
+// take returns the launch of the replay whose first stamp is s, or nil. It removes that launch, unless later
+// ones may share it, and all the earlier ones, whose replays are over or were lost.
 func (q *launchQueue) take(s timedStamp) *Launch {
 	for len(q.waiting) > 0 {
 		l := q.waiting[0]
@@ -99,6 +130,9 @@ func (q *launchQueue) take(s timedStamp) *Launch {
 		}
 		if order < 0 {
 			break
+		}
+		if isPlain(&l.Launch) && !isLater(s.replay, l.last.Load()) {
+			return l
 		}
 		q.dropOldest()
 		if order == 0 {
