@@ -72,7 +72,7 @@ func (s *Stream) Capture(f func() error) (*Graph, error) {
 func (s *Stream) Capturing() (bool, error) { return s.core().Capturing() }
 
 // SetName names the stream in profiles, in logs and in the simulator's reports, as [Name] does for a new one. All the wrappers
-// of a stream share its name, for as long as one of them is open. Spans that have started keep the name that they had.
+// of a stream share its name, for as long as one of them is open. Records that have been made keep the name that they had.
 // A name is cut at 1 KiB, and "" removes it. If s is closed, SetName does nothing.
 func (s *Stream) SetName(name string) { s.core().SetName(name) }
 

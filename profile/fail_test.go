@@ -1,6 +1,7 @@
 package profile_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"testing"
@@ -146,4 +147,18 @@ func TestProfilerFailReleasesTheResultOfAReplayThatWasNotSampled(t *testing.T) {
 		assert.Empty(t, rec.Records())
 		assert.Equal(t, profile.Losses{Unsampled: 1}, p.Losses())
 	})
+}
+
+func TestAGraphWhoseOnlySpanFailedKeepsNothingOfItsLaunches(t *testing.T) {
+	r := fixture.Sim(t)
+	p := fixture.Keep(profile.New(profile.InGraphs()), nil)(r)
+	s := r.Stream()
+	g := r.Graph(s, func() { p.Start(t.Context(), s, "k").Fail(assert.AnError) })
+	type key struct{}
+	before := fixture.LiveHeap()
+	for range 100 {
+		_, err := p.Launch(context.WithValue(t.Context(), key{}, make([]byte, 1<<20)), s, g, "launch")
+		require.NoError(t, errors.Join(err, p.Flush(r.Soon())))
+	}
+	assert.Less(t, fixture.LiveHeap()-before, int64(20<<20))
 }

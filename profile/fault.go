@@ -18,9 +18,8 @@ import (
 
 // A faultReporter logs where the device was when it faulted.
 type faultReporter struct {
-	mu       sync.Mutex      // held while a context's spans are failed; guards the maps
-	seen     map[uint64]bool // the numbers of the contexts whose faults the profiler has met
-	reported map[int]bool    // by device
+	mu             sync.Mutex      // held while a context's spans are failed; guards the maps
+	seen, reported map[uint64]bool // by the number of the GPU: the profiler has met a fault there, and has logged one
 	// logs has at most a job for each context. A fault can be met by the poller, which runs no user's code.
 	logs worker.Queue[worker.Func]
 }
@@ -68,26 +67,27 @@ func (p *Profiler) failContext(c *core.ContextState, err error) {
 	for _, run := range p.replays.RunningAtFault(c) {
 		running = append(running, replayInFlight(run))
 	}
-	states, untraced, waiting := make([]State, len(spans)), map[uint64]string{}, map[uint64]string{}
+	states, untraced, waiting := make([]State, len(spans)), streamNames{}, streamNames{}
 	for i, sp := range spans {
 		states[i] = sp.stateAfterFault()
 		switch {
 		case states[i] == StateRunning:
-			running = append(running, spanInFlight{Record: sp.asStarted(), span: sp, position: sp.position()})
+			running = append(running, sp.inFlightAs(sp.asStarted()))
 		case states[i] == StateQueued && sp.begun.Load() && sp.captured == nil:
-			waiting[sp.streamID()] = text.Name(sp.stream)
+			waiting[sp.streamState.Progress()] = text.Name(sp.stream)
 		case states[i] == StateUnknown && sp.onDevice && !sp.hasResult.Load():
-			untraced[sp.streamID()] = text.Name(sp.stream)
+			untraced[sp.streamState.Progress()] = text.Name(sp.stream)
 		}
 	}
 	replaying := streamsInReplay(running)
-	maps.DeleteFunc(untraced, func(stream uint64, _ string) bool { return replaying[stream] })
+	maps.DeleteFunc(untraced, func(stream *core.StreamProgress, _ string) bool { return replaying[stream] })
 	for _, s := range running {
-		delete(waiting, s.StreamID)
+		delete(waiting, s.stream)
 	}
 	// The log comes before the results, so that a program that has seen one of those can flush it.
-	if device := c.Device.Ordinal; len(running) > 0 || p.breadcrumbs && !p.faults.reported[device] {
-		p.faults.log(faultReport{device, err, suspects(running, replaying), p.Losses(), untraced, waiting})
+	if len(running) > 0 || p.breadcrumbs && !p.faults.reported[c.GPU] {
+		p.faults.reported[c.GPU] = true
+		p.faults.log(faultReport{c.Device.Ordinal, err, suspects(running, replaying), p.Losses(), untraced, waiting})
 	}
 	p.replays.EndAfterFault(c, err)
 	for i, sp := range spans {
@@ -96,15 +96,15 @@ func (p *Profiler) failContext(c *core.ContextState, err error) {
 }
 
 // spansStoppedBy returns the spans in flight that a fault in c fails. A host span is among them only the first time
-// that the profiler meets this fault, and only if it began before anyone had. p.faults.mu is held.
+// that the profiler meets a fault on that GPU, and only if it began before anyone had. p.faults.mu is held.
 func (p *Profiler) spansStoppedBy(c *core.ContextState) []*spanState {
-	news, faultedAt := !p.faults.seen[c.Number], cmp.Or(c.Conn.FaultedAt(), time.Now())
-	p.faults.seen[c.Number] = true
-	return slices.DeleteFunc(p.openSpans(), func(sp *spanState) bool {
+	firstTime, faultedAt := !p.faults.seen[c.GPU], cmp.Or(c.Conn.FaultedAt(), time.Now())
+	p.faults.seen[c.GPU] = true
+	return p.openSpansThat(func(sp *spanState) bool {
 		if sp.onDevice {
-			return sp.gpu != c
+			return sp.gpu == c
 		}
-		return !news || sp.queued.After(faultedAt) || !sp.mayHaveWorkIn(c)
+		return firstTime && !sp.queued.After(faultedAt) && sp.mayHaveWorkOn(c)
 	})
 }
 
@@ -122,11 +122,11 @@ func (sp *spanState) stateAfterFault() State {
 
 // streamsInReplay returns the streams that are known to be running a replay. Only a launch through a
 // driver.Graph says which stream that is.
-func streamsInReplay(running []spanInFlight) map[uint64]bool {
-	streams := map[uint64]bool{}
+func streamsInReplay(running []spanInFlight) map[*core.StreamProgress]bool {
+	streams := map[*core.StreamProgress]bool{}
 	for _, s := range running {
-		if s.launched {
-			streams[s.StreamID] = true
+		if s.span == nil && s.stream != nil {
+			streams[s.stream] = true
 		}
 	}
 	return streams
@@ -134,20 +134,20 @@ func streamsInReplay(running []spanInFlight) map[uint64]bool {
 
 // suspects returns the running span that began last on each stream, since the others are around it.
 // A stream that was in a replay gives one for each busy branch of that.
-func suspects(running []spanInFlight, replaying map[uint64]bool) []Record {
-	type lane struct {
+func suspects(running []spanInFlight, replaying map[*core.StreamProgress]bool) []Record {
+	type place struct {
 		stream, branch, capture uint64
 	}
-	innermost := map[lane]spanInFlight{}
+	innermost := map[place]spanInFlight{}
 	for _, s := range running {
-		l := lane{s.StreamID, s.branch, s.capture}
+		l := place{s.StreamID, s.branch, s.capture}
 		if other, found := innermost[l]; !found || s.position > other.position {
 			innermost[l] = s
 		}
 	}
 	var records []Record
-	for l, s := range innermost {
-		if s.span == nil || !replaying[l.stream] {
+	for _, s := range innermost {
+		if s.span == nil || !replaying[s.stream] {
 			records = append(records, s.Record)
 		}
 	}
@@ -161,12 +161,13 @@ type faultReport struct {
 	err      error
 	suspects []Record
 	losses   Losses
-	// The culprit may also be on a stream whose spans left no trace, or on one that was held up before its next span. These have their names, by ID.
-	untraced, waiting map[uint64]string
+	// The culprit may also be on a stream whose spans left no trace, or on one that was held up before its next span.
+	untraced, waiting streamNames
 }
 
+type streamNames map[*core.StreamProgress]string
+
 func (f *faultReporter) log(r faultReport) {
-	f.reported[r.device] = true
 	f.logs.Push(func() {
 		names := "none: no span was known to be running"
 		if len(r.suspects) > 0 {
@@ -177,7 +178,7 @@ func (f *faultReporter) log(r faultReport) {
 			args = append(args, "unknown", "some spans were not sampled or were over the limit, and the culprit may be one of those")
 		}
 		args = append(args, "suspects", names)
-		addStreams := func(key string, streams map[uint64]string) {
+		addStreams := func(key string, streams streamNames) {
 			if names := slices.Sorted(maps.Values(streams)); len(names) > 0 {
 				args = append(args, key, listed(len(names), func(i int) string { return names[i] }))
 			}

@@ -210,3 +210,24 @@ func TestMemoryThatCannotBeHadIsAskedForSeldomAndFoundWhenItCan(t *testing.T) {
 		assert.Equal(t, []int{2, 1002}, []int{calls.Of("StreamWriteValue64"), int(rec.Stats()[0].Count)})
 	})
 }
+
+func TestADeadGPUFailsHostSpansOnceHoweverOftenItsContextIsBorrowed(t *testing.T) {
+	inBubble(t, func(t *testing.T, dead *fixture.Fixture) {
+		p, rec := dead.Profiler()
+		ours, err := driver.New(dead.Driver.API())
+		require.NoError(t, err)
+		raw := dead.Context.Raw()
+		dead.Sim.Fault(700)
+		for range 3 {
+			time.Sleep(time.Minute)
+			request := p.StartHost(t.Context(), "request")
+			dead.Within(func(r *fixture.Fixture) {
+				c := fixture.Keep(ours.BorrowContext(raw))(r)
+				assert.ErrorIs(t, resultOf(r, p.Start(t.Context(), c.DefaultStream(), "health check")), driver.ErrDeviceFault)
+			})
+			request.End()
+		}
+		require.NoError(t, p.Flush(dead.Soon()))
+		assert.Len(t, rec.Slowest("request", 3), 2, "only the one that was open when the fault was found has failed")
+	})
+}

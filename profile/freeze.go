@@ -107,20 +107,6 @@ func needsFreezing(a slog.Attr) bool {
 	return kind == slog.KindAny || kind == slog.KindLogValuer || kind == slog.KindGroup
 }
 
-// areFrozen reports whether attrs, which must fit, have only the kinds of value that frozenAttrs gives.
-func areFrozen(attrs []slog.Attr) bool {
-	return !slices.ContainsFunc(attrs, func(a slog.Attr) bool {
-		switch a.Value.Kind() {
-		case slog.KindGroup:
-			return !areFrozen(a.Value.Group())
-		case slog.KindAny:
-			_, isBytes := a.Value.Any().([]byte)
-			return !isBytes && a.Value.Any() != nil
-		}
-		return a.Value.Kind() == slog.KindLogValuer
-	})
-}
-
 // A frozenError has the text that its cause had when it was given.
 type frozenError struct {
 	text  string

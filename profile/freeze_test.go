@@ -48,6 +48,11 @@ func TestAttributesKeepTheValuesThatTheyHadWhenTheyWereGiven(t *testing.T) {
 			fmt.Sprint(text.Fields(records[len(records)-1].Attrs)), way)
 	}
 	assert.Zero(t, rec.Losses())
+
+	bytes := []byte{1}
+	rec.Handle(t.Context(), profile.Record{Name: "only bytes", Attrs: []slog.Attr{slog.Any("bytes", bytes)}})
+	bytes[0] = 9
+	assert.Equal(t, []byte{1}, rec.Slowest("only bytes", 1)[0].Attrs[0].Value.Any())
 }
 
 func TestPlainAttributesAndTheirGroupsTakeOneAllocationTogether(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cuevent/cuevent/internal/core"
 	"github.com/cuevent/cuevent/profile/internal/gputime"
 	"github.com/cuevent/cuevent/profile/internal/replay"
 )
@@ -20,7 +21,7 @@ import (
 // If a stream has queued spans and no running one, it is held up by something else. The first of them then has in Duration how long
 // it has waited there with no mark of any span being reached. So the longest Duration says how long anything has been stuck.
 //
-// A span in a graph is listed while a replay is in it, even if that was not sampled.
+// A span in a graph is listed while a replay is in it, or while it is such a first span, even if that replay was not sampled.
 func (p *Profiler) InFlight() []Record {
 	if !p.active() {
 		return nil
@@ -34,36 +35,34 @@ func inFlight(profilers ...*Profiler) []Record {
 	for _, p := range profilers {
 		found = append(found, p.findInFlight()...)
 	}
-	now := time.Now()
-	for _, head := range heldUpHeads(found) {
-		head.Duration = max(now.Sub(later(head.Queued, head.span.streamState.LastMoved())), 0)
-	}
+	now, heads := time.Now(), heldUpHeads(found)
 	var records []Record
-	for _, s := range found {
-		if s.State == StateRunning && s.Err == nil {
+	for i := range found {
+		switch s := &found[i]; {
+		case s.State == StateRunning && s.Err == nil:
 			s.Duration = max(now.Sub(s.Start), 0)
+		case s == heads[s.stream]:
+			s.Duration = max(now.Sub(s.heldUpSince()), 0)
+		case s.span == nil && s.State == StateQueued: // a replay can have many of those, so only a head is listed
+			continue
 		}
-		records = append(records, s.Record)
+		records = append(records, found[i].Record)
 	}
 	slices.SortFunc(records, byAge)
 	return records
 }
 
 // heldUpHeads returns, by stream, the first queued span of each one on which no span is running.
-func heldUpHeads(spans []spanInFlight) map[uint64]*spanInFlight {
-	heads := map[uint64]*spanInFlight{}
+func heldUpHeads(spans []spanInFlight) map[*core.StreamProgress]*spanInFlight {
+	heads := map[*core.StreamProgress]*spanInFlight{}
 	for i := range spans {
-		s := &spans[i]
-		if s.State != StateQueued || s.Err != nil || s.span.gpu == nil || s.span.captured != nil {
-			continue
-		}
-		if other := heads[s.StreamID]; other == nil || s.position < other.position {
-			heads[s.StreamID] = s
+		if s := &spans[i]; s.State == StateQueued && s.Err == nil && s.stream != nil && s.isBefore(heads[s.stream]) {
+			heads[s.stream] = s
 		}
 	}
 	for i := range spans {
 		if spans[i].State == StateRunning {
-			delete(heads, spans[i].StreamID)
+			delete(heads, spans[i].stream)
 		}
 	}
 	return heads
@@ -74,33 +73,64 @@ func byAge(a, b Record) int { return cmp.Or(a.Queued.Compare(b.Queued), cmp.Comp
 // A spanInFlight is a span, or one replay of a span, that has no result, as it was at some moment.
 type spanInFlight struct {
 	Record
-	span *spanState // nil for a replay
+	span   *spanState           // nil for a replay
+	stream *core.StreamProgress // that runs it; nil on the host, during a capture, and in another library's replay
 
-	// These say where it stands, so that the innermost of the running ones can be found.
-	position uint64 // of its first mark, in its stream or its graph
-	capture  uint64 // the ID of its graph
-	branch   uint64 // in a graph, the stream that it was captured on
-	launched bool   // it is in a replay that a driver.Graph launched, so Stream is the one that runs it
+	// These say where it stands, so that the first of the queued ones and the innermost of the running ones can be found.
+	position    uint64 // of its first mark, in its stream or its graph
+	capture     uint64 // the ID of its graph
+	branch      uint64 // in a graph, the stream that it was captured on
+	replayBegun bool   // it is queued in a replay that is under way
+}
+
+func (sp *spanState) inFlightAs(rec Record) spanInFlight {
+	return spanInFlight{Record: rec, span: sp, stream: sp.streamProgress(), position: sp.position()}
 }
 
 func replayInFlight(run replay.Run) spanInFlight {
 	cs := run.Owner.(*capturedSpan)
-	return spanInFlight{
-		Record: cs.record(run), position: uint64(run.Position), capture: run.Capture, branch: cs.template.StreamID, launched: run.Launch != nil,
+	s := spanInFlight{Record: cs.record(run), position: uint64(run.Position), capture: run.Capture, branch: cs.template.StreamID, replayBegun: run.ReplayBegun}
+	if run.Launch != nil {
+		s.stream = run.Launch.Stream.Progress()
 	}
+	return s
 }
 
-// findInFlight returns the spans in flight, and those that replays are in. They have no Duration.
-func (p *Profiler) findInFlight() (found []spanInFlight) {
-	p.replays.Read()
-	for _, run := range p.replays.Running() {
-		found = append(found, replayInFlight(run))
+// isBefore reports whether the stream will come to one queued span before another, which may be nil. A launch has no
+// position in its stream, so a replay's span goes by its time.
+func (s *spanInFlight) isBefore(other *spanInFlight) bool {
+	switch {
+	case other == nil:
+		return true
+	case s.replayBegun != other.replayBegun:
+		return s.replayBegun
+	case s.span != nil && other.span != nil:
+		return s.span.isBefore(other.span)
 	}
-	survey := gputime.Survey{}
+	return s.Queued.Before(other.Queued)
+}
+
+// heldUpSince returns since when the span at the head of a stream has waited there with the stream not moving.
+func (s *spanInFlight) heldUpSince() time.Time { return later(s.Queued, s.stream.LastMoved()) }
+
+// replaysInFlight returns the spans that replays are in or will come to next, as of the last read of their stamps.
+func (p *Profiler) replaysInFlight() (found []spanInFlight) {
+	for _, run := range p.replays.InFlight() {
+		if l := launchOf(run); run.Progress == gputime.Running || l == nil || l.span == nil { // or else the span of its launch stands for it
+			found = append(found, replayInFlight(run))
+		}
+	}
+	return found
+}
+
+// findInFlight returns the spans in flight, and those of replays. They have no Duration.
+func (p *Profiler) findInFlight() []spanInFlight {
+	p.replays.Read()
+	found, survey := p.replaysInFlight(), gputime.Survey{}
 	for _, sp := range p.openSpans() {
 		rec, open := sp.inspect(survey)
 		if open && !sp.hasResult.Load() && (rec.State != StateFinished || rec.Err != nil) {
-			found = append(found, spanInFlight{Record: rec, span: sp, position: sp.position()})
+			found = append(found, sp.inFlightAs(rec))
 		}
 	}
 	return found

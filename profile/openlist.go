@@ -62,12 +62,3 @@ func (l *openList) advance(c *openCursor, queuedBy time.Time) (spans []*spanStat
 	}
 	return spans
 }
-
-// all returns the spans, oldest first.
-func (l *openList) all() []*spanState {
-	spans := make([]*spanState, 0, l.length)
-	for sp := l.first; sp != nil; sp = sp.newer {
-		spans = append(spans, sp)
-	}
-	return spans
-}

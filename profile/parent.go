@@ -44,10 +44,14 @@ type lineage struct {
 	sampling sampling     // of the children
 	captured *replay.Span // the nearest span of the line that is in a graph, or nil
 	up       *lineage     // or nil
+	depth    int          // how many are above it
 
-	// contexts has the contextBit of each CUDA context in which the span has a descendant, or a span that it is linked with.
-	contexts atomic.Uint64
+	// gpus has the gpuBit of each GPU on which the span has a descendant, or a span that it is linked with.
+	gpus atomic.Uint64
 }
+
+// deepestLineage bounds what is kept alive by a loop that makes each span a child of the one before.
+const deepestLineage = 64
 
 // A sampling says whether spans are kept.
 type sampling int8
@@ -59,7 +63,7 @@ const (
 )
 
 var (
-	noLineage        = new(lineage) // is never marked with a context
+	noLineage        = new(lineage) // is never marked with a GPU
 	unsampledLineage = &lineage{sampling: dropAll}
 )
 
@@ -76,15 +80,15 @@ func lineageOf(ctx context.Context) *lineage {
 // below returns the lineage of a child of l that has no record, so that its own children take its place.
 func (l *lineage) below() *lineage {
 	child := &lineage{id: l.id, sampling: l.sampling, captured: l.captured}
-	if l != noLineage && l != unsampledLineage {
-		child.up = l
+	if l != noLineage && l != unsampledLineage && l.depth < deepestLineage {
+		child.up, child.depth = l, l.depth+1
 	}
 	return child
 }
 
 // lineage returns what sp hands down, and makes that if it has not been needed before. Its Start must have returned.
 func (sp *spanState) lineage() *lineage {
-	if l := sp.handedDown.Load(); l != nil {
+	if l := sp.childLineage.Load(); l != nil {
 		return l
 	}
 	l := sp.parent.below()
@@ -93,37 +97,37 @@ func (sp *spanState) lineage() *lineage {
 	} else {
 		l.id, l.sampling = sp.id, keepAll
 	}
-	sp.handedDown.CompareAndSwap(nil, l)
-	return sp.handedDown.Load()
+	sp.childLineage.CompareAndSwap(nil, l)
+	return sp.childLineage.Load()
 }
 
-// contextBit returns a bit that few other contexts share.
-func contextBit(c *core.ContextState) uint64 { return 1 << (c.Number % 64) }
+// gpuBit returns the bit of a context's GPU, which is its own unless the process has had over 64.
+func gpuBit(c *core.ContextState) uint64 { return 1 << (c.GPU % 64) }
 
-// noteWorkIn says that the span of l, and so each of its ancestors, has work in c.
-func (l *lineage) noteWorkIn(c *core.ContextState) {
-	for bit := contextBit(c); l != nil && l != noLineage && l.contexts.Load()&bit == 0; l = l.up {
-		l.contexts.Or(bit)
+// noteWorkOn says that the span of l, and so each of its ancestors, has work on c's GPU.
+func (l *lineage) noteWorkOn(c *core.ContextState) {
+	for bit := gpuBit(c); l != nil && l != noLineage && l.gpus.Load()&bit == 0; l = l.up {
+		l.gpus.Or(bit)
 	}
 }
 
 // noteLinkedWith follows a link in either direction. A host span has work wherever the other span is.
 func (sp *spanState) noteLinkedWith(other *spanState) {
 	if !sp.onDevice && other.gpu != nil {
-		sp.lineage().noteWorkIn(other.gpu)
+		sp.lineage().noteWorkOn(other.gpu)
 	}
 }
 
-// mayHaveWorkIn is for a host span. It is false only if the span is known to have work in other contexts and none in c. A span
+// mayHaveWorkOn is for a host span. It is false only if the span is known to have work on other GPUs and none on c's. A span
 // with no known work of its own goes by its nearest ancestor that has some.
-func (sp *spanState) mayHaveWorkIn(c *core.ContextState) bool {
-	l := sp.handedDown.Load()
+func (sp *spanState) mayHaveWorkOn(c *core.ContextState) bool {
+	l := sp.childLineage.Load()
 	if l == nil {
 		l = sp.parent
 	}
 	for ; l != nil; l = l.up {
-		if contexts := l.contexts.Load(); contexts != 0 {
-			return contexts&contextBit(c) != 0
+		if gpus := l.gpus.Load(); gpus != 0 {
+			return gpus&gpuBit(c) != 0
 		}
 	}
 	return true

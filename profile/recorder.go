@@ -48,22 +48,26 @@ func NewRecorder(limit int) *Recorder {
 
 // Handle adds rec, replacing the oldest record if the limit is reached. From
 // then on it allocates only for a new name, or for the first of a name's
-// durations between two powers of two. A record that no profiler made has its
-// attributes and its error kept as they are now: see [Span.SetAttrs].
+// durations between two powers of two. It shares rec's slices, as any copy of a Record does, but
+// keeps the values of its attributes and its error as they are now: see [Span.SetAttrs].
 func (r *Recorder) Handle(ctx context.Context, rec Record) {
 	if r == nil {
 		return
 	}
 	r.observeSource(ctx)
-	wasCut := rec.freeze()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if wasCut {
+	if cut := rec.freeze(); cut {
 		r.lost[truncated].Add(1)
 	}
+	r.add(&rec)
+}
+
+// add is Handle for a record that is frozen and within the limits.
+func (r *Recorder) add(rec *Record) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	r.handled++
-	r.seriesOf(&rec).add(&rec)
-	r.ring.add(&rec)
+	r.seriesOf(rec).add(rec)
+	r.ring.add(rec)
 }
 
 // seriesOf returns the series in which rec is counted, and adds that if it is new. If its name is one

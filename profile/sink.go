@@ -17,6 +17,7 @@ type sinkQueue struct {
 	p        *Profiler
 	index    int // in p.queues
 	sink     Sink
+	recorder *Recorder // the sink, if it is one, and so runs no user's code
 	queue    worker.Queue[delivery]
 	logged   bool         // a panic; belongs to the queue's goroutine
 	noValues *sinkContext // for the records that have none
@@ -31,6 +32,7 @@ type sinkQueue struct {
 
 func newSinkQueue(p *Profiler, index int, sink Sink) *sinkQueue {
 	q := &sinkQueue{p: p, index: index, sink: sink}
+	q.recorder, _ = sink.(*Recorder)
 	q.noValues = &sinkContext{context.Background(), q}
 	q.queue.Limit = max(leastBacklog, p.maxInFlight)
 	if p.inGraphs {
@@ -78,7 +80,7 @@ func (q *sinkQueue) flush(cancel <-chan struct{}) bool {
 	for {
 		// Observers are told after those records, which may be the first that they have had. If the queue has
 		// no room for that, it is emptied first.
-		queued := q.onlyKeeps() || q.queue.Push(delivery{to: q})
+		queued := q.recorder != nil || q.queue.Push(delivery{to: q})
 		if done := q.queue.Flush(cancel); queued || !done {
 			return done
 		}
@@ -132,12 +134,6 @@ func (d delivery) Run() {
 	returned = true
 }
 
-// onlyKeeps reports whether the sink is a Recorder, which runs no user's code.
-func (q *sinkQueue) onlyKeeps() bool {
-	_, is := q.sink.(*Recorder)
-	return is
-}
-
 func (q *sinkQueue) callFlushed() {
 	q.mu.Lock()
 	flushed := q.flushed
@@ -149,14 +145,16 @@ func (q *sinkQueue) callFlushed() {
 
 // handle gives the sink a record, with the values of ctx, which may be nil.
 func (q *sinkQueue) handle(ctx context.Context, rec Record) {
+	if q.recorder != nil {
+		q.recorder.add(&rec)
+		return
+	}
+	if rec.Device >= 0 {
+		q.p.noteSpansSeen()
+	}
 	given := q.noValues
-	if !q.onlyKeeps() {
-		if rec.Device >= 0 {
-			q.p.noteSpansSeen()
-		}
-		if ctx != nil && ctx != context.Background() {
-			given = &sinkContext{ctx, q}
-		}
+	if ctx != nil && ctx != context.Background() {
+		given = &sinkContext{ctx, q}
 	}
 	q.sink.Handle(given, rec) //nolint:contextcheck // it has the values of ctx
 }

@@ -2,6 +2,7 @@ package profile
 
 import (
 	"log/slog"
+	"slices"
 
 	"github.com/cuevent/cuevent/internal/text"
 )
@@ -34,7 +35,7 @@ func (rec *Record) freeze() (cut bool) {
 	cut = max(len(rec.Name), len(rec.Stream)) > text.MaxName
 	rec.Name, rec.Stream = text.Shorten(rec.Name, text.MaxName), text.Shorten(rec.Stream, text.MaxName)
 	rec.Err = frozenErr(rec.Err)
-	if !attrsFit(rec.Attrs) || !areFrozen(rec.Attrs) {
+	if !attrsFit(rec.Attrs) || slices.ContainsFunc(rec.Attrs, needsFreezing) {
 		attrs, attrsCut := frozenAttrs(rec.Attrs)
 		rec.Attrs, cut = attrs, cut || attrsCut
 	}

@@ -45,11 +45,11 @@ func (s Source) CountUndelivered() {
 	}
 }
 
-// MoreToCome reports whether the profiler has spans that have ended, and that the sink has yet to handle. If not,
+// MoreToCome reports whether the profiler has spans that have ended, and that the sink has yet to handle or is handling. If not,
 // then a parent or a linked span that an earlier [Profiler.InFlight] did not list is not on its way.
 func (s Source) MoreToCome() bool {
 	// A span joins the queue before it leaves the open ones, so this order misses none.
-	return s.q != nil && (slices.ContainsFunc(s.q.p.openSpans(), (*spanState).awaitsDelivery) || s.q.records.Load() > 0)
+	return s.q != nil && (len(s.q.p.openSpansThat((*spanState).awaitsDelivery)) > 0 || s.q.records.Load() > 0)
 }
 
 // A sinkContext is what a sink is given with a record. It has the values of the span's context and the record's source, and never ends.

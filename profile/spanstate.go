@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"cmp"
 	"math"
 	"sync/atomic"
 	"time"
@@ -24,7 +25,7 @@ import (
 //  4. publish queues it for the sinks, and takes it out of flight.
 //  5. release gives back its events, once no call is using them.
 //
-// A host span gets its result in step 2. A span in a graph gives way there to its capturedSpan.
+// A host span gets its result in step 2. A span in a graph leaves flight there with no record, and its capturedSpan makes one for each replay.
 //
 // Much of a span's cost is in allocating this. So it holds no Record, which is made when needed.
 type spanState struct {
@@ -46,7 +47,7 @@ type spanState struct {
 	overMaxNames bool
 
 	older, newer *spanState              // in p.open; guarded by p.mu
-	handedDown   atomic.Pointer[lineage] // nil until it is needed
+	childLineage atomic.Pointer[lineage] // nil until it is needed
 
 	state                         int8 // of the result, as are the times and err
 	waited, uncertainty, duration time.Duration
@@ -221,6 +222,20 @@ func (sp *spanState) streamID() (id uint64) {
 		_, id = sp.streamState.Identity()
 	}
 	return id
+}
+
+// streamProgress returns that of the stream that will run sp, or nil if it is on none.
+func (sp *spanState) streamProgress() *core.StreamProgress {
+	if sp.gpu == nil || sp.captured != nil {
+		return nil
+	}
+	return sp.streamState.Progress()
+}
+
+// isBefore reports whether sp's first mark comes before that of another span on its raw stream. If that
+// has been borrowed several times, each time has its own ID and positions.
+func (sp *spanState) isBefore(other *spanState) bool {
+	return cmp.Or(cmp.Compare(sp.streamID(), other.streamID()), cmp.Compare(sp.position(), other.position())) < 0
 }
 
 // position returns the place of its first mark in its stream. Until it has one, it comes after all that have.

@@ -80,7 +80,7 @@ func (p *Profiler) start(ctx context.Context, s *core.Stream, kind spanKind, nam
 		sp.gpu = s.ContextState()
 		sp.gpu.AddRef(core.OpenRef)
 		if !captured {
-			parent.noteWorkIn(sp.gpu)
+			parent.noteWorkOn(sp.gpu)
 		}
 	}
 	if closed, full := p.admit(sp); closed || full {

@@ -29,8 +29,8 @@ type watchdog struct {
 
 	// These belong to the step.
 	host     lane
-	streams  map[uint64]*streamLane // by ID
-	replays  map[uint64]watchedRun  // by ID, those that were running at the last look
+	streams  map[*core.StreamProgress]*streamLane
+	replays  map[uint64]watchedRun // by ID, those that were running at the last look
 	panicked bool
 }
 
@@ -49,7 +49,7 @@ type stallSearch struct {
 func newWatchdog(p *Profiler, limit stallLimit) *watchdog {
 	w := &watchdog{
 		stallLimit: limit, p: p, pause: min(max(limit.limit/4, time.Millisecond), 20*time.Millisecond),
-		cursor: p.open.newCursor(), streams: map[uint64]*streamLane{},
+		cursor: p.open.newCursor(), streams: map[*core.StreamProgress]*streamLane{},
 	}
 	if w.report == nil {
 		w.report = w.log
@@ -70,21 +70,22 @@ func (w *watchdog) look() time.Duration {
 	idle := w.p.countOpen() == 0 && w.p.replays.Idle() // asked first, so that the last look leaves the lanes empty
 	search := &stallSearch{due: time.Now().Add(-w.limit)}
 	w.takeUpSpans()
-	if len(w.streams) > 0 {
-		w.p.reader.Read() // most have only to be read, which is cheaper than asking about each
-	}
 	stampsRead := w.p.replays.TryRead()
 	if stampsRead {
 		w.searchReplays(search)
 	}
+	if len(w.streams) > 0 {
+		w.p.reader.Read() // most have only to be read, which is cheaper than asking about each
+	}
 	w.host.searchRunning(search)
 	asked := map[*core.ContextState]bool{}
-	for id, s := range w.streams {
+	for stream, s := range w.streams {
 		s.search(search, stampsRead)
-		if oldest := s.anySpan(); oldest == nil {
-			delete(w.streams, id)
-		} else if !asked[oldest.gpu] { // nobody else asks the driver about a span that has not been ended
-			asked[oldest.gpu] = oldest.failIfFaulted(nil)
+		switch sp := s.anySpan(); {
+		case sp == nil && s.nextInReplay == nil:
+			delete(w.streams, stream)
+		case sp != nil && !asked[sp.gpu]: // nobody else asks the driver about a span that has not been ended
+			asked[sp.gpu] = sp.failIfFaulted(nil)
 		}
 	}
 	if len(search.stalled) > 0 {
@@ -106,32 +107,44 @@ func (w *watchdog) takeUpSpans() {
 		switch {
 		case !sp.onDevice:
 			w.host.running.Add(watchedSpan{span: sp, since: sp.queued})
-		case sp.gpu != nil && sp.captured == nil:
-			id := sp.streamID()
-			if w.streams[id] == nil {
-				w.streams[id] = new(streamLane)
-			}
-			w.streams[id].add(sp)
+		case sp.streamProgress() != nil:
+			w.laneOf(sp.streamProgress()).add(sp)
 		}
 	}
 }
 
+func (w *watchdog) laneOf(stream *core.StreamProgress) *streamLane {
+	if w.streams[stream] == nil {
+		w.streams[stream] = new(streamLane)
+	}
+	return w.streams[stream]
+}
+
+// searchReplays finds the spans of graphs that have run for the limit, and gives the lanes those that wait.
 func (w *watchdog) searchReplays(search *stallSearch) {
+	for _, s := range w.streams {
+		s.nextInReplay = nil
+	}
+	found := slices.DeleteFunc(w.p.replaysInFlight(), func(s spanInFlight) bool { return s.Err != nil })
+	for i := range found {
+		if s := &found[i]; s.State == StateQueued && s.isBefore(w.laneOf(s.stream).nextInReplay) {
+			w.laneOf(s.stream).nextInReplay = s
+		}
+	}
 	running := map[uint64]watchedRun{}
-	for _, run := range w.p.replays.Running() {
-		if run.Err != nil {
+	for _, s := range found {
+		if s.State != StateRunning {
 			continue
 		}
-		rec := replayInFlight(run).Record
-		watched := w.replays[rec.ID]
-		watched.since = begunBy(rec, watched.since)
+		watched := w.replays[s.ID]
+		watched.since = begunBy(s.Record, watched.since)
 		if watched.reportedAt.IsZero() && !watched.since.After(search.due) {
-			watched.reportedAt = search.addRunning(rec, watched.since)
+			watched.reportedAt = search.addRunning(s.Record, watched.since)
 		}
-		if s := w.streams[rec.StreamID]; s != nil {
-			s.reportedAt = later(s.reportedAt, watched.reportedAt)
+		if lane := w.streams[s.stream]; lane != nil {
+			lane.reportedAt = later(lane.reportedAt, watched.reportedAt)
 		}
-		running[rec.ID] = watched
+		running[s.ID] = watched
 	}
 	w.replays = running
 }

@@ -1,6 +1,7 @@
 package profile_test
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -98,6 +99,72 @@ func TestOnStallReportsAStreamThatDoesNotMoveAndNoOther(t *testing.T) {
 			},
 			[]string{"outer running for 1s at 1s", "head queued for 1s at 3s"},
 		},
+		"stuck inside a span that was reported while it was idle": {
+			func(q queue) {
+				defer q.p.Start(q.r.T.Context(), q.s, "idle").End()
+				time.Sleep(3000 * ms)
+				q.work(2000 * ms)
+				q.span("head", ms)
+				time.Sleep(3000 * ms)
+			},
+			[]string{"idle running for 1s at 1s", "head queued for 1s at 4s"},
+		},
+		"borrowed anew for each span of a long queue that moves, and then stuck": {
+			func(q queue) {
+				raw, err := q.r.Stream().Detach()
+				require.NoError(q.r.T, err)
+				for i := range 30 {
+					q.r.Within(func(r *fixture.Fixture) {
+						s := fixture.Keep(r.Context.BorrowStream(raw))(r)
+						r.Work(s, time.Duration(i/29)*2000*ms)
+						namedSpan(r, q.p, s, fmt.Sprint("request ", i), 100*ms)
+					})
+				}
+				fixture.Keep(q.r.Context.StreamFromRaw(raw))(q.r)
+			},
+			[]string{"request 29 queued for 1s at 3.9s"},
+		},
+		"stuck before a replay": {
+			func(q queue) { q.work(5000 * ms); launch(q, 2, ms); time.Sleep(100 * ms); q.span("behind", ms) },
+			[]string{"layer 0 queued for 1s at 1s"},
+		},
+		"stuck between the spans of each replay": {
+			func(q queue) {
+				side := q.r.Stream()
+				g := q.r.Graph(side, func() {
+					namedSpan(q.r, q.p, side, "a", 100*ms)
+					q.r.Work(side, 1500*ms)
+					namedSpan(q.r, q.p, side, "b", 0)
+				})
+				for range 2 {
+					require.NoError(q.r.T, g.Launch(q.s))
+					time.Sleep(5000 * ms)
+				}
+			},
+			[]string{"b queued for 1s at 1.1s", "b queued for 1s at 6.1s"},
+		},
+		"a long queue of replays that moves, after an idle time": {
+			func(q queue) {
+				g := q.r.Graph(q.s, func() { q.work(600 * ms); q.span("layer", 600*ms) })
+				for range 2 {
+					require.NoError(q.r.T, errors.Join(g.Launch(q.s), g.Launch(q.s), g.Launch(q.s)))
+					time.Sleep(8000 * ms)
+				}
+			},
+			nil,
+		},
+		"stuck while another library replays its graph elsewhere": {
+			func(q queue) {
+				launch, err := q.r.Capture(q.s, func() error { q.span("layer", ms); return nil })
+				require.NoError(q.r.T, err)
+				q.work(3000 * ms)
+				q.span("head", ms)
+				for other := q.r.Stream(); q.p.InFlight() != nil; time.Sleep(100 * ms) {
+					require.NoError(q.r.T, launch(other))
+				}
+			},
+			[]string{"head queued for 1s at 1s"},
+		},
 		"a long queue that moves": {
 			func(q queue) {
 				for range 10 {
@@ -143,6 +210,26 @@ func TestAStreamThatIsHeldUpShowsInFlightInTheTableAndInTheLog(t *testing.T) {
 		assert.Zero(t, got[1].Duration)
 		assert.Contains(t, tableOf(t, rec), "head on GPU 0, compute; the stream has not moved for 3.333s\n")
 		assert.Regexp(t, `^[^\n]+ streams have not moved [^\n]+ waiting="head on GPU 0, compute"\n$`, log.String())
+	})
+}
+
+func TestTheNextSpanOfAReplayIsInFlightOnlyWhileItIsTheHeadOfItsStream(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *fixture.Fixture) {
+		p, rec := r.Profiler(profile.InGraphs(), profile.Prefill(r.Context, 8))
+		s := r.Stream()
+		g := twoLayers(r, p, s)
+		namedSpan(r, p, s, "before", time.Second)
+		gate := r.Hold(s)
+		require.NoError(t, errors.Join(g.Launch(s), g.Launch(s)))
+		assert.Equal(t, []string{"before running"}, fixture.States(p.InFlight()))
+		time.Sleep(3 * time.Second)
+		head := p.InFlight()
+		require.Equal(t, []string{"layer 0 queued"}, fixture.States(head))
+		assert.InDelta(t, 2, head[0].Duration.Seconds(), 0.001)
+		gate.Open()
+		require.NoError(t, p.Flush(r.Soon()))
+		assert.Empty(t, p.InFlight())
+		assert.Equal(t, head[0].ID, rec.Records()[1].ID)
 	})
 }
 

@@ -35,8 +35,8 @@ type StreamState struct {
 	fences  Backlog[*Fence]
 	listed  bool // it is in c.fences.busyStreams
 
-	created    time.Time
-	movedAfter atomic.Int64 // the nanoseconds from created to LastMoved
+	progress        StreamProgress
+	earlierProgress *StreamProgress // in place of that, if the raw stream has been borrowed before
 }
 
 var lastStreamID atomic.Uint64
@@ -53,6 +53,10 @@ func (c *ContextState) addStreamWrapper(raw uintptr, role Role, name string) *St
 	} else if s == nil || role == Created {
 		s = c.newStreamState(raw, name)
 		c.streams[raw] = s
+		if role != Created {
+			s.earlierProgress = c.handedBackStreams[raw]
+		}
+		delete(c.handedBackStreams, raw)
 	}
 	s.wrappers++
 	return s
@@ -68,7 +72,7 @@ func (c *ContextState) newStreamState(raw uintptr, name string) *StreamState {
 }
 
 func (s *StreamState) init(c *ContextState, raw uintptr, unnamed string) {
-	s.c, s.raw, s.id, s.unnamed, s.created = c, raw, lastStreamID.Add(1), unnamed, time.Now()
+	s.c, s.raw, s.id, s.unnamed, s.progress.created = c, raw, lastStreamID.Add(1), unnamed, time.Now()
 }
 
 // setName names the stream, whose raw handle must be valid. An empty name removes any that it has.
@@ -92,32 +96,6 @@ func (s *StreamState) Identity() (label string, id uint64) {
 	return s.unnamed, s.id
 }
 
-// A StreamKey is the same for all the states that one raw stream has had, which are many if it is borrowed anew for
-// each request. A stream that is made later can have it too.
-type StreamKey struct {
-	raw   uintptr
-	state *StreamState // in place of a raw handle, for the default stream
-}
-
-// Key returns the key of s.
-func (s *StreamState) Key() StreamKey {
-	if s.raw == 0 {
-		return StreamKey{state: s}
-	}
-	return StreamKey{raw: s.raw}
-}
-
-// NoteMoved says that the device had reached a mark of some profiler in s by this time, and probably not long before.
-func (s *StreamState) NoteMoved(at time.Time) {
-	after := int64(at.Sub(s.created))
-	for known := s.movedAfter.Load(); known < after; known = s.movedAfter.Load() {
-		s.movedAfter.CompareAndSwap(known, after)
-	}
-}
-
-// LastMoved returns the latest time that NoteMoved has been given, or else when s was made.
-func (s *StreamState) LastMoved() time.Time { return s.created.Add(time.Duration(s.movedAfter.Load())) }
-
 // removeWrapper undoes addStreamWrapper. It must come before the stream is destroyed, since the driver then reuses its handle.
 func (s *StreamState) removeWrapper(raw uintptr, destroying bool) {
 	s.c.streamsMu.Lock()
@@ -125,6 +103,9 @@ func (s *StreamState) removeWrapper(raw uintptr, destroying bool) {
 	s.wrappers--
 	if (s.wrappers == 0 || destroying) && s.c.streams[raw] == s {
 		delete(s.c.streams, raw)
+		if !destroying {
+			s.c.rememberProgress(s)
+		}
 	}
 }
 

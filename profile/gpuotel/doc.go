@@ -62,7 +62,8 @@
 // and keeps its count when a profiler is closed. A span that the profiler dropped is in no
 // other metric. But undelivered also counts spans that are missing only from the traces, since
 // the sink's backlog had no room for them or the provider panicked. One more reason, export_failed,
-// counts the 1,000 before each ForceFlush that failed, of which some may have arrived.
+// counts the 1,000 before each ForceFlush that failed, of which some may have arrived. It is absent until
+// then, since the batcher does not tell the sink how its own exports went.
 //
 // Busy time counts overlapping spans once, and a long span while it runs. Its rate is at most
 // 1, so time from late records is spread over later reads. The latest 4,096 intervals of a GPU

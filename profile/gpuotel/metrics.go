@@ -97,7 +97,9 @@ func (m *metrics) collect(_ context.Context, o metric.Observer) error {
 		losses[i] += kind.count(profile.Losses{Undelivered: m.pacer.leftOut.Load()})
 		o.ObserveInt64(m.losses, int64(losses[i]), metric.WithAttributes(reasonKey.String(kind.reason)))
 	}
-	o.ObserveInt64(m.losses, int64(m.pacer.unconfirmed.Load()), metric.WithAttributes(reasonKey.String("export_failed")))
+	if n := m.pacer.unconfirmed.Load(); n > 0 { // a 0 would say that no export had failed, but only those of a burst are seen
+		o.ObserveInt64(m.losses, int64(n), metric.WithAttributes(reasonKey.String("export_failed")))
+	}
 
 	gpu, host := aging(m.profilers.inFlight())
 	for _, rec := range oldestOfEachSeries(gpu) {

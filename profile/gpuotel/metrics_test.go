@@ -184,7 +184,6 @@ func TestLossesStartAtZeroAndOutliveTheirProfilers(t *testing.T) {
 	s := newSDK(t, sdktrace.AlwaysSample())
 	want := map[string]float64{
 		"[unsampled]": 0, "[over_limit]": 0, "[renamed]": 0, "[undelivered]": 0, "[overrun]": 0, "[truncated]": 0,
-		"[export_failed]": 0,
 	}
 	assert.Equal(t, want, s.losses(t))
 

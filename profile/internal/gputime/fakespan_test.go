@@ -32,7 +32,7 @@ type rig struct {
 // inBubble runs test, and then requires the Reader to come to rest once no span is left.
 func inBubble(t *testing.T, test func(*testing.T, *rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{t: t, timer: &timer{c: &core.ContextState{HardwareQueues: 8}, readers: map[reader]int{}, busyStreams: map[core.StreamKey]int{}}}
+		r := &rig{t: t, timer: &timer{c: &core.ContextState{HardwareQueues: 8}, readers: map[reader]int{}, busyStreams: map[*core.StreamProgress]int{}}}
 		r.Reader = NewReader(ReaderHooks[*fakeSpan]{Publish: r.publish, WakeSinks: r.wakeSinks, Crowded: r.crowded.Load})
 		test(t, r)
 

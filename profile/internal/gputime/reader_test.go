@@ -151,7 +151,7 @@ func TestStreamsThatTakeTurnsAreNeverCountedAsBusyTogether(t *testing.T) {
 			r.add(s, 10*time.Microsecond)
 			r.Read()
 			assert.Len(t, r.timer.busyStreams, 1)
-			assert.Equal(t, 1, r.timer.busyStreams[s.stream.Key()])
+			assert.Equal(t, 1, r.timer.busyStreams[s.stream.Progress()])
 			r.pass(10 * time.Microsecond)
 		}
 		assert.False(t, r.timer.warned.Load())

@@ -1,11 +1,11 @@
 package replay
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cuevent/cuevent/internal/core"
@@ -23,16 +23,19 @@ type graph struct {
 	graphKey
 	tracker    *Tracker
 	marks      *markSet
-	own        *core.GraphState  // nil if another library made the capture
-	capturedOn *core.StreamState // the stream of its first mark
+	own        *core.GraphState // nil if another library made the capture
 	capturedAt time.Time
 	lastLaunch *Launch // if it was plain; belongs to whoever is launching
+
+	announced, begun atomic.Uint32 // the numbers of the last launch, made or being made, and of the latest replay
+	active           atomic.Bool   // it is among the Tracker's active graphs; changed only with mu held
 
 	mu           sync.Mutex // guards the fields below, and the spans
 	boundaries   []boundary // by mark
 	spans        []*Span
-	runningSpans int  // how many of those a replay is in
-	listed       bool // it is among the Tracker's active graphs
+	runningSpans int       // how many of those a replay is in
+	waitingSince time.Time // of the latest launch that found no earlier one waiting to begin
+	lastStampAt  time.Time // when its latest stamp was read
 	launches     launchQueue
 	latest       *replay // the last to have begun
 	endedBy      error   // why there will be no more results, or nil
@@ -53,8 +56,8 @@ type replay struct {
 func isLater(a, b uint32) bool { return int32(a-b) > 0 }
 
 // newGraph begins to follow the raw graph that is being captured. PrepareStamps must have succeeded.
-func newGraph(t *Tracker, key graphKey, raw uintptr, s *core.StreamState) (*graph, error) {
-	g := &graph{graphKey: key, tracker: t, own: key.context.GraphOf(key.captureID), capturedOn: s, capturedAt: time.Now()}
+func newGraph(t *Tracker, key graphKey, raw uintptr) (*graph, error) {
+	g := &graph{graphKey: key, tracker: t, own: key.context.GraphOf(key.captureID), capturedAt: time.Now()}
 	g.marks = &markSet{reader: contextReader.Of(key.context), own: g.own}
 	return g, g.marks.follow(g, raw)
 }
@@ -63,15 +66,15 @@ func newGraph(t *Tracker, key graphKey, raw uintptr, s *core.StreamState) (*grap
 func (g *graph) addStamp(s timedStamp) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	r := g.noteReplay(s)
+	g.lastStampAt = s.readAt
+	if r.launch != nil {
+		r.launch.Stream.Progress().NoteMoved(s.readAt)
+	}
 	if s.mark >= len(g.boundaries) { // the mark of a span that was never completed
 		return
 	}
-	r, spans := g.noteReplay(s), g.boundaries[s.mark]
-	if r.launch != nil {
-		r.launch.Stream.NoteMoved(s.readAt)
-	} else {
-		g.capturedOn.NoteMoved(s.readAt)
-	}
+	spans := g.boundaries[s.mark]
 	if spans.ends != nil {
 		spans.ends.reachEnd(s)
 	}
@@ -86,6 +89,7 @@ func (g *graph) noteReplay(s timedStamp) *replay {
 	case g.latest == nil || isLater(s.replay, g.latest.number):
 		g.latest = g.newReplay(s.replay, g.launches.take(s))
 		g.latest.first = s
+		g.begun.Store(s.replay)
 	case s.replay != g.latest.number: // it is from a copy of the graph, which runs beside the latest replay
 		return g.newReplay(s.replay, nil)
 	}
@@ -199,32 +203,6 @@ func (g *graph) failRunning(err error, progress gputime.Progress) {
 		if span.running {
 			span.fail(span.run, err, progress)
 		}
-	}
-}
-
-// running returns the runs that are between their marks.
-func (g *graph) running() (runs []Run) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.runningSpans == 0 {
-		g.setListed(false)
-		return nil
-	}
-	for _, span := range g.spans {
-		if span.running {
-			run := span.run.Run
-			run.Queued = cmp.Or(run.Queued, run.Start)
-			runs = append(runs, run)
-		}
-	}
-	return runs
-}
-
-// setListed puts g among the Tracker's active graphs, or takes it off. g.mu is held.
-func (g *graph) setListed(listed bool) {
-	if g.listed != listed {
-		g.listed = listed
-		g.tracker.setActive(g, listed)
 	}
 }
 

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"sort"
 	"sync/atomic"
 	"time"
 
@@ -35,6 +36,7 @@ type LaunchOwner interface {
 
 // addLaunch notes a launch that is about to be made. The calls must come in the order of the launches.
 func (g *graph) addLaunch(made core.Launch) {
+	defer g.noteLaunching(made.Number)
 	if l := g.lastLaunch; l != nil && isPlain(&made) && l.Stream == made.Stream && made.Number-l.Number < mostShared {
 		l.last.Store(made.Number)
 		return
@@ -58,6 +60,7 @@ func (g *graph) addLaunch(made core.Launch) {
 // withdrawLaunch undoes the last addLaunch, whose launch has failed.
 func (g *graph) withdrawLaunch() {
 	number := g.own.Launches() + 1
+	g.announced.Store(number - 1)
 	if l := g.lastLaunch; l != nil && l.Number != number {
 		l.last.Store(number - 1)
 		return
@@ -117,6 +120,15 @@ func (q *launchQueue) withdraw(number uint32) {
 	if last := len(q.waiting) - 1; last >= 0 && q.waiting[last].Number == number {
 		q.waiting[last], q.waiting = nil, q.waiting[:last]
 	}
+}
+
+// find returns the launch that has this number, or nil.
+func (q *launchQueue) find(number uint32) *Launch {
+	i := sort.Search(len(q.waiting), func(i int) bool { return !isLater(number, q.waiting[i].last.Load()) })
+	if i == len(q.waiting) || isLater(q.waiting[i].Number, number) {
+		return nil
+	}
+	return q.waiting[i]
 }
 
 // take returns the launch of the replay whose first stamp is s, or nil. It removes that launch, unless later

@@ -32,7 +32,10 @@ func (m *markSet) follow(g *graph, raw uintptr) (err error) {
 	}
 	c.AddRef(core.OpenRef)
 	ring.mu.Lock()
-	ring.findGone()
+	// Many captures in a row must not each search a long list. While any graph is followed, the reader searches it too.
+	if len(ring.destroyed) >= 2*ring.leftLastTime || len(m.reader.followed) == 0 {
+		ring.findGone()
+	}
 	m.graph.Store(g)
 	m.reader.followed[m] = struct{}{}
 	ring.mu.Unlock()

@@ -14,7 +14,8 @@ type markTable struct {
 	owners []markOwner // by mark
 	free   []uint16
 
-	destroyed []*markSet // of the driver.Graphs that have been destroyed, and may have replays pending
+	destroyed    []*markSet // of the driver.Graphs that have been destroyed, and may have replays pending
+	leftLastTime int        // how many of those findGone has left
 	// uncertain has those of destroyed driver.Graphs whose raw handle another library had. That library's
 	// launches may still be queued, and nothing says when they are over. They are oldest first.
 	uncertain      []*markSet
@@ -46,6 +47,7 @@ func (r *ring) findGone() {
 		}
 		return true
 	})
+	r.leftLastTime = len(r.destroyed)
 	for len(r.uncertain) > 0 && r.uncertainMarks-r.uncertain[0].size() >= mostUncertain {
 		oldest := r.uncertain[0]
 		r.uncertain[0], r.uncertain, r.uncertainMarks = nil, r.uncertain[1:], r.uncertainMarks-oldest.size()

@@ -49,7 +49,7 @@ func (sp *Span) setRunning(running bool) {
 	switch g := sp.graph; {
 	case running && !sp.running:
 		g.runningSpans++
-		g.setListed(true)
+		g.activate()
 	case !running && sp.running:
 		g.runningSpans--
 		sp.run = openRun{}

@@ -46,6 +46,9 @@ type Run struct {
 	Progress              gputime.Progress
 	Err                   error // if it is not nil, Start equals Queued
 
+	// ReplayBegun says of a queued run that its replay is under way.
+	ReplayBegun bool
+
 	// Capture is the same for all the spans of one graph, and no other in the context. Of two spans in it,
 	// the one that was started later has the higher Position.
 	Capture  uint64
@@ -82,7 +85,7 @@ func (t *Tracker) Begin(op string, s *core.Stream) (*Span, error) {
 	if err != nil {
 		return nil, err
 	}
-	g, err := t.follow(graphKey{c, id}, raw, s.State())
+	g, err := t.follow(graphKey{c, id}, raw)
 	if err != nil {
 		return nil, err
 	}

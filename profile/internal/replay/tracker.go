@@ -37,7 +37,7 @@ type Tracker struct {
 
 	mu     sync.Mutex                               // guards the fields below; never held across a driver call
 	graphs map[*core.ContextState]map[uint64]*graph // by context and then by capture; no inner map is empty
-	active map[*graph]struct{}                      // those that have had a span running since Running last looked at them
+	active map[*graph]struct{}                      // those that may have a replay in flight
 	closed bool
 }
 
@@ -53,13 +53,13 @@ func NewTracker(l Listener) *Tracker {
 }
 
 // follow returns the graph of a capture in progress, and begins to follow it if it is new. The caller must be using its context.
-func (t *Tracker) follow(key graphKey, raw uintptr, s *core.StreamState) (*graph, error) {
+func (t *Tracker) follow(key graphKey, raw uintptr) (*graph, error) {
 	t.adding.Take()
 	defer t.adding.End()
 	if g := t.find(key); g != nil {
 		return g, nil
 	}
-	g, err := newGraph(t, key, raw, s)
+	g, err := newGraph(t, key, raw)
 	if err != nil {
 		return nil, err
 	}
@@ -161,9 +161,9 @@ func (t *Tracker) TryRead() (all bool) {
 	return all
 }
 
-// Running returns the runs that were between their two marks at the last read, sampled or not.
-// If their context has failed, they have its error. It never stalls.
-func (t *Tracker) Running() (runs []Run) {
+// InFlight returns the runs that were between their two marks at the last read, sampled or not. For a graph that is in none of its
+// spans, it returns the next to begin, as queued, if a driver.Graph has launched that. If their context has failed, they have its error. It never stalls.
+func (t *Tracker) InFlight() (runs []Run) {
 	t.mu.Lock()
 	active := slices.Collect(maps.Keys(t.active))
 	t.mu.Unlock()
@@ -174,7 +174,7 @@ func (t *Tracker) Running() (runs []Run) {
 			_, err = g.marks.checkContext()
 			checked[g.context] = err
 		}
-		for _, run := range g.running() {
+		for _, run := range g.inFlight() {
 			if err != nil {
 				run.Start, run.Uncertainty, run.Err = run.Queued, 0, err
 			}
@@ -210,7 +210,9 @@ func (t *Tracker) Fail(err error) {
 func (t *Tracker) RunningAtFault(c *core.ContextState) (runs []Run) {
 	for _, g := range t.allIn(c) {
 		g.marks.readLast()
+		g.mu.Lock()
 		runs = append(runs, g.running()...)
+		g.mu.Unlock()
 	}
 	return runs
 }
