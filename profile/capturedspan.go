@@ -31,6 +31,7 @@ func (sp *spanState) endInCapture(op string, s *core.Stream) error {
 	}
 	if first := sp.setResult(gputime.Reading{Start: sp.queued}, StateQueued, nil); first {
 		cs.template = sp.asStarted()
+		cs.template.Branch = cs.marks.Branch
 		cs.shared.init(sp.p, cs.template.bytes())
 		cs.marks.Activate(cs, sp.parent.captured)
 		publish([]*spanState{sp})

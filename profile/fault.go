@@ -136,11 +136,12 @@ func streamsInReplay(running []spanInFlight) map[*core.StreamProgress]bool {
 // A stream that was in a replay gives one for each busy branch of that.
 func suspects(running []spanInFlight, replaying map[*core.StreamProgress]bool) []Record {
 	type place struct {
-		stream, branch, capture uint64
+		stream, capture uint64
+		branch          int
 	}
 	innermost := map[place]spanInFlight{}
 	for _, s := range running {
-		l := place{s.StreamID, s.branch, s.capture}
+		l := place{s.StreamID, s.capture, s.Branch}
 		if other, found := innermost[l]; !found || s.position > other.position {
 			innermost[l] = s
 		}

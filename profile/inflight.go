@@ -79,7 +79,6 @@ type spanInFlight struct {
 	// These say where it stands, so that the first of the queued ones and the innermost of the running ones can be found.
 	position    uint64 // of its first mark, in its stream or its graph
 	capture     uint64 // the ID of its graph
-	branch      uint64 // in a graph, the stream that it was captured on
 	replayBegun bool   // it is queued in a replay that is under way
 }
 
@@ -89,7 +88,7 @@ func (sp *spanState) inFlightAs(rec Record) spanInFlight {
 
 func replayInFlight(run replay.Run) spanInFlight {
 	cs := run.Owner.(*capturedSpan)
-	s := spanInFlight{Record: cs.record(run), position: uint64(run.Position), capture: run.Capture, branch: cs.template.StreamID, replayBegun: run.ReplayBegun}
+	s := spanInFlight{Record: cs.record(run), position: uint64(run.Position), capture: run.Capture, replayBegun: run.ReplayBegun}
 	if run.Launch != nil {
 		s.stream = run.Launch.Stream.Progress()
 	}

@@ -33,6 +33,9 @@ type Record struct {
 	// those of its borrowed context have been closed, so keep one open.
 	Stream   string
 	StreamID uint64
+	// Branch tells apart the parts of a graph that run side by side, although they are launched on one stream. It numbers the
+	// streams that the graph's spans were captured on, from 0. Outside a graph it is 0.
+	Branch int
 
 	// Queued is when the span was started on the host, and Ended when End was called, or zero if
 	// it has not been. End can stall in the driver, and then Ended is when that was over.

@@ -15,7 +15,7 @@ import (
 // Perfetto and speedscope open.
 //
 // The host and each GPU are a process, and each stream is a named track. Spans
-// that overlap without nesting go on extra tracks. A host span that has a parent or children
+// that overlap without nesting go on extra tracks, as do parallel branches of a graph. A host span that has a parent or children
 // nests only in its parent, and any other only in spans that have neither and are of other names.
 //
 // A flow leads from the moment when a GPU span was queued to where it ran. One of the category "child"
@@ -69,7 +69,7 @@ func traceSpan(rec *Record, now time.Time) chrome.Span {
 	span := chrome.Span{
 		ID: rec.ID, Parent: rec.Parent, Links: rec.Links, Name: rec.Name, OverMaxNames: rec.OverMaxNames,
 		Attrs: rec.Attrs, Stack: rec.Stack, Err: rec.Err,
-		Device: rec.Device, Stream: rec.Stream, StreamID: rec.StreamID,
+		Device: rec.Device, Stream: rec.Stream, StreamID: rec.StreamID, Branch: rec.Branch,
 		Queued: rec.Queued, Start: rec.Start, Uncertainty: rec.Uncertainty,
 	}
 	switch {

@@ -388,3 +388,12 @@ func TestTraceKeepsTheHostDelayOfASpanThatItMoves(t *testing.T) {
 	replayed.Links, replayed.Ended = []uint64{7}, replayed.Start.Add(3*time.Microsecond)
 	assert.Equal(t, 3.0, traceOf(t, recorderOf(2, launch, replayed)).named("gpu")["replayed"].Args["host_delay_us"])
 }
+
+func TestTraceNeverNestsOneBranchOfAGraphInAnother(t *testing.T) {
+	const ms = time.Millisecond
+	beside := onStream(1, "beside", ms, 9*ms)
+	beside.Branch = 1
+	spans := traceOf(t, recorderOf(3, onStream(1, "outer", 0, 10*ms), beside, onStream(1, "inner", 2*ms, 3*ms))).named("gpu")
+	assert.Equal(t, spans["outer"].Tid, spans["inner"].Tid)
+	assert.NotEqual(t, spans["outer"].Tid, spans["beside"].Tid)
+}

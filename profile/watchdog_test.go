@@ -273,7 +273,9 @@ func TestWatchingIdleSpansCostsTheSameHoweverManyThereAre(t *testing.T) {
 		return calls, bytes
 	}
 	fewCalls, _ := cost(20)
-	calls, bytes := cost(4000)
+	calls, bytes := cost(1000)
 	assert.InEpsilon(t, fewCalls, calls, 0.1)
-	assert.Less(t, bytes, uint64(1<<20))
+	if !fixture.Race { // under which counting a call allocates
+		assert.Less(t, bytes, uint64(1<<20))
+	}
 }

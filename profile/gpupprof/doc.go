@@ -31,9 +31,9 @@
 // Host time and GPU time are separate: a request has the GPU time of its children as
 // cum time in one type, and keeps all of its host time in the other.
 //
-// Each moment of a stream counts once. Of two spans that overlap there without nesting, such as
-// parallel branches of a graph, the later has the overlap. Streams that run side by side add up, as
-// threads do in a CPU profile, and so do host spans that are not under one another. A span's cum time is
+// Each moment of a stream counts once. Of two spans that overlap there without nesting, the
+// later has the overlap. Streams and branches of a graph that run side by side add up, as threads do in a CPU
+// profile. So do host spans that are not under one another, since their times cannot show that one called the other. A span's cum time is
 // therefore more than its Duration if its children ran side by side or outlasted it. What a
 // child on another stream takes from its parent is right to within their Uncertainty.
 //

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -252,5 +253,33 @@ func TestNestedSpansOfAProfilerAddUpToTheOutermost(t *testing.T) {
 		assert.Equal(t, map[string]int64{
 			"": 5, "step": 5, "model<step": 5, "layer<model<step": 15, "launch<step": 5, "model<launch<step": 5, "layer<model<launch<step": 15,
 		}, counts)
+	})
+}
+
+func TestParallelBranchesOfAGraphEachKeepTheirOwnTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := fixture.Sim(t)
+		p, rec := r.Profiler(profile.InGraphs())
+		s, side := r.Stream(), r.Stream()
+		graph := r.Graph(s, func() {
+			model := p.Start(t.Context(), s, "model")
+			ctx := profile.NewContext(t.Context(), model)
+			require.NoError(t, side.WaitStream(s))
+			gemm, copying := p.Start(ctx, s, "gemm"), p.Start(ctx, side, "copy")
+			r.Work(s, 10*ms)
+			r.Work(side, 9*ms)
+			gemm.End()
+			copying.End()
+			require.NoError(t, s.WaitStream(side))
+			r.Work(s, ms)
+			model.End()
+		})
+		require.NoError(t, graph.Launch(r.Stream()))
+		require.NoError(t, p.Flush(r.Soon()))
+		flat := map[string]time.Duration{}
+		for _, sample := range parsed(t, rec.Records()).Sample {
+			flat[strings.Join(namesOf(sample), "<")] += time.Duration(sample.Value[gpuValue]).Round(ms)
+		}
+		assert.Equal(t, map[string]time.Duration{"model": ms, "gemm<model": 10 * ms, "copy<model": 9 * ms}, flat)
 	})
 }

@@ -57,12 +57,12 @@ func (s *span) onHost() bool { return s.Device < 0 }
 
 func (s *span) end() time.Time { return s.Start.Add(s.length) }
 
-// compareStreams goes by name only for streams that have no ID, since a stream can be renamed.
+// compareStreams goes by name only for streams that have no ID, since a stream can be renamed. Each branch of a graph counts as a stream.
 func compareStreams(a, b *span) int {
 	if a.StreamID == 0 && b.StreamID == 0 {
 		return cmp.Or(cmp.Compare(a.Device, b.Device), cmp.Compare(a.Stream, b.Stream))
 	}
-	return cmp.Or(cmp.Compare(a.Device, b.Device), cmp.Compare(a.StreamID, b.StreamID))
+	return cmp.Or(cmp.Compare(a.Device, b.Device), cmp.Compare(a.StreamID, b.StreamID), cmp.Compare(a.Branch, b.Branch))
 }
 
 // buildTree sets the holder and the outer of each span, and returns the spans with each after its outer.

@@ -23,6 +23,7 @@ type Span struct {
 	Device   int // negative for the host
 	Stream   string
 	StreamID uint64
+	Branch   int // of a graph; spans of different branches never nest
 
 	Queued, Start                    time.Time     // zero if not known
 	Duration, Uncertainty, HostDelay time.Duration // Duration is zero if it is waiting, or failed with no time

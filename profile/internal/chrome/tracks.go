@@ -159,7 +159,13 @@ func (t *track) hasRoom(s *Span) bool {
 	if len(holders) == maxDepth || at > s.At && at-s.At > min(s.Uncertainty, s.Length/2) {
 		return false
 	}
-	return s.Device >= 0 || len(holders) == 0 || mayNestOnHost(s, holders)
+	switch {
+	case len(holders) == 0:
+		return true
+	case s.Device < 0:
+		return mayNestOnHost(s, holders)
+	}
+	return holders[len(holders)-1].Branch == s.Branch
 }
 
 // mayNestOnHost reports whether holders can be the callers of s, and not requests that ran beside it.

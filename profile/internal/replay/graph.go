@@ -33,9 +33,10 @@ type graph struct {
 	mu           sync.Mutex // guards the fields below, and the spans
 	boundaries   []boundary // by mark
 	spans        []*Span
-	runningSpans int       // how many of those a replay is in
-	waitingSince time.Time // of the latest launch that found no earlier one waiting to begin
-	lastStampAt  time.Time // when its latest stamp was read
+	branches     map[*core.StreamProgress]int // the number of each stream that has had a mark
+	runningSpans int                          // how many of those a replay is in
+	waitingSince time.Time                    // of the latest launch that found no earlier one waiting to begin
+	lastStampAt  time.Time                    // when its latest stamp was read
 	launches     launchQueue
 	latest       *replay // the last to have begun
 	endedBy      error   // why there will be no more results, or nil
@@ -58,8 +59,19 @@ func isLater(a, b uint32) bool { return int32(a-b) > 0 }
 // newGraph begins to follow the raw graph that is being captured. PrepareStamps must have succeeded.
 func newGraph(t *Tracker, key graphKey, raw uintptr) (*graph, error) {
 	g := &graph{graphKey: key, tracker: t, own: key.context.GraphOf(key.captureID), capturedAt: time.Now()}
+	g.branches = map[*core.StreamProgress]int{}
 	g.marks = &markSet{reader: contextReader.Of(key.context), own: g.own}
 	return g, g.marks.follow(g, raw)
+}
+
+// branchOf numbers the streams of the capture, in the order of their first marks.
+func (g *graph) branchOf(s *core.StreamProgress) int {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if _, known := g.branches[s]; !known {
+		g.branches[s] = len(g.branches)
+	}
+	return g.branches[s]
 }
 
 // addStamp takes the next stamp of one of g's marks.

@@ -13,6 +13,7 @@ import (
 type Span struct {
 	graph              *graph
 	startMark, endMark int // in the graph's own numbering, which is the order of their capture
+	Branch             int // see graph.branchOf
 
 	// graph.mu guards these.
 	owner    Owner
@@ -90,11 +91,11 @@ func (t *Tracker) Begin(op string, s *core.Stream) (*Span, error) {
 		return nil, err
 	}
 	mark, err := g.marks.add(op, s)
-	return &Span{graph: g, startMark: mark}, err
+	return &Span{graph: g, startMark: mark, Branch: g.branchOf(s.State().Progress())}, err
 }
 
 // Next returns a span that begins at the mark where sp has ended.
-func (sp *Span) Next() *Span { return &Span{graph: sp.graph, startMark: sp.endMark} }
+func (sp *Span) Next() *Span { return &Span{graph: sp.graph, startMark: sp.endMark, Branch: sp.Branch} }
 
 // End adds the second mark, on the stream that sp began on.
 func (sp *Span) End(op string, s *core.Stream) error {

@@ -7,11 +7,11 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/cuevent/cuevent/internal/core"
 	"github.com/cuevent/cuevent/internal/errs"
 	"github.com/cuevent/cuevent/internal/life"
+	"github.com/cuevent/cuevent/internal/sleep"
 )
 
 // A Listener is the profiler, as a Tracker sees it. No method may stall or run a user's code. All but
@@ -140,15 +140,16 @@ func (t *Tracker) Idle() bool {
 	return len(t.graphs) == 0
 }
 
-// Read passes on the stamps so far. If they need a new anchor, it waits a moment for that. It never stalls.
+// Read passes on the stamps so far. If they need a new anchor, it yields for a moment first. It neither stalls
+// nor sleeps, so its caller may hold a lock in a synctest bubble.
 func (t *Tracker) Read() {
-	const patience = 2 * time.Millisecond
 	for _, reader := range t.readers() {
-		reader.read(nil, patience)
+		sleep.Briefly(func() bool { return !reader.renewAnchorIfNeeded() })
+		reader.read(nil, 0)
 	}
 }
 
-// TryRead is Read for a background step, which must not sleep. It leaves the stamps that need a new anchor, and reports whether there were none.
+// TryRead is Read for a caller who will be back soon. It leaves the stamps that need a new anchor, and reports whether there were none.
 func (t *Tracker) TryRead() (all bool) {
 	all = true
 	for _, reader := range t.readers() {
