@@ -25,14 +25,34 @@ type tensor struct {
 
 type devicePointer uint64
 
+type inlineTensor struct {
+	data  [4]int32
+	shape []int
+}
+
 func TestOnlySharedBytesWithAWriteRace(t *testing.T) {
 	var pair struct{ left, right int64 }
 	var unset uintptr
 	var ring struct{ next []any }
+	var none []int32
+	shape, long, dimensions := []int{2, 2}, make([]int, 9), []int64{2, 2}
+	inline, standIn := &inlineTensor{shape: shape}, &tensor{shape: shape}
+	sums := &struct {
+		rows  []int32
+		total int32
+	}{rows: make([]int32, 1)}
+	type ids struct {
+		ids  []int
+		size int
+	}
+	type model struct {
+		data []int32
+		dims []int64
+	}
 	x, context, now := make([]int32, 8), new(driver.Context), time.Now()
 	ring.next = []any{&ring, x[:1]}
 	view := func(data []int32) *tensor {
-		return &tensor{name: "view", data: data, shape: []int{len(data)}, context: context, made: now}
+		return &tensor{name: "view", data: data, shape: shape, context: context, made: now}
 	}
 	for name, c := range map[string]struct {
 		first, second sim.Use
@@ -63,6 +83,17 @@ func TestOnlySharedBytesWithAWriteRace(t *testing.T) {
 		"two views of two halves": {sim.Writes(view(x[:4])), sim.Writes(view(x[4:])), ""},
 		"a cycle":                 {sim.Writes(&ring), sim.Reads(x), "reads 4 bytes"},
 
+		"a shared shape of int64":       {sim.Writes(&model{x[:4], dimensions}), sim.Reads(&model{x[4:], dimensions}), ""},
+		"a shape beside arrays":         {sim.Writes(inline), sim.Writes(&inlineTensor{shape: shape}), ""},
+		"a shape that is named":         {sim.Writes(view(x)), sim.Reads(shape), "reads 16 bytes"},
+		"too many integers for a shape": {sim.Writes(&tensor{shape: long}), sim.Reads(&tensor{shape: long}), "reads 72 bytes"},
+		"integers with no other data":   {sim.Writes(&ids{ids: shape}), sim.Reads(&ids{ids: shape}), "reads 16 bytes"},
+		"an array beside a slice":       {sim.Writes(inline), sim.Reads(inline.data[1:]), "reads 12 bytes"},
+		"a number beside a slice":       {sim.Writes(sums), sim.Reads(&sums.total), "reads 4 bytes"},
+		"a nil slice that stands in":    {sim.Writes(&none), sim.Reads(&none), "reads"},
+		"a struct that stands in":       {sim.Writes(standIn), sim.Reads(standIn), "reads"},
+		"two structs that stand in":     {sim.Writes(standIn), sim.Reads(&tensor{shape: shape}), ""},
+
 		"addresses":               {sim.WritesAt(0x7f0000, 512), sim.ReadsAt(0x7f0100, 512), "reads 256 bytes"},
 		"neighbouring addresses":  {sim.WritesAt(0x7f0000, 256), sim.WritesAt(0x7f0100, 256), ""},
 		"reads of an address":     {sim.ReadsAt(0x7f0000, 256), sim.ReadsAt(0x7f0000, 256), ""},
@@ -78,6 +109,43 @@ func TestOnlySharedBytesWithAWriteRace(t *testing.T) {
 		} else if assert.Len(t, got, 1, name) {
 			assert.Contains(t, got[0], `race: stream "b" `+c.want, name)
 		}
+	}
+}
+
+func TestAVariableThatIsGivenAnotherBufferDoesNotRaceWithItself(t *testing.T) {
+	var (
+		slice    []int32
+		pointer  *int32
+		anything any
+		value    tensor
+		rows     = make([][]int32, 2)
+		batch    = make([]*tensor, 1)
+	)
+	for _, variable := range []any{&slice, &pointer, &anything, &value, rows, &rows, batch} {
+		writeBoth := func(first, second []int32) []string {
+			return problems(t, func(s *scene) {
+				for on, x := range map[*driver.Stream][]int32{s.a: first, s.b: second} {
+					slice, pointer, anything, value, rows[0], batch[0] = x, &x[0], x, tensor{name: "x", data: x}, x, &tensor{data: x}
+					s.use(on, sim.Writes(variable))
+				}
+			})
+		}
+		x := make([]int32, 2)
+		assert.Empty(t, writeBoth(x[:1], x[1:]), "%T", variable)
+		assert.Len(t, writeBoth(x, x), 1, "%T", variable)
+	}
+}
+
+func TestARaceThroughAStructNamesTheField(t *testing.T) {
+	type layer struct{ output, weights []float32 }
+	weights := make([]float32, 4)
+	for _, other := range []any{weights, &layer{make([]float32, 4), weights}} {
+		got := problems(t, func(s *scene) {
+			s.use(s.a, sim.Writes(&layer{make([]float32, 4), weights}))
+			s.use(s.b, sim.Reads(other))
+		})
+		require.Len(t, got, 1)
+		assert.Contains(t, got[0], "a struct's field weights, so if that is not used, give only the fields that are")
 	}
 }
 
@@ -101,6 +169,9 @@ func TestAUseThatNamesNoBytesFailsItsCallAndCheck(t *testing.T) {
 		{sim.Reads(7), copied},
 		{sim.Reads("weights"), copied},
 		{sim.Reads([4]byte{}), copied},
+		{sim.Writes(inlineTensor{shape: []int{4}}), copied},
+		{sim.Writes([1]inlineTensor{}), copied},
+		{sim.Writes(map[string]inlineTensor{"k": {}}), copied},
 		{sim.Reads(struct{ id int }{1}), copied},
 		{sim.Reads(make(chan int)), copied},
 		{sim.Reads([]any{7}), copied},

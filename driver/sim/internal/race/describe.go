@@ -1,6 +1,7 @@
 package race
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"runtime"
@@ -25,11 +26,12 @@ type Access struct {
 type Side struct {
 	Access
 	Write bool
+	Field string // as in Use
 }
 
-// Kind returns s without the fields that differ each time that the same race is repeated.
+// Kind returns s without the fields that may differ each time that the same race is repeated.
 func (s Side) Kind() Side {
-	s.Context, s.Replay, s.number = 0, 0, 0
+	s.Context, s.Replay, s.number, s.Field = 0, 0, 0, ""
 	return s
 }
 
@@ -44,6 +46,9 @@ func Describe(first, second Side, bytes uint64) string {
 		advice = fmt.Sprintf("in the capture, %s must wait for %s in between, %s", second.CapturedOn, first.CapturedOn, onStream)
 	default:
 		advice = fmt.Sprintf("%s must wait for %s in between, %s or a fence", second.Stream, first.Stream, onStream)
+	}
+	if field := cmp.Or(second.Field, first.Field); field != "" {
+		advice += fmt.Sprintf("; the bytes are those of a struct's field %s, so if that is not used, give only the fields that are", field)
 	}
 	unit := "bytes"
 	if bytes == 1 {

@@ -28,6 +28,10 @@ type Detector struct {
 type Use struct {
 	Range
 	Write bool
+	// Shape says that the bytes seem only to describe a buffer. Many buffers may share them, so two such uses never race.
+	Shape bool
+	// Field is the field of a struct through which the bytes were found, if the struct has others.
+	Field string
 	// Buffer keeps the memory alive, so that no other buffer gets its address. It is nil if the memory is not Go's.
 	Buffer any
 }
@@ -90,11 +94,11 @@ func (d *Detector) check(a *Access, u Use, now clock) {
 // would name the same lines of code.
 func (d *Detector) checkAgainst(keeper *Detector, a *Access, u Use, now clock) {
 	for g := range each[*group](&keeper.groups) {
-		if !u.Write && !g.write || !g.root.extent.overlaps(u.Range) {
+		if !u.Write && !g.write || u.Shape && g.shape || !g.root.extent.overlaps(u.Range) {
 			continue
 		}
 		if p := g.firstAfter(now.upTo(g.line), u.Range); p != nil {
-			first, second := Side{p.work.Access, g.write}, Side{*a, u.Write}
+			first, second := Side{p.work.Access, p.Write, p.Field}, Side{*a, u.Write, u.Field}
 			if first.number > second.number { // the earlier call was behind a gate, and so was checked later
 				first, second = second, first
 			}
@@ -103,16 +107,17 @@ func (d *Detector) checkAgainst(keeper *Detector, a *Access, u Use, now clock) {
 	}
 	for s := range each[*summary](&keeper.summaries) {
 		if now.upTo(s.line) < s.upTo && s.conflicts(u) {
-			d.Unchecked(Side{*a, u.Write})
+			d.Unchecked(Side{*a, u.Write, u.Field})
 		}
 	}
 }
 
 // supersede takes the bytes of u out of the uses that are ordered before it, since whatever races with those from
 // now on races with u too. A read does not supersede a write, which a later read can race with.
+// Likewise, a shape supersedes only shapes.
 func (d *Detector) supersede(u Use, now clock) {
 	for g := range each[*group](&d.groups) {
-		if !u.Write && g.write || !g.root.extent.overlaps(u.Range) {
+		if !u.Write && g.write || u.Shape && !g.shape || !g.root.extent.overlaps(u.Range) {
 			continue
 		}
 		upTo := now.upTo(g.line)

@@ -57,19 +57,19 @@ func (m *model) pick(what string, n int) int { return rapid.IntRange(0, n-1).Dra
 func (m *model) drawUse() Use {
 	from := uint64(m.pick("from", 60))
 	length := rapid.SampledFrom([]uint64{1, 1, 1, 2, 5, 40}).Draw(m.t, "length")
-	return Use{Range{from, from + length}, m.pick("write", 3) == 0, m}
+	return Use{Range: Range{from, from + length}, Write: m.pick("write", 3) == 0, Shape: m.pick("shape", 4) == 3, Buffer: m}
 }
 
 // judge is called once the detector has checked u, which comes after at.
 func (m *model) judge(u Use, at modelMoment) {
 	var racing []modelUse
 	for _, v := range m.uses {
-		if (u.Write || v.Write) && u.From < v.To && v.From < u.To && !at.before[v.work] && !m.seen.before[v.work] {
+		if (u.Write || v.Write) && (!u.Shape || !v.Shape) && u.From < v.To && v.From < u.To && !at.before[v.work] && !m.seen.before[v.work] {
 			racing = append(racing, v)
 		}
 	}
 	for _, side := range m.reported {
-		require.True(m.t, slices.ContainsFunc(racing, func(v modelUse) bool { return side == Side{v.work.Access, v.Write} }), "a false alarm")
+		require.True(m.t, slices.ContainsFunc(racing, func(v modelUse) bool { return side == Side{v.work.Access, v.Write, v.Field} }), "a false alarm")
 	}
 	switch {
 	case m.unchecked:
@@ -94,7 +94,8 @@ func (m *model) judge(u Use, at modelMoment) {
 func (m *model) superseded(v modelUse, u Use) bool {
 	for b := max(u.From, v.From); b < min(u.To, v.To); b++ {
 		if !slices.ContainsFunc(m.uses, func(later modelUse) bool {
-			return later.From <= b && b < later.To && (later.Write || !v.Write) && later.work != v.work && m.before[later.work][v.work]
+			return later.From <= b && b < later.To && (later.Write || !v.Write) && (!later.Shape || v.Shape) &&
+				later.work != v.work && m.before[later.work][v.work]
 		}) {
 			return false
 		}

@@ -32,14 +32,14 @@ type group struct {
 }
 
 type groupKey struct {
-	line  *Line
-	site  Site
-	write bool
+	line         *Line
+	site         Site
+	write, shape bool
 }
 
 // keep adds u, which shares no bytes with the rest of its group, to the parts of w.
 func (w *Work) keep(u Use) {
-	d, key := w.detector, groupKey{w.line, w.Site, u.Write}
+	d, key := w.detector, groupKey{w.line, w.Site, u.Write, u.Shape}
 	g := d.groupOf[key]
 	if g == nil {
 		if d.groupOf == nil {
@@ -61,10 +61,10 @@ func (p *part) cut(r Range) {
 	w.parts.Remove(p.inWork)
 	w.count(p, false)
 	if p.From < r.From {
-		w.keep(Use{Range{p.From, r.From}, p.Write, p.Buffer})
+		w.keep(p.within(Range{p.From, r.From}))
 	}
 	if r.To < p.To {
-		w.keep(Use{Range{r.To, p.To}, p.Write, p.Buffer})
+		w.keep(p.within(Range{r.To, p.To}))
 	}
 
 	if g.root == nil {
@@ -79,6 +79,12 @@ func (p *part) cut(r Range) {
 	}
 	w.line.kept.Remove(w.inLine)
 	d.listIfClosed(w.line)
+}
+
+// within returns u for only some of its bytes.
+func (u Use) within(r Range) Use {
+	u.Range = r
+	return u
 }
 
 // forget stops keeping w.
