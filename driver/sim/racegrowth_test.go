@@ -4,6 +4,7 @@ import (
 	"errors"
 	"runtime"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -87,6 +88,47 @@ func TestTenTimesTheStepsAllocateTenTimesAsMuch(t *testing.T) {
 		_, few := l.run(t, 200)
 		_, many := l.run(t, 2000)
 		assert.Less(t, many/few, 12.0, l.name)
+	}
+}
+
+// growRows runs a loop whose cache gains a row at each step, and returns a function that reads the cache again. The
+// host waits for none of it.
+func growRows(r *fixture.Fixture, steps int) (read func()) {
+	writer, reader := r.Stream(), r.Stream()
+	var rows [][]float32
+	read = func() { require.NoError(r.T, r.Sim.Work(reader, 0, sim.Reads(rows))) }
+	for i := range steps {
+		rows = append(rows, make([]float32, 16))
+		require.NoError(r.T, errors.Join(r.Sim.Work(writer, 0, sim.Writes(rows[i])), reader.WaitStream(writer)))
+		read()
+	}
+	return read
+}
+
+func TestACacheOfRowsKeepsLinearMemoryAndAllocatesNothingForEachRow(t *testing.T) {
+	run := func(steps int) (keptPerStep, allocations float64) {
+		r := fixture.Sim(t)
+		before := fixture.LiveHeap()
+		read := growRows(r, steps)
+		kept := fixture.LiveHeap() - before
+		return float64(kept) / float64(steps), testing.AllocsPerRun(200, read)
+	}
+	_, few := run(100)
+	kept, many := run(1000)
+	assert.Less(t, kept, 2048.0)
+	assert.Less(t, many, few+10)
+}
+
+// BenchmarkCacheOfRows gives the time that each row adds to a use.
+func BenchmarkCacheOfRows(b *testing.B) {
+	for _, rows := range []int{200, 2000} {
+		b.Run(strconv.Itoa(rows), func(b *testing.B) {
+			read := growRows(fixture.Sim(b), rows)
+			for b.Loop() {
+				read()
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*rows), "ns/row")
+		})
 	}
 }
 

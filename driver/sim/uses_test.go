@@ -87,7 +87,7 @@ func TestOnlySharedBytesWithAWriteRace(t *testing.T) {
 		"a shape beside arrays":         {sim.Writes(inline), sim.Writes(&inlineTensor{shape: shape}), ""},
 		"a shape that is named":         {sim.Writes(view(x)), sim.Reads(shape), "reads 16 bytes"},
 		"too many integers for a shape": {sim.Writes(&tensor{shape: long}), sim.Reads(&tensor{shape: long}), "reads 72 bytes"},
-		"integers with no other data":   {sim.Writes(&ids{ids: shape}), sim.Reads(&ids{ids: shape}), "reads 16 bytes"},
+		"integers with no other data":   {sim.Writes(&ids{shape, 2}), sim.Reads(&ids{shape, 2}), "reads 16 bytes"},
 		"an array beside a slice":       {sim.Writes(inline), sim.Reads(inline.data[1:]), "reads 12 bytes"},
 		"a number beside a slice":       {sim.Writes(sums), sim.Reads(&sums.total), "reads 4 bytes"},
 		"a nil slice that stands in":    {sim.Writes(&none), sim.Reads(&none), "reads"},

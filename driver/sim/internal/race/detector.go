@@ -72,8 +72,7 @@ func (w *Work) checkAndKeep(before clock) clock {
 	now := before.merge(clock{{w.line, w.number}})
 	for _, u := range w.uses {
 		d.check(&w.Access, u, now)
-		d.supersede(u, now)
-		w.keep(u)
+		w.supersede(u, now)
 	}
 	w.uses = nil
 	d.enforceLimits(w.line)
@@ -112,18 +111,26 @@ func (d *Detector) checkAgainst(keeper *Detector, a *Access, u Use, now clock) {
 	}
 }
 
-// supersede takes the bytes of u out of the uses that are ordered before it, since whatever races with those from
-// now on races with u too. A read does not supersede a write, which a later read can race with.
-// Likewise, a shape supersedes only shapes.
-func (d *Detector) supersede(u Use, now clock) {
-	for g := range each[*group](&d.groups) {
+// supersede keeps u, and takes its bytes out of the uses that are ordered before it, since whatever races with those
+// from now on races with u too. A read does not supersede a write, which a later read can race with. Likewise, a
+// shape supersedes only shapes.
+func (w *Work) supersede(u Use, now clock) {
+	kept := false
+	for g := range each[*group](&w.detector.groups) {
 		if !u.Write && g.write || u.Shape && !g.shape || !g.root.extent.overlaps(u.Range) {
+			continue
+		}
+		if g.groupKey == w.groupKey(u) && g.root.repeat(w, &u) {
+			kept = true
 			continue
 		}
 		upTo := now.upTo(g.line)
 		for p := g.firstUpTo(upTo, u.Range); p != nil; p = g.firstUpTo(upTo, u.Range) {
 			p.cut(u.Range)
 		}
+	}
+	if !kept {
+		w.keep(u)
 	}
 }
 

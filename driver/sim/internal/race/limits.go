@@ -59,11 +59,11 @@ func (s *summary) forget() {
 
 // End says that w, which may be nil, has run. That orders nothing, but makes it count against the limits.
 func (w *Work) End() {
-	if w == nil || w.parts.Len() == 0 {
+	if w == nil || w.parts == nil {
 		return
 	}
 	w.inEnded = w.detector.ended.PushBack(w)
-	for p := range each[*part](&w.parts) {
+	for p := w.parts; p != nil; p = p.next {
 		w.count(p, true)
 	}
 	w.detector.enforceLimits(w.line)
@@ -119,7 +119,7 @@ func (d *Detector) summarise(w *Work) {
 		s = d.newSummary(w.line, w.Context)
 	}
 	s.upTo = max(s.upTo, w.number)
-	for p := range each[*part](&w.parts) {
+	for p := w.parts; p != nil; p = p.next {
 		s.add(p.Range, p.Write)
 	}
 	w.forget()

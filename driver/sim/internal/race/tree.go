@@ -64,6 +64,25 @@ func (t *tree) insert(p *part) {
 
 func (t *tree) remove(p *part) { t.root = concat(split(t.root, p)) }
 
+// repeat moves the part under p that has exactly the bytes of u to w, and reports whether there is one. That is what
+// a loop does with most of its uses, and it costs far less than to remove one part and insert another.
+func (p *part) repeat(w *Work, u *Use) bool {
+	switch {
+	case p == nil:
+		return false
+	case p.Range == u.Range:
+		p.moveTo(w, *u)
+	case u.From < p.From:
+		if !p.left.repeat(w, u) {
+			return false
+		}
+	case !p.right.repeat(w, u):
+		return false
+	}
+	p.setChildren(p.left, p.right)
+	return true
+}
+
 // firstUpTo returns the first part that has a byte in r and whose work has at most that number, or nil.
 func (t *tree) firstUpTo(number uint64, r Range) *part { return t.root.first(r, 0, number) }
 

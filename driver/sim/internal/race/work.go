@@ -10,7 +10,7 @@ type Work struct {
 	number   uint64 // in its line
 	uses     []Use  // until it has been checked
 
-	parts           list.List // of *part
+	parts           *part // the first of a list
 	inLine, inEnded *list.Element
 }
 
@@ -18,9 +18,10 @@ type Work struct {
 type part struct {
 	Use
 	node
-	work   *Work
-	group  *group
-	inWork *list.Element
+	work  *Work
+	group *group
+
+	previous, next *part // in its work; unlike a list.List, these let a part move without allocating
 }
 
 // A group has the reads, or the writes, that one place in the program has made on one line. Each supersedes those
@@ -37,9 +38,11 @@ type groupKey struct {
 	write, shape bool
 }
 
+func (w *Work) groupKey(u Use) groupKey { return groupKey{w.line, w.Site, u.Write, u.Shape} }
+
 // keep adds u, which shares no bytes with the rest of its group, to the parts of w.
 func (w *Work) keep(u Use) {
-	d, key := w.detector, groupKey{w.line, w.Site, u.Write, u.Shape}
+	d, key := w.detector, w.groupKey(u)
 	g := d.groupOf[key]
 	if g == nil {
 		if d.groupOf == nil {
@@ -48,18 +51,47 @@ func (w *Work) keep(u Use) {
 		g = &group{groupKey: key}
 		g.inDetector, d.groupOf[key] = d.groups.PushBack(g), g
 	}
-	p := &part{Use: u, work: w, group: g}
-	p.inWork = w.parts.PushBack(p)
+	p := &part{Use: u, group: g}
+	w.link(p)
 	g.insert(p)
+}
+
+// moveTo makes p stand for u, a later use of the same bytes by w.
+func (p *part) moveTo(w *Work, u Use) {
+	earlier := p.work
+	earlier.unlink(p)
+	p.Use = u
+	w.link(p)
+	earlier.dropIfEmpty()
+}
+
+// link puts p among the parts of w.
+func (w *Work) link(p *part) {
+	p.work, p.previous, p.next = w, nil, w.parts
+	if p.next != nil {
+		p.next.previous = p
+	}
+	w.parts = p
 	w.count(p, true)
+}
+
+func (w *Work) unlink(p *part) {
+	if p.next != nil {
+		p.next.previous = p.previous
+	}
+	if p.previous != nil {
+		p.previous.next = p.next
+	} else {
+		w.parts = p.next
+	}
+	w.count(p, false)
 }
 
 // cut takes the bytes of r out of p. It stops keeping p's group and work if they have nothing else.
 func (p *part) cut(r Range) {
 	w, g, d := p.work, p.group, p.work.detector
 	g.remove(p)
-	w.parts.Remove(p.inWork)
-	w.count(p, false)
+	w.unlink(p)
 	if p.From < r.From {
 		w.keep(p.within(Range{p.From, r.From}))
 	}
@@ -71,7 +103,13 @@ func (p *part) cut(r Range) {
 		d.groups.Remove(g.inDetector)
 		delete(d.groupOf, g.groupKey)
 	}
-	if w.parts.Len() > 0 || w.uses != nil { // work that is being checked is about to get another part
+	w.dropIfEmpty()
+}
+
+// dropIfEmpty stops keeping w if it has no parts.
+func (w *Work) dropIfEmpty() {
+	d := w.detector
+	if w.parts != nil || w.uses != nil { // work that is being checked is about to get another part
 		return
 	}
 	if w.inEnded != nil {
@@ -89,7 +127,7 @@ func (u Use) within(r Range) Use {
 
 // forget stops keeping w.
 func (w *Work) forget() {
-	for p := range each[*part](&w.parts) {
-		p.cut(p.Range)
+	for w.parts != nil {
+		w.parts.cut(w.parts.Range)
 	}
 }
