@@ -3,8 +3,11 @@ package profile_test
 import (
 	"context"
 	"errors"
+	"io"
+	"maps"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -154,17 +157,69 @@ func TestASinkFindsItsSourceInItsContext(t *testing.T) {
 		defer cancel()
 		source := profile.SourceOf(ctx)
 		source.CountUndelivered()
-		source.OnFlush(func() { heard = append(heard, "flushed", source.MoreToCome()) })
-		heard = append(heard, source.Profiler() == p, source.MoreToCome())
+		source.OnFlush(func(context.Context, time.Time) error { heard = append(heard, "flushed"); return nil })
+		heard = append(heard, source.Profiler() == p, source.InGraph())
 	})))
 	defer p.Close()
 	p.StartHost(t.Context(), "k").End()
 	require.NoError(t, p.Flush(t.Context()))
-	assert.Equal(t, []any{true, true, "flushed", false}, heard)
+	assert.Equal(t, []any{true, false, "flushed"}, heard)
 	assert.Equal(t, profile.Losses{Undelivered: 1}, p.Losses())
 
-	none := profile.SourceOf(t.Context())
-	none.CountUndelivered()
-	none.OnFlush(func() {})
-	assert.Equal(t, []any{(*profile.Profiler)(nil), false}, []any{none.Profiler(), none.MoreToCome()})
+	for _, none := range []profile.Source{profile.SourceOf(t.Context()), (*profile.Profiler)(nil).Source(), profile.New().Source()} {
+		none.CountUndelivered()
+		none.OnFlush(func(context.Context, time.Time) error { return nil })
+		assert.Nil(t, none.Profiler())
+		assert.Empty(t, maps.Collect(none.InFlight()))
+		assert.NoError(t, none.AwaitFinished(t.Context()))
+	}
+}
+
+func TestWhatWaitsInOnFlushHasItsContextAndHoldsUpNoRecord(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var handled atomic.Int32
+		p, start := profile.New(profile.To(sinkFunc(func(context.Context, profile.Record) { handled.Add(1) }))), time.Now()
+		p.Source().OnFlush(func(ctx context.Context, began time.Time) error {
+			assert.Equal(t, start, began)
+			p.StartHost(ctx, "k").End()
+			<-ctx.Done()
+			return io.ErrShortWrite
+		})
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		assert.Equal(t, io.ErrShortWrite, p.Flush(ctx))
+		assert.EqualValues(t, 1, handled.Load())
+		start = time.Now()
+		assert.ErrorIs(t, p.Close(), io.ErrShortWrite)
+	})
+}
+
+func TestASourceHasEachSpanInFlightOrElseAwaitsItsRecord(t *testing.T) {
+	type key struct{}
+	inBubble(t, func(t *testing.T, r *fixture.Fixture) {
+		inGraph := map[string]bool{}
+		p, _ := r.Profiler(profile.InGraphs(), profile.To(sinkFunc(func(ctx context.Context, rec profile.Record) {
+			time.Sleep(time.Millisecond)
+			inGraph[rec.Name] = profile.SourceOf(ctx).InGraph()
+		})))
+		s, ctx := r.Stream(), context.WithValue(t.Context(), key{}, "mine")
+		g, err := s.Capture(func() error { spanOf(r, p, s, time.Hour); return nil })
+		require.NoError(t, err)
+		defer g.Close()
+		p.Start(ctx, s, "finished").End()
+		_, err = p.Launch(ctx, s, g, "launch")
+		require.NoError(t, err)
+		time.Sleep(time.Minute)
+		p.StartHost(ctx, "host").End()
+
+		values := map[string]any{}
+		for ctx, rec := range p.Source().InFlight() {
+			values[rec.Name] = ctx.Value(key{})
+		}
+		assert.Equal(t, map[string]any{"launch": "mine", "k": "mine"}, values)
+		require.NoError(t, p.Source().AwaitFinished(r.After(time.Second)))
+		assert.Equal(t, map[string]bool{"finished": false, "host": false}, inGraph)
+		require.NoError(t, p.Flush(t.Context()))
+		assert.Equal(t, map[string]bool{"finished": false, "host": false, "launch": false, "k": true}, inGraph)
+	})
 }

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/cuevent/cuevent/internal/text"
 	"github.com/cuevent/cuevent/internal/worker"
@@ -19,21 +20,23 @@ type sinkQueue struct {
 	sink     Sink
 	recorder *Recorder // the sink, if it is one, and so runs no user's code
 	queue    worker.Queue[delivery]
-	logged   bool         // a panic; belongs to the queue's goroutine
-	noValues *sinkContext // for the records that have none
-	records  atomic.Int64 // in the queue, or being handled
+	logged   bool   // a panic; belongs to the queue's goroutine
+	flushed  func() // from an Observer, or nil
+
+	noValues, noValuesInGraph *sinkContext // for the records that have none
 
 	// A graph can give far more records than anything else, so its records have a share of their own, and crowd out no others.
 	spanBytes, replayBytes, replays atomic.Int64
 
 	mu      sync.Mutex
-	flushed []func() // from Observers; replaced and never changed
+	onFlush []func(context.Context, time.Time) error // from Source.OnFlush; replaced and never changed
 }
 
 func newSinkQueue(p *Profiler, index int, sink Sink) *sinkQueue {
 	q := &sinkQueue{p: p, index: index, sink: sink}
 	q.recorder, _ = sink.(*Recorder)
-	q.noValues = &sinkContext{context.Background(), q}
+	q.noValues = &sinkContext{context.Background(), Source{q, false}}
+	q.noValuesInGraph = &sinkContext{context.Background(), Source{q, true}}
 	q.queue.Limit = max(leastBacklog, p.maxInFlight)
 	if p.inGraphs {
 		q.queue.Limit = max(q.queue.Limit, q.queue.Limit+replay.RingSize) // one read can give that many; the sum may overflow
@@ -78,9 +81,8 @@ func (p *Profiler) wakeSinks() {
 // flush waits for the records so far, and reports false if cancel is closed first.
 func (q *sinkQueue) flush(cancel <-chan struct{}) bool {
 	for {
-		// Observers are told after those records, which may be the first that they have had. If the queue has
-		// no room for that, it is emptied first.
-		queued := q.recorder != nil || q.queue.Push(delivery{to: q})
+		// An Observer is told after those records. If the queue has no room for that, it is emptied first.
+		queued := q.flushed == nil || q.queue.Push(delivery{to: q})
 		if done := q.queue.Flush(cancel); queued || !done {
 			return done
 		}
@@ -99,9 +101,6 @@ type delivery struct {
 func (d delivery) count(change int32) (fits bool) {
 	q, bytes, used := d.to, d.bytes, &d.to.spanBytes
 	fits = true
-	if d.span != nil {
-		q.records.Add(int64(change))
-	}
 	if d.shared != nil {
 		used, fits = &q.replayBytes, q.replays.Add(int64(change)) <= replay.RingSize
 		if after := d.shared.records[q.index].Add(change); after == 0 || after-change == 0 {
@@ -127,24 +126,16 @@ func (d delivery) Run() {
 		}
 	}()
 	if d.span == nil {
-		q.callFlushed()
+		q.flushed()
 	} else {
-		q.handle(d.span.result())
+		ctx, rec := d.span.result()
+		q.handle(ctx, rec, d.shared != nil)
 	}
 	returned = true
 }
 
-func (q *sinkQueue) callFlushed() {
-	q.mu.Lock()
-	flushed := q.flushed
-	q.mu.Unlock()
-	for _, f := range flushed {
-		f()
-	}
-}
-
 // handle gives the sink a record, with the values of ctx, which may be nil.
-func (q *sinkQueue) handle(ctx context.Context, rec Record) {
+func (q *sinkQueue) handle(ctx context.Context, rec Record, inGraph bool) {
 	if q.recorder != nil {
 		q.recorder.add(&rec)
 		return
@@ -152,9 +143,5 @@ func (q *sinkQueue) handle(ctx context.Context, rec Record) {
 	if rec.Device >= 0 {
 		q.p.noteSpansSeen()
 	}
-	given := q.noValues
-	if ctx != nil && ctx != context.Background() {
-		given = &sinkContext{ctx, q}
-	}
-	q.sink.Handle(given, rec) //nolint:contextcheck // it has the values of ctx
+	q.sink.Handle(q.contextWith(ctx, inGraph), rec)
 }

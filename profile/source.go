@@ -2,21 +2,34 @@ package profile
 
 import (
 	"context"
+	"iter"
 	"slices"
 	"time"
 )
 
-// A Source is the profiler that has sent a record, as one of its sinks sees it. It is for a sink that may be
-// behind another, where Observe does not reach it, and for one that holds records back. The zero Source stands for none.
-type Source struct{ q *sinkQueue }
+// A Source is a profiler as its sinks see it. It is for a sink that may be behind another, where Observe does not
+// reach it, and for one that holds records back. The zero Source stands for none.
+type Source struct {
+	q       *sinkQueue
+	inGraph bool
+}
 
 // SourceOf returns the source of the record that came with ctx, or with a context that ctx was derived from.
 func SourceOf(ctx context.Context) Source {
-	if ctx == nil {
+	if ctx != nil {
+		if c, found := ctx.Value(sourceKey{}).(*sinkContext); found {
+			return c.source
+		}
+	}
+	return Source{}
+}
+
+// Source returns p as a [Source], for an [Observer] that has yet to have a record. It is zero if p has no sinks.
+func (p *Profiler) Source() Source {
+	if !p.active() || len(p.queues) == 0 {
 		return Source{}
 	}
-	q, _ := ctx.Value(sourceKey{}).(*sinkQueue)
-	return Source{q}
+	return Source{q: p.queues[0]} // no method depends on which
 }
 
 // Profiler returns the profiler, or nil.
@@ -27,15 +40,34 @@ func (s Source) Profiler() *Profiler {
 	return s.q.p
 }
 
-// OnFlush has f called at each later Flush and Close of the profiler, as the result of an [Observer]'s Observe is.
-// Call it once for each profiler, which keeps f for good.
-func (s Source) OnFlush(f func()) {
+// InGraph reports whether the record that s came with is of a span in a graph.
+func (s Source) InGraph() bool { return s.inGraph }
+
+// OnFlush has each later Flush and Close of the profiler call f, once the sinks have had their records, and return its error.
+// f is given that call's context and the time at which it began. It runs on that call's goroutine, so it may wait while
+// the sink takes more records. Call OnFlush once for each profiler, which keeps f for good.
+func (s Source) OnFlush(f func(ctx context.Context, began time.Time) error) {
 	if s.q == nil || f == nil {
 		return
 	}
 	s.q.mu.Lock()
 	defer s.q.mu.Unlock()
-	s.q.flushed = append(slices.Clip(s.q.flushed), f)
+	s.q.onFlush = append(slices.Clip(s.q.onFlush), f)
+}
+
+// callOnFlush calls all of the functions from OnFlush, even if one fails, and returns the first error.
+func (p *Profiler) callOnFlush(ctx context.Context, began time.Time) (first error) {
+	for _, q := range p.queues {
+		q.mu.Lock()
+		onFlush := q.onFlush
+		q.mu.Unlock()
+		for _, f := range onFlush {
+			if err := f(ctx, began); first == nil {
+				first = err
+			}
+		}
+	}
+	return first
 }
 
 // CountUndelivered counts a record that the sink has had to leave out, in the profiler's [Losses].
@@ -45,20 +77,73 @@ func (s Source) CountUndelivered() {
 	}
 }
 
-// MoreToCome reports whether the profiler has spans that have ended, and that the sink has yet to handle or is handling. If not,
-// then a parent or a linked span that an earlier [Profiler.InFlight] did not list is not on its way.
-func (s Source) MoreToCome() bool {
-	// A span joins the queue before it leaves the open ones, so this order misses none.
-	return s.q != nil && (len(s.q.p.openSpansThat((*spanState).awaitsDelivery)) > 0 || s.q.records.Load() > 0)
+// InFlight is [Profiler.InFlight], with the context that each span's record will come with. A sink that keeps one of
+// those may keep the garbage collector from finding a span that was dropped without End.
+func (s Source) InFlight() iter.Seq2[context.Context, Record] {
+	return func(yield func(context.Context, Record) bool) {
+		if s.q == nil {
+			return
+		}
+		p, contexts := s.q.p, map[uint64]*sinkContext{}
+		for _, run := range p.replays.InFlight() {
+			contexts[run.ID] = s.q.noValuesInGraph
+			if l := launchOf(run); l != nil {
+				contexts[run.ID] = s.q.contextWith(l.ctx, true)
+			}
+		}
+		for _, sp := range p.openSpans() {
+			contexts[sp.id] = s.q.contextWith(sp.values.context(), false)
+		}
+		for _, rec := range p.InFlight() {
+			if ctx := contexts[rec.ID]; ctx != nil && !yield(ctx, rec) { // any other has begun during this call
+				return
+			}
+		}
+	}
+}
+
+// AwaitFinished waits until the sinks have had the record of each span whose work has ended, or until ctx ends. After that, a
+// span that an earlier InFlight left out is not on its way. It does not wait for the GPU. Handle must not call it.
+func (s Source) AwaitFinished(ctx context.Context) error {
+	if s.q == nil {
+		return nil
+	}
+	p := s.q.p
+	// A span joins the queues before it leaves the open ones, so this order misses none.
+	for _, sp := range p.openSpansThat((*spanState).awaitsDelivery) {
+		if ran := sp.CheckRun(); !ran && !sp.hasResult.Load() {
+			continue
+		}
+		if err := sp.awaitPublished(ctx); err != nil {
+			return err
+		}
+	}
+	for _, q := range p.queues {
+		if done := q.queue.Flush(ctx.Done()); !done {
+			return ctx.Err()
+		}
+	}
+	return nil
 }
 
 // A sinkContext is what a sink is given with a record. It has the values of the span's context and the record's source, and never ends.
 type sinkContext struct {
 	values context.Context
-	source *sinkQueue
+	source Source
 }
 
 type sourceKey struct{}
+
+// contextWith returns the context for a record that has these values, which may be nil.
+func (q *sinkQueue) contextWith(values context.Context, inGraph bool) *sinkContext {
+	switch {
+	case values != nil && values != context.Background():
+		return &sinkContext{values, Source{q, inGraph}}
+	case inGraph:
+		return q.noValuesInGraph
+	}
+	return q.noValues
+}
 
 func (*sinkContext) Deadline() (time.Time, bool) { return time.Time{}, false }
 func (*sinkContext) Done() <-chan struct{}       { return nil }
@@ -66,7 +151,7 @@ func (*sinkContext) Err() error                  { return nil }
 
 func (c *sinkContext) Value(key any) any {
 	if key == (sourceKey{}) {
-		return c.source
+		return c
 	}
 	return context.WithoutCancel(c.values).Value(key) // which hides the cause of their end too
 }

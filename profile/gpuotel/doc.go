@@ -4,8 +4,8 @@
 // Give the sink from [NewSink] to a profiler, and pass the request's context to
 // [profile.Profiler.Start]. Each GPU span has the times at which it ran on the
 // device, so it may well end after its parent. That is the nearer of its
-// [profile.Record.Parent] and the OpenTelemetry span in the context. With neither,
-// it starts a trace of its own.
+// [profile.Record.Parent] and the OpenTelemetry span in the context, or the first if they are in different traces.
+// With neither, it starts a trace of its own.
 //
 // At exit, flush the profiler before shutting down the providers.
 //
@@ -32,11 +32,11 @@
 // A record's Parent and Links are kept whichever record comes first. A span is held
 // for them for about 10 seconds at most, or until a profiler is flushed. Then
 // cuevent.missing_parent and cuevent.missing_links tell of those that did not come.
-// A parent that is still running is started early instead, in its child's context. If its own
-// turns out to have had another span, it gets a link to that one.
+// One that is still running is started early instead, and exported when it ends.
 //
 // Spans are ended no faster than the collector takes them, so that a burst cannot
-// overflow the SDK's batcher: the sink calls the provider's ForceFlush after each 1,000.
+// overflow the SDK's batcher: the sink calls the provider's ForceFlush after each 1,000,
+// or fewer if the application keeps the batcher busy. To see that, it adds a span processor that only counts.
 // A collector that is too slow costs the spans of replays first, and never a metric.
 //
 // # Metrics
@@ -62,7 +62,7 @@
 // and keeps its count when a profiler is closed. A span that the profiler dropped is in no
 // other metric. But undelivered also counts spans that are missing only from the traces, since
 // the sink's backlog had no room for them or the provider panicked. One more reason, export_failed,
-// counts the 1,000 before each ForceFlush that failed, of which some may have arrived. It is absent until
+// counts the spans, up to 1,000, before each ForceFlush that failed, of which some may have arrived. It is absent until
 // then, since the batcher does not tell the sink how its own exports went.
 //
 // Busy time counts overlapping spans once, and a long span while it runs. Its rate is at most

@@ -187,7 +187,7 @@ func TestTheLargestReplayKeepsItsLaunchWhicheverComesFirst(t *testing.T) {
 			if i == launchAt {
 				s.Handle(t.Context(), launch)
 			}
-			s.Handle(t.Context(), profile.Record{Name: "op", ID: 2 + i, Parent: 1, Links: []uint64{1}, Queued: queued, Start: queued})
+			s.Handle(t.Context(), profile.Record{Name: "op", ID: 2 + i, Parent: 1, Links: []uint64{1}, Start: queued})
 		}
 		flush(s.Sink)
 		linked := 0
@@ -198,4 +198,37 @@ func TestTheLargestReplayKeepsItsLaunchWhicheverComesFirst(t *testing.T) {
 		}
 		assert.Equal(t, spans, linked)
 	}
+}
+
+func TestAChildThatLinksToItsParentIsNotTakenForAReplays(t *testing.T) {
+	onSimulator(t, func(t *testing.T, s *sdk, p *profile.Profiler, gpu *sim.GPU, stream *driver.Stream) {
+		g := capture(t, p, gpu, stream, 1000, 20*time.Microsecond)
+		defer g.Close()
+		first, second := p.StartHost(t.Context(), "first"), p.StartHost(t.Context(), "second")
+		batch := p.Start(profile.NewContext(t.Context(), first), stream, "batch")
+		batch.Link(first)
+		second.Link(batch)
+		batch.End()
+		first.End()
+		for range 35 {
+			require.NoError(t, errors.Join(g.Launch(stream), stream.Wait(t.Context())))
+		}
+		require.NoError(t, p.Flush(t.Context()))
+		second.End()
+		require.NoError(t, p.Flush(t.Context()))
+		assert.Equal(t, []string{"batch"}, s.links()["second"])
+	}, profile.InGraphs())
+}
+
+func TestALinkToASpanThatIsStillRunningIsKept(t *testing.T) {
+	onSimulator(t, func(t *testing.T, s *sdk, p *profile.Profiler, _ *sim.GPU, _ *driver.Stream) {
+		request, batch := p.StartHost(t.Context(), "request"), p.StartHost(t.Context(), "batch")
+		batch.Link(request)
+		batch.End()
+		require.NoError(t, p.Flush(t.Context()))
+		assert.Equal(t, "batch", s.onlySpan(t).Name())
+		request.End()
+		require.NoError(t, p.Flush(t.Context()))
+		assert.Equal(t, []string{"request"}, s.links()["batch"])
+	})
 }

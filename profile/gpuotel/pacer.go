@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/cuevent/cuevent/internal/text"
@@ -15,15 +16,23 @@ import (
 )
 
 const (
-	// window is how many spans are ended between two flushes of the provider. It is under half of the default batcher's
-	// queue, which leaves the rest to the application, and just under two of its batches.
+	// window is how many spans the sink ends between two flushes of the provider, less those that the application ended during
+	// the first. It is under half of the default batcher's queue, and just under two of its batches.
 	window = 1000
+	// leastRoom is the part of a window that is the sink's however many spans the application ends.
+	leastRoom = 100
+	// When the application leaves less than that, the sink rests for restFactor times as long as the flush took, up to maxRest.
+	// A flush exports a batch that is not full, and a collector with little to spare needs that long to make up for it.
+	restFactor = 4
+	maxRest    = 10 * time.Second
 	// blindPause stands in for the flush of a provider that has none.
 	blindPause = 20 * time.Millisecond
 	// patience is how long a collector may take nothing before a profiler's Flush stops waiting for it. It is the SDK's
 	// default timeout for an export.
 	patience = 30 * time.Second
 )
+
+var errCollectorStuck = fmt.Errorf("gpuotel: spans are left to export, and the collector has taken none for %v", patience)
 
 // A rank says how soon a span is exported, and how late it is left out, when the collector is behind.
 type rank int
@@ -50,19 +59,26 @@ type completeSpan struct {
 //
 // The SDK's batcher drops what does not fit in its queue, the application's spans included, and does not say how full
 // that is. But its ForceFlush returns when the queue has been exported. So the pacer calls that after each window of
-// spans, and meanwhile keeps a backlog. It does so on a goroutine of its own, because a Handle that waited for the
-// collector would hold up the metrics, and would leave requests behind replays in the profiler's queue.
+// spans, and meanwhile keeps a backlog. What the application ends during a flush may still be in the queue after it, and so
+// is taken from the next window.
+//
+// The pacer flushes on a goroutine of its own, because a Handle that waited for the collector would hold up the
+// metrics, and would leave requests behind replays in the profiler's queue.
 type pacer struct {
 	provider trace.TracerProvider
 
 	leftOut     atomic.Uint64 // spans that never went to the provider, and that no profiler has counted
 	unconfirmed atomic.Uint64 // spans that went to it before a flush that failed
 
+	counter  *endCounter // apart from the pacer, since the provider keeps it for good
+	counting bool        // the provider has it; belongs to the goroutine that flushes
+
 	mu           sync.Mutex // guards the fields below; never held across a call of the provider
 	backlog      [ranks][]completeSpan
 	size         int
 	added, ended [ranks]uint64
 	unflushed    int           // spans since the last flush
+	taken        int           // of this window, by the application
 	running      bool          // some goroutine is working through the backlog
 	stuckSince   time.Time     // since when it has been flushing without success, or zero
 	progress     chan struct{} // closed at the next change, or nil if nobody waits for one
@@ -112,11 +128,11 @@ func (p *pacer) endBacklog() {
 			continue
 		}
 		span := p.backlog[r][0]
-		if p.unflushed == window {
+		if p.unflushed+p.taken == window {
 			if p.stuckSince.IsZero() {
 				p.stuckSince = time.Now()
 			}
-			go p.flushAndGoOn(span)
+			go p.flushAndGoOn(span, p.unflushed)
 			return
 		}
 		p.backlog[r][0], p.backlog[r] = completeSpan{}, p.backlog[r][1:]
@@ -132,31 +148,61 @@ func (p *pacer) endBacklog() {
 	p.running, p.stuckSince = false, time.Time{}
 }
 
-func (p *pacer) flushAndGoOn(next trace.Span) {
+func (p *pacer) flushAndGoOn(next trace.Span, unflushed int) {
+	var taken int
 	var err error
-	guarded(func() { err = p.flushProvider(next) })
+	began := time.Now()
+	guarded(func() { taken, err = p.flushProvider(next) })
 	if err != nil {
-		p.unconfirmed.Add(window)
+		p.unconfirmed.Add(uint64(unflushed))
 		otel.Handle(fmt.Errorf("gpuotel: export spans: %w", err)) // as the batcher would have, had the export been its own
 	}
 	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.unflushed = 0; err == nil {
+	p.unflushed, p.taken = 0, min(taken, window-leastRoom)
+	if err == nil {
 		p.stuckSince = time.Time{}
 	}
+	p.mu.Unlock()
+	if taken > window-leastRoom {
+		time.Sleep(min(restFactor*time.Since(began), maxRest))
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	p.endBacklog()
 }
 
-// flushProvider tries span's own provider first. That is the SDK's, even if the sink has the global one or a wrapper.
-func (p *pacer) flushProvider(span trace.Span) error {
+// flushProvider returns how many spans the application ended meanwhile, or 0 if the provider does not tell. It tries span's own
+// provider first. That is the SDK's, even if the sink has the global one or a wrapper.
+func (p *pacer) flushProvider(span trace.Span) (others int, err error) {
 	for _, provider := range []trace.TracerProvider{span.TracerProvider(), p.provider} {
-		if f, ok := provider.(interface{ ForceFlush(context.Context) error }); ok {
-			// A deadline here would cancel the export, and the batcher has one of its own.
-			return f.ForceFlush(context.Background())
+		f, ok := provider.(interface{ ForceFlush(context.Context) error })
+		if !ok {
+			continue
 		}
+		if sdk, ok := provider.(interface{ RegisterSpanProcessor(sdktrace.SpanProcessor) }); ok && !p.counting {
+			p.counting = true
+			sdk.RegisterSpanProcessor(p.counter)
+		}
+		p.counter.ended.Store(0)
+		// A deadline here would cancel the export, and the batcher has one of its own.
+		err = f.ForceFlush(context.Background())
+		return int(p.counter.ended.Load()), err
 	}
 	time.Sleep(blindPause)
-	return nil
+	return 0, nil
+}
+
+// An endCounter is a span processor that counts the spans that a batcher beside it is given.
+type endCounter struct{ ended atomic.Int64 }
+
+func (*endCounter) OnStart(context.Context, sdktrace.ReadWriteSpan) {}
+func (*endCounter) ForceFlush(context.Context) error                { return nil }
+func (*endCounter) Shutdown(context.Context) error                  { return nil }
+
+func (c *endCounter) OnEnd(span sdktrace.ReadOnlySpan) {
+	if span.SpanContext().IsSampled() {
+		c.ended.Add(1)
+	}
 }
 
 // signal wakes the calls of await. p.mu is held.
@@ -167,9 +213,9 @@ func (p *pacer) signal() {
 	}
 }
 
-// await returns once the spans so far have been ended, or the collector has taken nothing for too long.
-func (p *pacer) await() {
-	p.run()
+// await returns once the spans so far have been ended. It fails if ctx ends first, or the collector has taken nothing for too long.
+func (p *pacer) await(ctx context.Context) error {
+	go p.run() // not here, since a processor may export within End, and ctx would not stop that
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for r, added := range p.added {
@@ -179,15 +225,18 @@ func (p *pacer) await() {
 				left -= time.Since(p.stuckSince)
 			}
 			if left <= 0 {
-				return
+				return errCollectorStuck
 			}
-			p.awaitProgress(left)
+			if err := p.awaitProgress(ctx, left); err != nil {
+				return err
+			}
 		}
 	}
+	return nil
 }
 
-// awaitProgress releases p.mu until the next signal, or for at most d.
-func (p *pacer) awaitProgress(d time.Duration) {
+// awaitProgress releases p.mu until the next signal, or for at most d, unless ctx ends.
+func (p *pacer) awaitProgress(ctx context.Context, d time.Duration) error {
 	if p.progress == nil {
 		p.progress = make(chan struct{})
 	}
@@ -197,7 +246,10 @@ func (p *pacer) awaitProgress(d time.Duration) {
 	select {
 	case <-progress:
 	case <-time.After(d):
+	case <-ctx.Done():
+		return ctx.Err()
 	}
+	return nil
 }
 
 // guarded calls f, which runs the application's samplers, processors or exporters, and reports whether it returned.

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/metric/noop"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
@@ -261,7 +263,7 @@ func TestADeadCollectorHoldsUpFlushAndCloseOnlyForAWhile(t *testing.T) {
 		assert.ErrorIs(t, p.Flush(ctx), context.DeadlineExceeded)
 		assert.Error(t, p.Close())
 		assert.Equal(t, 6*time.Second, time.Since(began))
-		flush(b.Sink)
+		assert.ErrorContains(t, p.Flush(t.Context()), "the collector has taken none for 30s")
 		assert.Equal(t, 30*time.Second, time.Since(began))
 
 		time.Sleep(time.Hour)
@@ -269,6 +271,106 @@ func TestADeadCollectorHoldsUpFlushAndCloseOnlyForAWhile(t *testing.T) {
 		assert.Equal(t, 20, reports())
 		assert.Empty(t, b.finish(t))
 	})
+}
+
+func TestAFlushThatTimesOutHoldsUpNoRecord(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const requests = 30_000 // which is more than the profiler's queue takes
+		b := newBatched(t, taking(time.Second), nil)
+		p := profile.New(profile.To(b.Sink))
+		defer p.Close()
+		b.handle(5000, kernel())
+		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+		defer cancel()
+		require.ErrorIs(t, p.Flush(ctx), context.DeadlineExceeded)
+		for range requests {
+			p.StartHost(t.Context(), "request").End()
+			synctest.Wait()
+		}
+		assert.Zero(t, p.Losses())
+		assert.Equal(t, map[string]int{"matmul": 5000, "request": requests}, b.finish(t))
+	})
+}
+
+// A modelBatcher queues and exports as the default batcher does, with 100 ms for each batch. That one waits for a mutex
+// when it is busy, which would stop a bubble's clock.
+type modelBatcher struct {
+	queue          chan chan struct{} // nil for a span, or what a ForceFlush waits for
+	batch          chan int           // its length, while nobody is using it
+	taken, dropped atomic.Int64
+}
+
+func newModelBatcher() *modelBatcher {
+	b := &modelBatcher{queue: make(chan chan struct{}, sdktrace.DefaultMaxQueueSize), batch: make(chan int, 1)}
+	b.batch <- 0
+	go func() {
+		for reached := range b.queue {
+			if reached != nil {
+				close(reached)
+			} else if n := <-b.batch + 1; n == sdktrace.DefaultMaxExportBatchSize {
+				b.export(n)
+			} else {
+				b.batch <- n
+			}
+		}
+	}()
+	return b
+}
+
+func (b *modelBatcher) export(n int) {
+	if n > 0 {
+		time.Sleep(100 * time.Millisecond)
+		b.taken.Add(int64(n))
+	}
+	b.batch <- 0
+}
+
+func (*modelBatcher) OnStart(context.Context, sdktrace.ReadWriteSpan) {}
+
+func (b *modelBatcher) OnEnd(sdktrace.ReadOnlySpan) {
+	select {
+	case b.queue <- nil:
+	default:
+		b.dropped.Add(1)
+	}
+}
+
+func (b *modelBatcher) ForceFlush(context.Context) error {
+	reached := make(chan struct{})
+	b.queue <- reached
+	<-reached
+	b.export(<-b.batch)
+	return nil
+}
+
+func (b *modelBatcher) Shutdown(ctx context.Context) error {
+	defer close(b.queue)
+	return b.ForceFlush(ctx)
+}
+
+func TestABurstLeavesABusyApplicationItsShareOfTheBatcher(t *testing.T) {
+	const burst, ticks = 10_000, 2000
+	for _, perTick := range []int{25, 42, 46, 49} { // of the 51 that the collector takes
+		synctest.Test(t, func(t *testing.T) {
+			batcher := newModelBatcher()
+			b := &batched{sdk: sdk{traces: sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(batcher))}}
+			var err error
+			b.Sink, err = gpuotel.NewSink(b.traces, noop.NewMeterProvider())
+			require.NoError(t, err)
+			for tick := range ticks {
+				for range perTick {
+					b.appSpan(t.Context(), "server", queued)
+				}
+				if tick == 50 {
+					b.handle(burst, kernel())
+				}
+				time.Sleep(10 * time.Millisecond)
+			}
+			b.finish(t)
+			assert.Zero(t, batcher.dropped.Load(), perTick)
+			assert.EqualValues(t, burst+ticks*perTick, batcher.taken.Load(), perTick)
+		})
+	}
 }
 
 // A touchy is a span processor that panics at the start of a span called "start", and the end of one called "end".

@@ -58,6 +58,20 @@ func (s *profilerSet) inFlight() (records []profile.Record) {
 	return records
 }
 
+// running returns, by ID, the spans of all the profilers that have a start time and no result.
+func (s *profilerSet) running() map[uint64]runningSpan {
+	alive, _ := s.update()
+	spans := map[uint64]runningSpan{}
+	for _, p := range alive {
+		for ctx, rec := range p.Source().InFlight() {
+			if rec.State == profile.StateRunning && rec.Err == nil {
+				spans[rec.ID] = runningSpan{ctx, rec}
+			}
+		}
+	}
+	return spans
+}
+
 // update counts the new losses, and forgets the profilers that have been collected.
 func (s *profilerSet) update() (alive []*profile.Profiler, totals lossTotals) {
 	s.mu.Lock()

@@ -39,8 +39,8 @@ func (n *node) link(target relative) {
 }
 
 // contextUnder returns the context to start n's span in. That has the nearer of two spans: the parent's, and the
-// application's own in n.ctx. The second is nearer if it was started inside the parent, which means that the
-// parent was not started under it, and is no younger.
+// application's own in n.ctx. The second is nearer if it was started inside the parent, which means that it is in the
+// parent's trace, that the parent was not started under it, and that the parent is no younger.
 func (n *node) contextUnder(parent relative) (ctx context.Context, orphan bool) {
 	if n.rec.Parent == 0 {
 		return n.ctx, false
@@ -49,21 +49,14 @@ func (n *node) contextUnder(parent relative) (ctx context.Context, orphan bool) 
 		return n.ctx, !parent.hasSpan
 	}
 	own := trace.SpanContextFromContext(n.ctx)
-	if own.IsValid() && own.SpanID() != parent.outer {
-		if start, known := startOfSpanIn(n.ctx); !known || !start.Before(parent.queued) {
+	if own.TraceID() == parent.span.TraceID() && own.SpanID() != parent.outer {
+		// The SDK tells the start of the spans that it records.
+		span, known := trace.SpanFromContext(n.ctx).(interface{ StartTime() time.Time })
+		if !known || !span.StartTime().Before(parent.queued) {
 			return n.ctx, false
 		}
 	}
 	return trace.ContextWithSpanContext(n.ctx, parent.span), !parent.hasSpan
-}
-
-// startOfSpanIn returns when the span in ctx started. The SDK tells that of the spans that it records.
-func startOfSpanIn(ctx context.Context) (start time.Time, known bool) {
-	span, known := trace.SpanFromContext(ctx).(interface{ StartTime() time.Time })
-	if !known {
-		return time.Time{}, false
-	}
-	return span.StartTime(), true
 }
 
 // recent has the relatives that were put or found most lately, by ID. It forgets old ones a whole map at a time.

@@ -53,31 +53,38 @@ func NewSink(traces trace.TracerProvider, meters metric.MeterProvider) (profile.
 	if meters == nil {
 		meters = otel.GetMeterProvider()
 	}
-	out := &pacer{provider: traces}
+	out := &pacer{provider: traces, counter: new(endCounter)}
 	m, err := newMetrics(meters.Meter(scope), out)
 	if err != nil {
 		return nil, fmt.Errorf("gpuotel: create instruments: %w", err)
 	}
-	return &sink{tree: newTree(traces.Tracer(scope), out, m.profilers.inFlight), pacer: out, metrics: m}, nil
+	return &sink{tree: newTree(traces.Tracer(scope), out, m.profilers.running), pacer: out, metrics: m}, nil
 }
 
 // Observe implements [profile.Observer].
 func (s *sink) Observe(p *profile.Profiler) (flushed func()) {
-	s.metrics.profilers.add(p)
-	return s.flushed
+	s.observe(p.Source())
+	return nil
 }
 
-func (s *sink) flushed() {
-	s.metrics.profilers.update() // the profiler may be collected before the metrics are next read
-	s.tree.flush()
-	s.pacer.await()
+func (s *sink) observe(source profile.Source) {
+	if source.Profiler() == nil {
+		return
+	}
+	if added := s.metrics.profilers.add(source.Profiler()); added {
+		source.OnFlush(func(ctx context.Context, began time.Time) error {
+			s.metrics.profilers.update() // the profiler may be collected before the metrics are next read
+			if err := s.tree.flush(ctx, source, began); err != nil {
+				return err
+			}
+			return s.pacer.await(ctx)
+		})
+	}
 }
 
 // Handle implements [profile.Sink].
 func (s *sink) Handle(ctx context.Context, rec profile.Record) {
-	if source := profile.SourceOf(ctx); source.Profiler() != nil && s.metrics.profilers.add(source.Profiler()) {
-		source.OnFlush(s.flushed)
-	}
+	s.observe(profile.SourceOf(ctx))
 	rec.Duration = max(length(&rec), 0)
 	if rec.Start.IsZero() {
 		rec.Start = time.Now().Add(-rec.Duration)

@@ -56,10 +56,6 @@ func (n *node) takeOver(early *node) {
 	n.span, n.orphan = early.span, early.orphan
 	// A span's start cannot be changed, and a GPU's clock may have been matched better since. The length stays true.
 	n.rec.Start, n.rec.Uncertainty = early.rec.Start, n.rec.Uncertainty+early.rec.Start.Sub(n.rec.Start).Abs()
-	// Nor can its parent. If the context that it was started in was not its own, a link leads to the right trace.
-	if own := trace.SpanContextFromContext(n.ctx); own.IsValid() && !own.Equal(trace.SpanContextFromContext(early.ctx)) {
-		n.links = append(n.links, trace.Link{SpanContext: own})
-	}
 }
 
 // complete gives n's span all but its end. The user's attributes come last, since the SDK drops those past its limit.

@@ -17,9 +17,9 @@ import (
 // span starts, and its links before it ends. So a record is held, first with no span and then with an open one, until
 // each of its relatives has a span or has been given up. waits.go decides how long that may take.
 type tree struct {
-	tracer   trace.Tracer
-	out      *pacer
-	inFlight func() []profile.Record // of the sink's profilers
+	tracer  trace.Tracer
+	out     *pacer
+	running func() map[uint64]runningSpan // of the sink's profilers
 
 	// mu guards the fields below. Spans are started under it, but not exported, since that may wait for a collector.
 	mu sync.Mutex
@@ -30,13 +30,13 @@ type tree struct {
 	waits            map[uint64]*wait    // by the ID that is waited for
 	oldestFirst      list.List           // of the same waits
 	heldSize         int
-	lookedAtSize     int  // the least that heldSize has been since parents were last looked for in flight
+	lookedAtSize     int  // the least that heldSize has been since relatives were last looked for in flight
 	ticking          bool // a call of tick is due
 }
 
-func newTree(tracer trace.Tracer, out *pacer, inFlight func() []profile.Record) *tree {
+func newTree(tracer trace.Tracer, out *pacer, running func() map[uint64]runningSpan) *tree {
 	return &tree{
-		tracer: tracer, out: out, inFlight: inFlight,
+		tracer: tracer, out: out, running: running,
 		early: map[uint64]relative{}, parentOf: map[uint64]uint64{}, waits: map[uint64]*wait{},
 	}
 }
@@ -61,7 +61,7 @@ func (t *tree) add(ctx context.Context, rec *profile.Record) context.Context {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	// Until the end of this call n waits for itself too, so that no relative can complete it too soon.
-	n := &node{ctx: ctx, rec: *rec, rank: t.rankOf(rec), size: sizeOf(rec), awaited: 1}
+	n := &node{ctx: ctx, rec: *rec, rank: rankOf(ctx, rec), size: sizeOf(rec), awaited: 1}
 	t.heldSize += n.size
 
 	for _, id := range distinct(rec.Links) {
@@ -96,22 +96,11 @@ func distinct(ids []uint64) []uint64 {
 	return slices.Compact(slices.Sorted(slices.Values(ids)))
 }
 
-// rankOf says what kind of span rec is. A replay's span has no Queued, or else links first to its launch and shares
-// that one's Queued, which is known from the launch's record or from an earlier span of the replay.
-func (t *tree) rankOf(rec *profile.Record) rank {
+func rankOf(ctx context.Context, rec *profile.Record) rank {
 	switch {
 	case rec.Device < 0:
 		return hostRank
-	case rec.Queued.IsZero():
-		return replayRank
-	case len(rec.Links) == 0:
-		return gpuRank
-	}
-	launch, _ := t.find(rec.Links[0])
-	if w := t.waits[rec.Links[0]]; w != nil {
-		launch.queued = w.firstQueued
-	}
-	if rec.Parent == rec.Links[0] || rec.Queued.Equal(launch.queued) {
+	case profile.SourceOf(ctx).InGraph(), rec.Queued.IsZero(): // the second is for a record that has come by another way
 		return replayRank
 	}
 	return gpuRank
@@ -150,7 +139,8 @@ func (t *tree) start(n *node, parent relative) {
 func (t *tree) adopt(n *node, early relative) {
 	delete(t.early, n.rec.ID)
 	n.takeOver(early.open)
-	t.others.put(n.rec.ID, n.asRelative(early.span))
+	early.open = nil
+	t.others.put(n.rec.ID, early)
 }
 
 // announce makes n's span known to the records that wait for it, and to those that come later.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -90,11 +91,12 @@ func TestTheNearerOfTheParentAndTheApplicationsSpanWins(t *testing.T) {
 	server := s.appSpan(t.Context(), "server", queued.Add(-time.Second))
 	s.Handle(s.appSpan(server, "query", queued.Add(time.Microsecond)), child("inside", 2, 1))
 	s.Handle(s.appSpan(t.Context(), "worker", queued.Add(-time.Hour)), child("handed over", 3, 1))
+	s.Handle(s.appSpan(t.Context(), "tick", queued.Add(time.Hour)), child("taken up later", 5, 1))
 	s.Handle(t.Context(), child("detached", 4, 1))
 	s.Handle(server, child("request", 1, 0))
 	assert.Equal(t, map[string]string{
-		"server": "", "worker": "", "query": "server", "request": "server",
-		"inside": "query", "handed over": "request", "detached": "request",
+		"server": "", "worker": "", "tick": "", "query": "server", "request": "server",
+		"inside": "query", "handed over": "request", "taken up later": "request", "detached": "request",
 	}, s.parents())
 }
 
@@ -232,15 +234,59 @@ func TestARequestsWholeTreeIsExported(t *testing.T) {
 	}
 }
 
-func TestAParentStartedEarlyInAnotherContextLinksToItsOwn(t *testing.T) {
-	onSimulator(t, func(t *testing.T, s *sdk, p *profile.Profiler, _ *sim.GPU, _ *driver.Stream) {
-		request := p.StartHost(s.appSpan(t.Context(), "server", time.Now()), "request")
-		s.Handle(t.Context(), child("step", 1<<40, p.InFlight()[0].ID))
+func TestAParentStartedEarlyIsInItsOwnContext(t *testing.T) {
+	s := newSDK(t, sdktrace.ParentBased(sdktrace.NeverSample()))
+	p := profile.New(profile.To(s.Sink))
+	defer p.Close()
+	caller := trace.NewSpanContext(trace.SpanContextConfig{TraceID: trace.TraceID{1}, SpanID: trace.SpanID{1}, TraceFlags: trace.FlagsSampled})
+	request := p.StartHost(s.appSpan(trace.ContextWithRemoteSpanContext(t.Context(), caller), "server", time.Now()), "request")
+	job := p.StartHost(profile.NewContext(t.Context(), request), "job")
+	p.StartHost(profile.NewContext(t.Context(), job), "step").End()
+	require.NoError(t, p.Flush(t.Context()))
+	job.End()
+	request.End()
+	require.NoError(t, p.Flush(t.Context()))
+	assert.Equal(t, map[string]string{"server": "?", "request": "server", "job": "request", "step": "job"}, s.parents())
+	assert.Empty(t, s.links()["request"])
+}
+
+func TestAParentStartedEarlyIsStillFoundIfItIsDropped(t *testing.T) {
+	type key struct{}
+	s := newSDK(t, sdktrace.AlwaysSample())
+	p := profile.New(profile.To(s.Sink))
+	defer p.Close()
+	func() {
+		request := new(*profile.Span)
+		*request = p.StartHost(context.WithValue(t.Context(), key{}, request), "request")
+		p.StartHost(profile.NewContext(t.Context(), *request), "step").End()
 		require.NoError(t, p.Flush(t.Context()))
-		request.End()
+		runtime.KeepAlive(request)
+	}()
+	require.Eventually(t, func() bool { runtime.GC(); return len(s.spans.Ended()) == 2 }, time.Minute, time.Millisecond)
+	assert.Equal(t, map[string]string{"request": "", "step": "request"}, s.parents())
+}
+
+func TestFlushExportsWhatEndedBeforeItAndGivesUpNothingElse(t *testing.T) {
+	onSimulator(t, func(t *testing.T, s *sdk, p *profile.Profiler, gpu *sim.GPU, stream *driver.Stream) {
+		other := profile.New(profile.To(s.Sink))
+		defer other.Close()
+		require.NoError(t, gpu.Run(stream, time.Second))
+		p.Start(t.Context(), stream, "awaited").End()
+		require.NoError(t, gpu.Run(stream, 2*time.Second))
+		childOfQueued := func(p *profile.Profiler, name string) (parent *profile.Span) {
+			parent = p.Start(t.Context(), stream, "parent of "+name)
+			p.StartHost(profile.NewContext(t.Context(), parent), name).End()
+			return parent
+		}
+		before := childOfQueued(p, "before")
+		childOfQueued(other, "another's").End()
+		time.AfterFunc(time.Millisecond, func() { childOfQueued(p, "during").End() })
+
 		require.NoError(t, p.Flush(t.Context()))
-		assert.Equal(t, "request", s.parents()["step"])
-		assert.Equal(t, []string{"server"}, s.links()["request"])
+		assert.Equal(t, map[string]string{"awaited": "", "before": ""}, s.parents())
+		before.End()
+		require.NoError(t, errors.Join(other.Flush(t.Context()), p.Flush(t.Context())))
+		assert.Subset(t, s.parents(), map[string]string{"during": "parent of during", "another's": "parent of another's"})
 	})
 }
 

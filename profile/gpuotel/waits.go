@@ -9,8 +9,8 @@ import (
 	"github.com/cuevent/cuevent/profile"
 )
 
-// A parent that is in flight is started early once it has been waited for during earlyAfter, and whenever the held
-// records have grown by earlyAfterSize. Its own record is the better source, since only that has its context.
+// A relative that is running is started early once it has been waited for during earlyAfter, and whenever the held
+// records have grown by earlyAfterSize. Its own record is the better source, since a GPU span's start is then better known.
 // Any other relative is given up after maxWait, or to keep the held records within maxHeldSize.
 const (
 	earlyAfter     = 5 * time.Second
@@ -26,16 +26,13 @@ type wait struct {
 	since             time.Time
 	children, linking []*node
 	element           *list.Element // in tree.oldestFirst
-
-	firstQueued time.Time      // of the first record to wait, for tree.rankOf
-	source      profile.Source // of the same
 }
 
 // waitFor holds n for id, and returns the wait that the caller must add it to.
 func (t *tree) waitFor(id uint64, n *node) *wait {
 	w := t.waits[id]
 	if w == nil {
-		w = &wait{id: id, since: time.Now(), firstQueued: n.rec.Queued, source: profile.SourceOf(n.ctx)}
+		w = &wait{id: id, since: time.Now()}
 		t.waits[id], w.element = w, t.oldestFirst.PushBack(w)
 	}
 	n.awaited++
@@ -58,7 +55,7 @@ func (t *tree) tick() {
 	l := lookout{tree: t}
 	for _, w := range t.waitsOlderThan(earlyAfter) {
 		if time.Since(w.since) < maxWait {
-			l.startParent(w, false)
+			l.startEarly(w.id, false)
 		} else {
 			l.giveUp(w)
 		}
@@ -72,7 +69,7 @@ func (t *tree) keepWithinSize() {
 	l := lookout{tree: t}
 	if t.heldSize > t.lookedAtSize+earlyAfterSize {
 		for _, w := range t.waitsOlderThan(0) {
-			l.startParent(w, false)
+			l.startEarly(w.id, false)
 		}
 		t.lookedAtSize = t.heldSize
 	}
@@ -84,23 +81,31 @@ func (t *tree) keepWithinSize() {
 	}
 }
 
-// flush gives the pacer every held record, since the program may be about to exit. The exception is one whose
-// relative may be on its way, having ended on another goroutine while the profiler was being flushed.
-func (t *tree) flush() {
+// flush gives the pacer every held record of source that had ended when its Flush began, since the program may be about to exit.
+func (t *tree) flush(ctx context.Context, source profile.Source, began time.Time) error {
+	isDue := func(n *node) bool {
+		p := profile.SourceOf(n.ctx).Profiler()
+		return (p == nil || p == source.Profiler()) && !n.rec.Ended.After(began)
+	}
+	t.mu.Lock()
+	due := slices.DeleteFunc(t.waitsOlderThan(0), func(w *wait) bool {
+		return !slices.ContainsFunc(w.children, isDue) && !slices.ContainsFunc(w.linking, isDue)
+	})
+	t.mu.Unlock()
+	if len(due) == 0 {
+		return nil
+	}
+	// A relative may end on another goroutine meanwhile. With this order, it is either found running or has come.
+	l := lookout{tree: t, found: t.running()}
+	if err := source.AwaitFinished(ctx); err != nil {
+		return err
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	l := lookout{tree: t}
-	for _, w := range t.waitsOlderThan(0) {
-		top := t.firstMissing(w)
-		l.startParent(top, false)
-		if t.waits[w.id] != w {
-			continue
-		}
-		// Children that still wait for a running parent are waiting for an ancestor of that.
-		if _, running := l.findRunning(top.id); running && len(top.children) == 0 || !top.source.MoreToCome() {
-			l.giveUp(w)
-		}
+	for _, w := range due {
+		l.giveUp(w)
 	}
+	return nil
 }
 
 // firstMissing returns w, unless its record has come and is held for its own parent. Then it returns the wait for the
@@ -124,108 +129,76 @@ func (t *tree) waitsOlderThan(age time.Duration) (waits []*wait) {
 	return waits
 }
 
-// A lookout ends waits before their records have come. It asks the profilers what they have in flight at most once, and
-// lasts only while the tree is locked.
+// A lookout ends waits before their records have come. It asks the profilers what they have running at most once.
+// Its methods need the tree to be locked.
 type lookout struct {
 	*tree
-	running map[uint64]profile.Record // nil until it has asked
+	found map[uint64]runningSpan // nil until it has asked
+}
+
+// A runningSpan is a record in flight, with the context that its span was started with.
+type runningSpan struct {
+	ctx context.Context
+	rec profile.Record
 }
 
 // giveUp ends w: with the span that it waits for, if that can still be had, and otherwise without.
 func (l *lookout) giveUp(w *wait) {
 	for l.waits[w.id] == w {
 		top := l.firstMissing(w)
-		l.startParent(top, true)
+		l.startEarly(top.id, len(top.children) > 0) // a mere link is not worth the loss of its target's parent
 		l.endWait(top.id, relative{})
 	}
 }
 
-// startParent lets w's children go on, if their parent is running. With orOrphan it does so even if that parent's own
-// parent cannot be found.
-func (l *lookout) startParent(w *wait, orOrphan bool) {
-	if l.waits[w.id] != w || len(w.children) == 0 {
-		return
-	}
-	parent, running := l.findRunning(w.id)
+// startEarly starts the span with this ID if it is running, and first those of its running ancestors. With orOrphan
+// it does so even if an ancestor cannot be found.
+func (l *lookout) startEarly(id uint64, orOrphan bool) {
+	span, running := l.findRunning(id)
 	if !running {
 		return
 	}
-	var inside []*node
-	w.children = slices.DeleteFunc(w.children, func(n *node) bool {
-		if hasSpanInside(n.ctx, &parent) {
-			inside = append(inside, n)
-			return true
-		}
-		return false
-	})
-	for _, n := range inside {
-		n.rec.Parent = 0 // the application's span is the nearer parent
-		l.start(n, relative{})
-		l.release(n)
-	}
-	if len(w.children) > 0 {
-		l.startEarly(w.children[0].ctx, parent, orOrphan)
-	} else if len(w.linking) == 0 {
-		l.endWait(w.id, relative{})
-	}
-}
-
-// startEarly starts the span of a record that is running, and first those of its running ancestors. InFlight does
-// not give its context, so ctx is a descendant's, which as a rule was derived from that.
-func (l *lookout) startEarly(ctx context.Context, rec profile.Record, orOrphan bool) {
-	if above, running := l.findRunning(rec.Parent); running && hasSpanInside(ctx, &above) {
-		rec.Parent = 0
-	} else if running {
-		l.startEarly(ctx, above, orOrphan)
-	} else if heldFor, hasCome := l.parentOf[rec.Parent]; hasCome && orOrphan {
+	above := span.rec.Parent
+	if heldFor, hasCome := l.parentOf[above]; hasCome && orOrphan {
 		l.giveUp(l.waits[heldFor])
 	}
-	parent, found := l.find(rec.Parent)
-	if !found && rec.Parent != 0 && !orOrphan {
+	l.startEarly(above, orOrphan)
+	parent, found := l.find(above)
+	if !found && above != 0 && !orOrphan {
 		return
 	}
-	n := &node{ctx: ctx, rec: rec}
+	n := &node{ctx: span.ctx, rec: span.rec}
+	var ctx context.Context
 	ctx, n.orphan = n.contextUnder(parent)
 	if n.startSpan(ctx, l.tracer); n.span == nil {
 		return
 	}
 	r := n.asRelative(n.span.SpanContext())
-	r.open = n
-	l.early[rec.ID] = r
-	l.endWait(rec.ID, r)
+	// The context may lead to the profile.Span, which the garbage collector must be able to find if it is dropped without End.
+	r.open, n.ctx = n, nil
+	l.early[id] = r
+	l.endWait(id, r)
 }
 
-// hasSpanInside reports whether ctx has a span of the application's that is known to have started after rec.
-func hasSpanInside(ctx context.Context, rec *profile.Record) bool {
-	start, known := startOfSpanIn(ctx)
-	return known && start.After(rec.Queued)
-}
-
-// findRunning returns the record with this ID, if it is running, and has neither come nor been started.
-// A queued one has no start time.
-func (l *lookout) findRunning(id uint64) (rec profile.Record, running bool) {
+// findRunning returns the span with this ID, if it is running, and has neither come nor been started.
+func (l *lookout) findRunning(id uint64) (span runningSpan, running bool) {
 	_, hasCome := l.parentOf[id]
 	if _, found := l.find(id); found || hasCome || id == 0 {
-		return profile.Record{}, false
+		return runningSpan{}, false
 	}
-	if l.running == nil {
+	if l.found == nil {
 		l.look()
 	}
-	rec, running = l.running[id]
-	return rec, running
+	span, running = l.found[id]
+	return span, running
 }
 
 func (l *lookout) look() {
-	l.running = map[uint64]profile.Record{}
-	for _, rec := range l.inFlight() {
-		if rec.State == profile.StateRunning && rec.Err == nil {
-			l.running[rec.ID] = rec
-		}
-	}
+	l.found = l.running()
 	// The record of an early span that is no longer running comes soon, or was lost on its way and has been counted.
 	// So the span goes to a table that forgets it in time.
 	for id, r := range l.early {
-		if _, running := l.running[id]; !running {
+		if _, running := l.found[id]; !running {
 			delete(l.early, id)
 			l.others.put(id, r)
 		}
