@@ -122,6 +122,6 @@ type Sink interface {
 type Observer interface {
 	Sink
 	// Observe is called by [New], once p is ready. Unless flushed is nil, each Flush and Close of p
-	// then has it called as Handle is, after the records so far.
+	// then has it called as Handle is, after the records so far. It holds up the sink, so to wait for anything use [Source.OnFlush].
 	Observe(p *Profiler) (flushed func())
 }
