@@ -166,13 +166,13 @@ func leadsToWhatIsInFlight(t *testing.T, b *browser) {
 	assert.Contains(t, b.text("#summary"), "4 spans, 3 in flight · 6s")
 	assert.Equal(t, []string{
 		"batch (running) for 4s · age 4s · GPU 0, hung · size=64 · End has not been called",
-		"request (running) for 6s · age 6s · Host",
 		texttest.Shown + " (queued) " + stall + " · age 5s · GPU 0, compute",
+		"request (running) for 6s · age 6s · Host",
 	}, b.texts("#in-flight li"))
 	b.assertInView("#in-flight li, #slowest li, #rows .row")
 	b.do("click", "#in-flight .lead")
 	assert.Contains(t, b.details(), "batch (running)|state|running|so far|4s|")
-	b.do("click", "#in-flight li:last-child .lead")
+	b.do("click", "#in-flight li:nth-child(2) .lead")
 	assert.Contains(t, b.details(), texttest.Shown+" (queued)|state|queued|stalled|"+stall+"|queued|")
 
 	tracks := report[reading](t, "read-devtools.js", saved(t, "trace.json", copyOf(trace.Bytes()))).Tracks
