@@ -2,6 +2,7 @@ package profile
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"time"
 
@@ -30,13 +31,20 @@ func (p *Profiler) InFlight() []Record {
 }
 
 // inFlight is InFlight for several profilers, at one moment.
-func inFlight(profilers ...*Profiler) []Record {
+func inFlight(profilers ...*Profiler) (records []Record) {
+	for _, s := range spansInFlight(profilers...) {
+		records = append(records, s.Record)
+	}
+	return records
+}
+
+// spansInFlight is inFlight, with more than the record of each.
+func spansInFlight(profilers ...*Profiler) (listed []*spanInFlight) {
 	var found []spanInFlight
 	for _, p := range profilers {
 		found = append(found, p.findInFlight()...)
 	}
 	now, heads := time.Now(), heldUpHeads(found)
-	var records []Record
 	for i := range found {
 		switch s := &found[i]; {
 		case s.State == StateRunning && s.Err == nil:
@@ -46,10 +54,10 @@ func inFlight(profilers ...*Profiler) []Record {
 		case s.span == nil && s.State == StateQueued: // a replay can have many of those, so only a head is listed
 			continue
 		}
-		records = append(records, found[i].Record)
+		listed = append(listed, &found[i])
 	}
-	slices.SortFunc(records, byAge)
-	return records
+	slices.SortFunc(listed, func(a, b *spanInFlight) int { return byAge(a.Record, b.Record) })
+	return listed
 }
 
 // heldUpHeads returns, by stream, the first queued span of each one on which no span is running.
@@ -74,6 +82,7 @@ func byAge(a, b Record) int { return cmp.Or(a.Queued.Compare(b.Queued), cmp.Comp
 type spanInFlight struct {
 	Record
 	span   *spanState           // nil for a replay
+	launch *launch              // of a replay, if Profiler.Launch made that
 	stream *core.StreamProgress // that runs it; nil on the host, during a capture, and in another library's replay
 
 	// These say where it stands, so that the first of the queued ones and the innermost of the running ones can be found.
@@ -88,11 +97,22 @@ func (sp *spanState) inFlightAs(rec Record) spanInFlight {
 
 func replayInFlight(run replay.Run) spanInFlight {
 	cs := run.Owner.(*capturedSpan)
-	s := spanInFlight{Record: cs.record(run), position: uint64(run.Position), capture: run.Capture, replayBegun: run.ReplayBegun}
+	s := spanInFlight{Record: cs.record(run), launch: launchOf(run), position: uint64(run.Position), capture: run.Capture, replayBegun: run.ReplayBegun}
 	if run.Launch != nil {
 		s.stream = run.Launch.Stream.Progress()
 	}
 	return s
+}
+
+// context returns the caller's context that its record will come with, or nil.
+func (s *spanInFlight) context() context.Context {
+	switch {
+	case s.span != nil:
+		return s.span.values.context()
+	case s.launch != nil:
+		return s.launch.ctx
+	}
+	return nil
 }
 
 // isBefore reports whether the stream will come to one queued span before another, which may be nil. A launch has no

@@ -3,9 +3,7 @@ package profile
 import (
 	"context"
 	"log/slog"
-	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/cuevent/cuevent/internal/text"
 	"github.com/cuevent/cuevent/internal/worker"
@@ -23,20 +21,13 @@ type sinkQueue struct {
 	logged   bool   // a panic; belongs to the queue's goroutine
 	flushed  func() // from an Observer, or nil
 
-	noValues, noValuesInGraph *sinkContext // for the records that have none
-
 	// A graph can give far more records than anything else, so its records have a share of their own, and crowd out no others.
 	spanBytes, replayBytes, replays atomic.Int64
-
-	mu      sync.Mutex
-	onFlush []func(context.Context, time.Time) error // from Source.OnFlush; replaced and never changed
 }
 
 func newSinkQueue(p *Profiler, index int, sink Sink) *sinkQueue {
 	q := &sinkQueue{p: p, index: index, sink: sink}
 	q.recorder, _ = sink.(*Recorder)
-	q.noValues = &sinkContext{context.Background(), Source{q, false}}
-	q.noValuesInGraph = &sinkContext{context.Background(), Source{q, true}}
 	q.queue.Limit = max(leastBacklog, p.maxInFlight)
 	if p.inGraphs {
 		q.queue.Limit = max(q.queue.Limit, q.queue.Limit+replay.RingSize) // one read can give that many; the sum may overflow
@@ -143,5 +134,5 @@ func (q *sinkQueue) handle(ctx context.Context, rec Record, inGraph bool) {
 	if rec.Device >= 0 {
 		q.p.noteSpansSeen()
 	}
-	q.sink.Handle(q.contextWith(ctx, inGraph), rec)
+	q.sink.Handle(q.p.sinkContextWith(ctx, inGraph), rec)
 }

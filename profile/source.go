@@ -10,7 +10,7 @@ import (
 // A Source is a profiler as its sinks see it. It is for a sink that may be behind another, where Observe does not
 // reach it, and for one that holds records back. The zero Source stands for none.
 type Source struct {
-	q       *sinkQueue
+	p       *Profiler
 	inGraph bool
 }
 
@@ -29,16 +29,11 @@ func (p *Profiler) Source() Source {
 	if !p.active() || len(p.queues) == 0 {
 		return Source{}
 	}
-	return Source{q: p.queues[0]} // no method depends on which
+	return Source{p: p}
 }
 
 // Profiler returns the profiler, or nil.
-func (s Source) Profiler() *Profiler {
-	if s.q == nil {
-		return nil
-	}
-	return s.q.p
-}
+func (s Source) Profiler() *Profiler { return s.p }
 
 // InGraph reports whether the record that s came with is of a span in a graph.
 func (s Source) InGraph() bool { return s.inGraph }
@@ -47,24 +42,22 @@ func (s Source) InGraph() bool { return s.inGraph }
 // f is given that call's context and the time at which it began. It runs on that call's goroutine, so it may wait while
 // the sink takes more records. Call OnFlush once for each profiler, which keeps f for good.
 func (s Source) OnFlush(f func(ctx context.Context, began time.Time) error) {
-	if s.q == nil || f == nil {
+	if s.p == nil || f == nil {
 		return
 	}
-	s.q.mu.Lock()
-	defer s.q.mu.Unlock()
-	s.q.onFlush = append(slices.Clip(s.q.onFlush), f)
+	s.p.mu.Lock()
+	defer s.p.mu.Unlock()
+	s.p.onFlush = append(slices.Clip(s.p.onFlush), f)
 }
 
 // callOnFlush calls all of the functions from OnFlush, even if one fails, and returns the first error.
 func (p *Profiler) callOnFlush(ctx context.Context, began time.Time) (first error) {
-	for _, q := range p.queues {
-		q.mu.Lock()
-		onFlush := q.onFlush
-		q.mu.Unlock()
-		for _, f := range onFlush {
-			if err := f(ctx, began); first == nil {
-				first = err
-			}
+	p.mu.Lock()
+	onFlush := p.onFlush
+	p.mu.Unlock()
+	for _, f := range onFlush {
+		if err := f(ctx, began); first == nil {
+			first = err
 		}
 	}
 	return first
@@ -72,8 +65,8 @@ func (p *Profiler) callOnFlush(ctx context.Context, began time.Time) (first erro
 
 // CountUndelivered counts a record that the sink has had to leave out, in the profiler's [Losses].
 func (s Source) CountUndelivered() {
-	if s.q != nil {
-		s.q.p.lose(undelivered, 1)
+	if s.p != nil {
+		s.p.lose(undelivered, 1)
 	}
 }
 
@@ -81,21 +74,11 @@ func (s Source) CountUndelivered() {
 // those may keep the garbage collector from finding a span that was dropped without End.
 func (s Source) InFlight() iter.Seq2[context.Context, Record] {
 	return func(yield func(context.Context, Record) bool) {
-		if s.q == nil {
+		if s.p == nil {
 			return
 		}
-		p, contexts := s.q.p, map[uint64]*sinkContext{}
-		for _, run := range p.replays.InFlight() {
-			contexts[run.ID] = s.q.noValuesInGraph
-			if l := launchOf(run); l != nil {
-				contexts[run.ID] = s.q.contextWith(l.ctx, true)
-			}
-		}
-		for _, sp := range p.openSpans() {
-			contexts[sp.id] = s.q.contextWith(sp.values.context(), false)
-		}
-		for _, rec := range p.InFlight() {
-			if ctx := contexts[rec.ID]; ctx != nil && !yield(ctx, rec) { // any other has begun during this call
+		for _, span := range spansInFlight(s.p) {
+			if !yield(s.p.sinkContextWith(span.context(), span.span == nil), span.Record) {
 				return
 			}
 		}
@@ -105,10 +88,10 @@ func (s Source) InFlight() iter.Seq2[context.Context, Record] {
 // AwaitFinished waits until the sinks have had the record of each span whose work has ended, or until ctx ends. After that, a
 // span that an earlier InFlight left out is not on its way. It does not wait for the GPU. Handle must not call it.
 func (s Source) AwaitFinished(ctx context.Context) error {
-	if s.q == nil {
+	p := s.p
+	if p == nil {
 		return nil
 	}
-	p := s.q.p
 	// A span joins the queues before it leaves the open ones, so this order misses none.
 	for _, sp := range p.openSpansThat((*spanState).awaitsDelivery) {
 		if ran := sp.CheckRun(); !ran && !sp.hasResult.Load() {
@@ -134,15 +117,15 @@ type sinkContext struct {
 
 type sourceKey struct{}
 
-// contextWith returns the context for a record that has these values, which may be nil.
-func (q *sinkQueue) contextWith(values context.Context, inGraph bool) *sinkContext {
+// sinkContextWith returns the context for a record that has these values, which may be nil.
+func (p *Profiler) sinkContextWith(values context.Context, inGraph bool) *sinkContext {
 	switch {
 	case values != nil && values != context.Background():
-		return &sinkContext{values, Source{q, inGraph}}
+		return &sinkContext{values, Source{p, inGraph}}
 	case inGraph:
-		return q.noValuesInGraph
+		return &p.noValuesInGraph
 	}
-	return q.noValues
+	return &p.noValues
 }
 
 func (*sinkContext) Deadline() (time.Time, bool) { return time.Time{}, false }

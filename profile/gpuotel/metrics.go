@@ -92,7 +92,7 @@ func seriesName(rec *profile.Record) string {
 
 // collect is called each time that the metrics are read.
 func (m *metrics) collect(_ context.Context, o metric.Observer) error {
-	_, losses := m.profilers.update()
+	alive, losses := m.profilers.update()
 	for i, kind := range lossKinds {
 		losses[i] += kind.count(profile.Losses{Undelivered: m.pacer.leftOut.Load()})
 		o.ObserveInt64(m.losses, int64(losses[i]), metric.WithAttributes(reasonKey.String(kind.reason)))
@@ -101,7 +101,11 @@ func (m *metrics) collect(_ context.Context, o metric.Observer) error {
 		o.ObserveInt64(m.losses, int64(n), metric.WithAttributes(reasonKey.String("export_failed")))
 	}
 
-	gpu, host := aging(m.profilers.inFlight())
+	var inFlight []profile.Record
+	for _, p := range alive {
+		inFlight = append(inFlight, p.InFlight()...)
+	}
+	gpu, host := aging(inFlight)
 	for _, rec := range oldestOfEachSeries(gpu) {
 		o.ObserveFloat64(m.gpuAge, rec.Duration.Seconds(), metric.WithAttributes(
 			nameKey.String(rec.Name), deviceKey.Int(rec.Device), stateKey.String(rec.State.String())))

@@ -35,27 +35,16 @@ type profilerSet struct {
 func (s *profilerSet) add(p *profile.Profiler) (added bool) {
 	key := weak.Make(p)
 	s.mu.Lock()
-	_, known := s.counted[key]
+	defer s.mu.Unlock()
+	if _, known := s.counted[key]; known {
+		return false
+	}
+	s.updateLocked() // so that the set is bounded even if the metrics are never read
 	if s.counted == nil {
 		s.counted = map[weak.Pointer[profile.Profiler]]profile.Losses{}
 	}
-	if !known {
-		s.counted[key] = profile.Losses{}
-	}
-	s.mu.Unlock()
-	if !known {
-		s.update() // so that the set is bounded even if the metrics are never read
-	}
-	return !known
-}
-
-// inFlight returns the spans in flight of all the profilers.
-func (s *profilerSet) inFlight() (records []profile.Record) {
-	alive, _ := s.update()
-	for _, p := range alive {
-		records = append(records, p.InFlight()...)
-	}
-	return records
+	s.counted[key] = profile.Losses{}
+	return true
 }
 
 // running returns, by ID, the spans of all the profilers that have a start time and no result.
@@ -76,6 +65,11 @@ func (s *profilerSet) running() map[uint64]runningSpan {
 func (s *profilerSet) update() (alive []*profile.Profiler, totals lossTotals) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	alive = s.updateLocked()
+	return alive, s.totals
+}
+
+func (s *profilerSet) updateLocked() (alive []*profile.Profiler) {
 	for key, before := range s.counted {
 		p := key.Value()
 		if p == nil {
@@ -88,5 +82,5 @@ func (s *profilerSet) update() (alive []*profile.Profiler, totals lossTotals) {
 		}
 		s.counted[key], alive = now, append(alive, p)
 	}
-	return alive, s.totals
+	return alive
 }
