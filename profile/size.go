@@ -48,21 +48,7 @@ func (rec *Record) freeze() (cut bool) {
 func attrsFit(attrs []slog.Attr) bool { return attrBytes(attrs, maxAttrBytes) <= maxAttrBytes }
 
 // attrBytes returns the size of frozen attributes, but stops counting once it is past most.
-func attrBytes(attrs []slog.Attr, most int) (n int) {
-	for i := 0; i < len(attrs) && n <= most; i++ {
-		n += attrOverhead + len(attrs[i].Key)
-		switch v := attrs[i].Value; v.Kind() {
-		case slog.KindString:
-			n += len(v.String())
-		case slog.KindGroup:
-			n += attrBytes(v.Group(), most-n)
-		case slog.KindAny:
-			b, _ := v.Any().([]byte)
-			n += len(b)
-		}
-	}
-	return n
-}
+func attrBytes(attrs []slog.Attr, most int) int { return text.AttrBytes(attrs, attrOverhead, most) }
 
 // attrsMissing stands for the attributes that there was no room for.
 var attrsMissing = slog.String("(truncated)", "too many attributes")

@@ -13,8 +13,8 @@ const (
 	maxDepth  = 8
 )
 
-// maxString is the most bytes of a key or a string. A Recorder keeps none that is longer, but a
-// LogValuer can return one, and other sinks can be given any record.
+// maxString is the most bytes of a key or a string. A profiler's records have none that is longer, but
+// a sink can be given any record.
 const maxString = 16 << 10
 
 // A Field is an attribute that any encoder can take.
@@ -80,4 +80,22 @@ func scalar(v slog.Value) any {
 		return v.Time().Format(time.RFC3339Nano)
 	}
 	return Value(v.Any())
+}
+
+// AttrBytes returns the size of the keys, strings and []byte in attrs and their groups, with overhead more for each
+// attribute. It stops counting once it is past most, and runs no user's code.
+func AttrBytes(attrs []slog.Attr, overhead, most int) (n int) {
+	for i := 0; i < len(attrs) && n <= most; i++ {
+		n += overhead + len(attrs[i].Key)
+		switch v := attrs[i].Value; v.Kind() {
+		case slog.KindString:
+			n += len(v.String())
+		case slog.KindGroup:
+			n += AttrBytes(v.Group(), overhead, most-n)
+		case slog.KindAny:
+			b, _ := v.Any().([]byte)
+			n += len(b)
+		}
+	}
+	return n
 }

@@ -2,7 +2,7 @@ package gpuotel
 
 import (
 	"context"
-	"log/slog"
+	"math"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
@@ -19,25 +19,9 @@ const (
 )
 
 func sizeOf(rec *profile.Record) int {
-	size := spanSize + len(rec.Name) + itemSize*len(rec.Links) + sizeOfAttrs(rec.Attrs)
+	size := spanSize + len(rec.Name) + itemSize*len(rec.Links) + text.AttrBytes(rec.Attrs, itemSize, math.MaxInt)
 	if rec.Err != nil {
 		size += len(text.Value(rec.Err))
-	}
-	return size
-}
-
-func sizeOfAttrs(attrs []slog.Attr) (size int) {
-	for _, a := range attrs {
-		size += itemSize + len(a.Key)
-		switch a.Value.Kind() {
-		case slog.KindString:
-			size += len(a.Value.String())
-		case slog.KindGroup:
-			size += sizeOfAttrs(a.Value.Group())
-		case slog.KindAny:
-			bytes, _ := a.Value.Any().([]byte)
-			size += len(bytes)
-		}
 	}
 	return size
 }
