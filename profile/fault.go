@@ -85,8 +85,8 @@ func (p *Profiler) failContext(c *core.ContextState, err error) {
 		delete(waiting, s.stream)
 	}
 	// The log comes before the results, so that a program that has seen one of those can flush it.
-	if len(running) > 0 || p.breadcrumbs && !p.faults.reported[c.GPU] {
-		p.faults.reported[c.GPU] = true
+	if len(running) > 0 || p.breadcrumbs && !p.faults.reported[c.GPUNumber] {
+		p.faults.reported[c.GPUNumber] = true
 		p.faults.log(faultReport{c.Device.Ordinal, err, suspects(running, replaying), p.Losses(), untraced, waiting})
 	}
 	p.replays.EndAfterFault(c, err)
@@ -98,8 +98,8 @@ func (p *Profiler) failContext(c *core.ContextState, err error) {
 // spansStoppedBy returns the spans in flight that a fault in c fails. A host span is among them only the first time
 // that the profiler meets a fault on that GPU, and only if it began before anyone had. p.faults.mu is held.
 func (p *Profiler) spansStoppedBy(c *core.ContextState) []*spanState {
-	firstTime, faultedAt := !p.faults.seen[c.GPU], cmp.Or(c.Conn.FaultedAt(), time.Now())
-	p.faults.seen[c.GPU] = true
+	firstTime, faultedAt := !p.faults.seen[c.GPUNumber], cmp.Or(c.Conn.FaultedAt(), time.Now())
+	p.faults.seen[c.GPUNumber] = true
 	return p.openSpansThat(func(sp *spanState) bool {
 		if sp.onDevice {
 			return sp.gpu == c

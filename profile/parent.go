@@ -102,7 +102,7 @@ func (sp *spanState) lineage() *lineage {
 }
 
 // gpuBit returns the bit of a context's GPU, which is its own unless the process has had over 64.
-func gpuBit(c *core.ContextState) uint64 { return 1 << (c.GPU % 64) }
+func gpuBit(c *core.ContextState) uint64 { return 1 << (c.GPUNumber % 64) }
 
 // noteWorkOn says that the span of l, and so each of its ancestors, has work on c's GPU.
 func (l *lineage) noteWorkOn(c *core.ContextState) {

@@ -97,12 +97,12 @@ func (s *StreamState) Identity() (label string, id uint64) {
 }
 
 // removeWrapper undoes addStreamWrapper. It must come before the stream is destroyed, since the driver then reuses its handle.
-func (s *StreamState) removeWrapper(raw uintptr, destroying bool) {
+func (s *StreamState) removeWrapper(destroying bool) {
 	s.c.streamsMu.Lock()
 	defer s.c.streamsMu.Unlock()
 	s.wrappers--
-	if (s.wrappers == 0 || destroying) && s.c.streams[raw] == s {
-		delete(s.c.streams, raw)
+	if (s.wrappers == 0 || destroying) && s.c.streams[s.raw] == s {
+		delete(s.c.streams, s.raw)
 		if !destroying {
 			s.c.rememberProgress(s)
 		}

@@ -18,8 +18,8 @@ type Launch struct {
 	last  atomic.Uint32 // the number of the last
 }
 
-// mostShared keeps the numbers of one Launch far from wrapping round.
-const mostShared = 1 << 20
+// mostInOneLaunch keeps the numbers of one Launch far from wrapping round.
+const mostInOneLaunch = 1 << 20
 
 // isPlain reports whether nothing is known of a launch but its stream, and its replay is sure to have its number.
 func isPlain(l *core.Launch) bool { return l.Owner == nil && !l.Shared }
@@ -37,7 +37,7 @@ type LaunchOwner interface {
 // addLaunch notes a launch that is about to be made. The calls must come in the order of the launches.
 func (g *graph) addLaunch(made core.Launch) {
 	defer g.noteLaunching(made.Number)
-	if l := g.lastLaunch; l != nil && isPlain(&made) && l.Stream == made.Stream && made.Number-l.Number < mostShared {
+	if l := g.lastLaunch; l != nil && isPlain(&made) && l.Stream == made.Stream && made.Number-l.Number < mostInOneLaunch {
 		l.last.Store(made.Number)
 		return
 	}
