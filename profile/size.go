@@ -26,7 +26,7 @@ func roomFor(records int) int {
 // bytes returns the size of what rec points to. It leaves out the stream's name, which all the records of a stream
 // share.
 func (rec *Record) bytes() int {
-	return len(rec.Name) + attrBytes(rec.Attrs, maxAttrBytes) + errBytes(rec.Err) + 8*(len(rec.Links)+len(rec.Stack))
+	return len(rec.Name) + attrBytes(rec.Attrs) + errBytes(rec.Err) + 8*(len(rec.Links)+len(rec.Stack))
 }
 
 // freeze freezes the values of rec and cuts it down to the limits, and reports whether it left anything out. A profiler's
@@ -45,10 +45,10 @@ func (rec *Record) freeze() (cut bool) {
 	return cut
 }
 
-func attrsFit(attrs []slog.Attr) bool { return attrBytes(attrs, maxAttrBytes) <= maxAttrBytes }
+func attrsFit(attrs []slog.Attr) bool { return attrBytes(attrs) <= maxAttrBytes }
 
-// attrBytes returns the size of frozen attributes, but stops counting once it is past most.
-func attrBytes(attrs []slog.Attr, most int) int { return text.AttrBytes(attrs, attrOverhead, most) }
+// attrBytes returns the size of frozen attributes, but stops counting once it is past the limit.
+func attrBytes(attrs []slog.Attr) int { return text.AttrBytes(attrs, attrOverhead, maxAttrBytes) }
 
 // attrsMissing stands for the attributes that there was no room for.
 var attrsMissing = slog.String("(truncated)", "too many attributes")
@@ -56,7 +56,7 @@ var attrsMissing = slog.String("(truncated)", "too many attributes")
 // cutAttrs returns a copy of frozen attributes that fits: long keys and values are shortened, and if that is
 // not enough the last attributes are left out.
 func cutAttrs(attrs []slog.Attr) []slog.Attr {
-	room := maxAttrBytes - attrBytes([]slog.Attr{attrsMissing}, maxAttrBytes)
+	room := maxAttrBytes - attrBytes([]slog.Attr{attrsMissing})
 	kept := takeAttrs(attrs, &room)
 	if room < 0 {
 		kept = append(kept, attrsMissing)
@@ -84,7 +84,7 @@ func takeAttrs(attrs []slog.Attr, room *int) (kept []slog.Attr) {
 				a.Value = slog.AnyValue(append([]byte(nil), b[:text.MaxName]...))
 			}
 		}
-		*room -= attrBytes([]slog.Attr{a}, maxAttrBytes)
+		*room -= attrBytes([]slog.Attr{a})
 		if *room < 0 {
 			break
 		}

@@ -151,7 +151,7 @@ func (sp *spanState) sendResult() {
 		sp.task.log(rec)
 	}
 	attrs, links := sp.values.annotations()
-	bytes := attrBytes(attrs, maxAttrBytes) + 8*len(links) + errBytes(sp.err)
+	bytes := attrBytes(attrs) + 8*len(links) + errBytes(sp.err)
 	if sp.overMaxNames { // any other name is the profiler's
 		bytes += len(sp.name)
 	}
