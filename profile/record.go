@@ -30,6 +30,8 @@ type Record struct {
 	// belongs to, even if that was not sampled and so has no ID. It is "" for work that belongs to none.
 	ParentName string
 
+	// Process is "" in the process that made the record. In one that package gpulog has read, it names that process.
+	Process string
 	// Device is the ordinal of the GPU, or -1 for a host span.
 	Device int
 	// Stream is the stream's name, or a description if it has none. Names need
@@ -68,6 +70,9 @@ type Record struct {
 	// from [runtime.Callers], if the profiler was made with [Stacks]. With
 	// [Breadcrumbs] alone it has the innermost.
 	Stack []uintptr
+	// From is the innermost of those as text, such as "main.serve (/src/main.go:42)", in a record that has been read from JSON.
+	// Program counters mean nothing to another process, so such a record has no Stack.
+	From string
 
 	// Err is why the span has no time. If it is not nil, Start equals Queued and
 	// Duration is zero, which is no measurement. After [Span.Fail], Ended is when that was called.
