@@ -16,7 +16,8 @@ const mostDescribed = 64
 // describe says on one line which span rec is, and where it was queued if that was kept.
 func describe(rec *Record) string {
 	if rec.Kind != KindSpan { // its attributes would fill the line
-		return fmt.Sprintf("the %v %s in %s on GPU %d, %s", rec.Kind, text.Name(rec.Name), describeOwner(rec.ParentName), rec.Device, text.Name(rec.Stream))
+		return fmt.Sprintf("the %v %s in %s on GPU %d%s, %s",
+			rec.Kind, text.Name(rec.Name), describeOwner(rec.ParentName), rec.Device, ofProcess(rec.Process), text.Name(rec.Stream))
 	}
 	var b strings.Builder
 	b.WriteString(text.Name(rec.Name))
@@ -28,14 +29,27 @@ func describe(rec *Record) string {
 		fmt.Fprintf(&b, " {%s}", strings.Join(pairs, " "))
 	}
 	if rec.Device < 0 {
-		b.WriteString(" on the host")
+		b.WriteString(" on the host" + ofProcess(rec.Process))
 	} else {
-		fmt.Fprintf(&b, " on GPU %d, %s", rec.Device, text.Name(rec.Stream))
+		fmt.Fprintf(&b, " on GPU %d%s, %s", rec.Device, ofProcess(rec.Process), text.Name(rec.Stream))
 	}
-	if where := stack.Trace(rec.Stack).Where(); where != "" {
-		b.WriteString(", from " + text.Printable(where))
+	if where := rec.where(); where != "" {
+		b.WriteString(", from " + where)
 	}
 	return b.String()
+}
+
+// where returns the place in the code that started rec, in printable form, or "" if that is not known.
+func (rec *Record) where() string {
+	return text.Printable(cmp.Or(rec.From, stack.Trace(rec.Stack).Where()))
+}
+
+// ofProcess takes a record's Process, and returns the words that follow the name of its GPU or its host.
+func ofProcess(name string) string {
+	if name == "" {
+		return ""
+	}
+	return " of " + text.Printable(name)
 }
 
 // describeOwner takes a kernel's ParentName.

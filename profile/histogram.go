@@ -1,8 +1,10 @@
 package profile
 
 import (
+	"encoding/binary"
 	"math"
 	"math/bits"
+	"slices"
 	"time"
 )
 
@@ -23,10 +25,14 @@ type durationSum struct {
 
 func (s *durationSum) add(d time.Duration) {
 	d = max(d, 0)
-	s.count, s.most = s.count+1, max(s.most, d)
+	s.addSum(durationSum{count: 1, sumLow: uint64(d), most: d})
+}
+
+func (s *durationSum) addSum(other durationSum) {
+	s.count, s.most = s.count+other.count, max(s.most, other.most)
 	var carry uint64
-	s.sumLow, carry = bits.Add64(s.sumLow, uint64(d), 0)
-	s.sumHigh += carry
+	s.sumLow, carry = bits.Add64(s.sumLow, other.sumLow, 0)
+	s.sumHigh += other.sumHigh + carry
 }
 
 // total returns the sum, or the largest Duration if the sum is more.
@@ -58,10 +64,60 @@ func (h *histogram) add(d time.Duration) {
 	h.durationSum.add(d)
 
 	row, column := bucketOf(d)
-	if h.rows[row] == nil {
-		h.rows[row] = new([rowBuckets]uint64)
+	h.row(row)[column]++
+}
+
+func (h *histogram) row(i int) *[rowBuckets]uint64 {
+	if h.rows[i] == nil {
+		h.rows[i] = new([rowBuckets]uint64)
 	}
-	h.rows[row][column]++
+	return h.rows[i]
+}
+
+// reset empties h, and keeps its rows for the next durations.
+func (h *histogram) reset() {
+	h.durationSum, h.least = durationSum{}, 0
+	for _, counts := range &h.rows {
+		if counts != nil {
+			clear(counts[:])
+		}
+	}
+}
+
+// A packedHistogram takes two or three bytes for each bucket that is in use.
+type packedHistogram struct {
+	durationSum
+	least time.Duration
+	// buckets has two varints for each: how far it is from the one before, and its count.
+	buckets []byte
+}
+
+func (h *histogram) pack() packedHistogram {
+	buckets, last := make([]byte, 0, 1024), 0
+	for row, counts := range &h.rows {
+		if counts == nil {
+			continue
+		}
+		for column, n := range counts {
+			if bucket := row*rowBuckets + column; n > 0 {
+				buckets, last = binary.AppendUvarint(binary.AppendUvarint(buckets, uint64(bucket-last)), n), bucket
+			}
+		}
+	}
+	return packedHistogram{h.durationSum, h.least, slices.Clone(buckets)}
+}
+
+func (h *histogram) addPacked(p *packedHistogram) {
+	if p.count > 0 && (h.count == 0 || p.least < h.least) {
+		h.least = p.least
+	}
+	h.addSum(p.durationSum)
+	for rest, bucket := p.buckets, 0; len(rest) > 0; {
+		step, stepBytes := binary.Uvarint(rest)
+		n, countBytes := binary.Uvarint(rest[stepBytes:])
+		rest, bucket = rest[stepBytes+countBytes:], bucket+int(step)
+		h.row(bucket / rowBuckets)[bucket%rowBuckets] += n
+	}
 }
 
 // bucketOf finds d's bucket. Those of rows 0 and 1 are a nanosecond wide, and

@@ -72,7 +72,7 @@ func (r *Recorder) addKernels(kernels []kerneltrace.Kernel, epoch time.Time, rec
 	defer r.mu.Unlock()
 	for i := range kernels {
 		rec.setKernel(&kernels[i], epoch)
-		r.addLocked(rec)
+		r.addLocked(rec, true)
 	}
 }
 

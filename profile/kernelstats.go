@@ -52,17 +52,15 @@ type kernelRow struct {
 	attrs attrCounter // the runs of a kernel mostly share their attributes
 }
 
-// add counts the run of a kernel, and returns its row. If there is no room for its name, it counts it under OtherName and reports that.
-func (t *kernelTable) add(rec *Record) (row *kernelRow, renamed bool) {
-	place := kernelPlace{rec.ParentName, rec.Kind, rec.Device}
+// rowFor returns the row in which to count runs of a kernel. If there is no room for its name, that is one of OtherName, and it reports so.
+func (t *kernelTable) rowFor(place kernelPlace, name string) (row *kernelRow, renamed bool) {
 	t.strays = t.strays || place.span == ""
-	row = t.row(place, rec.Name, maxKernelRows)
+	row = t.row(place, name, maxKernelRows)
 	if renamed = row == nil; renamed {
 		if row = t.row(place, OtherName, 2*maxKernelRows); row == nil {
 			row = t.row(kernelPlace{OtherName, KindKernel, -1}, OtherName, math.MaxInt)
 		}
 	}
-	row.add(rec.Duration)
 	return row, renamed
 }
 

@@ -49,14 +49,22 @@ func (t *lossCounts) add(other *lossCounts) {
 	}
 }
 
-func (t *lossCounts) read() Losses {
-	return Losses{
-		Unsampled:   t[unsampled].Load(),
-		OverLimit:   t[overLimit].Load(),
-		Renamed:     t[renamed].Load(),
-		Undelivered: t[undelivered].Load(),
-		Overrun:     t[overrun].Load(),
-		Truncated:   t[truncated].Load(),
-		Kernels:     t[lostKernels].Load(),
+func (t *lossCounts) addLosses(l Losses) {
+	for kind, count := range l.fields() {
+		t[kind].Add(*count)
+	}
+}
+
+func (t *lossCounts) read() (l Losses) {
+	for kind, count := range l.fields() {
+		*count = t[kind].Load()
+	}
+	return l
+}
+
+func (l *Losses) fields() [lossKinds]*uint64 {
+	return [...]*uint64{
+		unsampled: &l.Unsampled, overLimit: &l.OverLimit, renamed: &l.Renamed, undelivered: &l.Undelivered,
+		overrun: &l.Overrun, truncated: &l.Truncated, lostKernels: &l.Kernels,
 	}
 }

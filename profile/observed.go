@@ -1,7 +1,6 @@
 package profile
 
 import (
-	"context"
 	"sync"
 	"sync/atomic"
 	"weak"
@@ -17,12 +16,8 @@ func (r *Recorder) Observe(p *Profiler) (flushed func()) {
 	return nil
 }
 
-// observeSource observes the profiler that has sent a record with ctx, if any has.
-func (r *Recorder) observeSource(ctx context.Context) {
-	p := SourceOf(ctx).Profiler()
-	if p == nil {
-		return
-	}
+// observeSource observes a profiler that has sent a record through another sink.
+func (r *Recorder) observeSource(p *Profiler) {
 	if r.observed.latest.Load() != p.lost {
 		r.observed.add(p)
 	}

@@ -4,25 +4,22 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/cuevent/cuevent/internal/text"
+	"github.com/cuevent/cuevent/profile/internal/notable"
 )
-
-// maxRecorderNames is the number of names, besides OtherName, for which a
-// Recorder keeps statistics.
-const maxRecorderNames = 2048
 
 // A Recorder is a [Sink] that keeps the last records, and running statistics by
 // name for every record that it has been given. Kernels have room of their own for both, so they crowd out no span.
+// Of older records it keeps the slowest and the failed: see [Recorder.Notable].
 //
 // Its table and trace also show the spans in flight of the profilers that feed it. Each
 // is of one moment, however many records arrive while it is written.
 //
-// Statistics are kept for the first 2048 names. Later names, and those beyond a profiler's [MaxNames], are
+// Statistics are kept for the first 2,048 names, in up to 16,384 rows of a name and a GPU. Later names, and those beyond a profiler's [MaxNames], are
 // counted under [OtherName]. Their records keep their names, and are [Record.OverMaxNames].
 //
 // All methods may be called at any time from any goroutine, and a slow writer
@@ -31,13 +28,16 @@ const maxRecorderNames = 2048
 type Recorder struct {
 	observed    observedProfilers
 	tracedSince atomic.Pointer[time.Time] // the last that noteTracingOf has met
+	log         *fromLog                  // nil unless it was read from one
 
 	mu             sync.Mutex // guards the fields below, and is taken before observed.mu
 	spans, kernels recordRing
 	handled        uint64 // counts every record, whether or not a ring still has it
 	kernelSums     kernelTable
-	series         map[seriesKey]*series
-	named          int        // counts the series that are not OtherName's
+	series         seriesTable
+	clock          recorderClock
+	keeper         notable.Keeper[Record] // takes what leaves the rings
+	suspectKernels *notable.Ranking
 	lost           lossCounts // by the Recorder's own limits; may be read without mu
 }
 
@@ -50,43 +50,76 @@ func NewRecorder(limit int) *Recorder {
 	return &Recorder{spans: recordRing{limit: limit}, kernels: recordRing{limit: limit}}
 }
 
-// Handle adds rec, replacing the oldest span or kernel if the limit is reached. From
-// then on it allocates only for a new name, or for the first of a name's
-// durations between two powers of two. It shares rec's slices, as any copy of a Record does, but
-// keeps the values of its attributes and its error as they are now: see [Span.SetAttrs].
+// Handle adds rec, replacing the oldest span or kernel if the limit is reached. From then on it seldom allocates: for a new
+// name, for the first of a name's durations between two powers of two, and twice a minute for each name. It shares rec's slices,
+// as any copy of a Record does, but keeps the values of its attributes and its error as they are now: see [Span.SetAttrs].
 func (r *Recorder) Handle(ctx context.Context, rec Record) {
 	if r == nil {
 		return
 	}
-	r.observeSource(ctx)
+	p := SourceOf(ctx).Profiler()
+	if p != nil {
+		r.observeSource(p)
+	}
+	r.freeze(&rec)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.addLocked(&rec, p != nil)
+}
+
+func (r *Recorder) freeze(rec *Record) {
 	if cut := rec.freeze(); cut {
 		r.lost[truncated].Add(1)
 	}
-	r.add(&rec)
 }
 
-// add is Handle for a record that is frozen and within the limits. The caller may reuse rec afterwards.
+// add is Handle for a record from a profiler, which is frozen and within the limits. The caller may reuse rec afterwards.
 func (r *Recorder) add(rec *Record) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.addLocked(rec)
+	r.addLocked(rec, true)
 }
 
-func (r *Recorder) addLocked(rec *Record) {
+// addLocked is told whether a profiler has only just made rec.
+func (r *Recorder) addLocked(rec *Record, fresh bool) {
 	r.handled++
 	switch {
 	case rec.Kind == KindSpan:
-		r.seriesOf(rec).add(rec)
-		r.spans.add(rec, rec.bytes(), r.handled)
+		r.addSpan(rec, r.clock.endOf(rec, fresh))
 	case rec.Err != nil || rec.State != StateFinished: // it is not a run
-		r.kernels.add(rec, rec.bytes(), r.handled)
+		r.keepKernel(rec, fresh)
 	default:
-		row, wasRenamed := r.kernelSums.add(rec)
+		row, wasRenamed := r.kernelSums.rowFor(kernelPlace{rec.ParentName, rec.Kind, rec.Device}, rec.Name)
 		if wasRenamed {
 			r.lost[renamed].Add(1)
 		}
-		r.kernels.add(rec, rec.bytesBesideAttrs()+row.attrs.bytes(rec.Attrs), r.handled)
+		row.add(rec.Duration)
+		r.kernels.add(rec, rec.bytesBesideAttrs()+row.attrs.bytes(rec.Attrs), r.handled, r.holdEvicted)
 	}
+}
+
+// addSpan counts and keeps a span that ended at that time. If its name is one too many for r, it counts a loss and marks rec as over the limit.
+func (r *Recorder) addSpan(rec *Record, at time.Duration) {
+	row, wasRenamed := r.series.row(seriesKeyOf(rec))
+	if wasRenamed {
+		r.lost[renamed].Add(1)
+		rec.OverMaxNames = true
+	}
+	sample := sampleOf(rec)
+	row.total.add(&sample)
+	if recent := row.recent.at(at); recent != nil {
+		recent.add(&sample)
+	}
+	r.rank(rec, &row.ranking, at)
+	r.spans.add(rec, rec.bytes(), r.handled, r.holdEvicted)
+}
+
+// keepKernel keeps a kernel without adding it to the sums.
+func (r *Recorder) keepKernel(rec *Record, fresh bool) {
+	if rec.mayBeNotable() {
+		r.rank(rec, &r.suspectKernels, r.clock.endOf(rec, fresh))
+	}
+	r.kernels.add(rec, rec.bytes(), r.handled, r.holdEvicted)
 }
 
 // addLateBusy counts a Call as traced, although its record was not, because a Flush came before its kernels had ended.
@@ -94,11 +127,11 @@ func (r *Recorder) addLocked(rec *Record) {
 func (r *Recorder) addLateBusy(name string, busy time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	s := r.seriesFor(seriesKey{name, true})
-	if s == nil {
-		s = r.seriesFor(seriesKey{OtherName, true})
+	row, _ := r.series.row(seriesKey{name, -1})
+	row.total.addBusy(busy)
+	if recent := row.recent.at(r.clock.now()); recent != nil {
+		recent.addBusy(busy)
 	}
-	s.addBusy(busy)
 }
 
 // noteTracingOf tells r since when p has seen kernels without a break, so that Usage does not take the time before for idle.
@@ -114,37 +147,7 @@ func (r *Recorder) tracingBegan(t time.Time) {
 	r.kernels.lacksUntil(t)
 }
 
-// seriesOf returns the series in which rec is counted. If its name is one
-// too many for r, it counts a loss and marks rec as over the limit.
-func (r *Recorder) seriesOf(rec *Record) *series {
-	if s := r.seriesFor(seriesKeyOf(rec)); s != nil {
-		return s
-	}
-	r.lost[renamed].Add(1)
-	rec.OverMaxNames = true
-	return r.seriesFor(seriesKeyOf(rec))
-}
-
-// seriesFor returns the series of key, and adds that if it is new. It returns nil if there is no room for the name.
-func (r *Recorder) seriesFor(key seriesKey) *series {
-	if s := r.series[key]; s != nil {
-		return s
-	}
-	if key.name != OtherName {
-		if r.named == maxRecorderNames {
-			return nil
-		}
-		r.named++
-	}
-	if r.series == nil {
-		r.series = map[seriesKey]*series{}
-	}
-	s := new(series)
-	r.series[seriesKey{strings.Clone(key.name), key.host}] = s // the name may be a small part of a large string
-	return s
-}
-
-// Records returns a copy of the records that are kept, spans and kernels together, in order of arrival.
+// Records returns a copy of the last spans and the last kernels, together in order of arrival. [Recorder.Notable] has the older ones that are kept.
 func (r *Recorder) Records() []Record {
 	if r == nil {
 		return nil
@@ -154,7 +157,7 @@ func (r *Recorder) Records() []Record {
 	return r.spans.recordsWith(&r.kernels)
 }
 
-// Slowest returns the n longest spans of a name among the records kept, longest first, or if name
+// Slowest returns the n longest spans of a name among [Recorder.Records] and [Recorder.Notable], longest first, or if name
 // is "" of any name. [OtherName] gives those that are counted under it. Failed spans have no length, and are left out.
 func (r *Recorder) Slowest(name string, n int) []Record {
 	if r == nil {
@@ -162,6 +165,11 @@ func (r *Recorder) Slowest(name string, n int) []Record {
 	}
 	r.mu.Lock()
 	records := r.spans.records()
+	for _, rec := range r.keeper.Kept(r.clock.now()) {
+		if rec.Kind == KindSpan {
+			records = append(records, *rec)
+		}
+	}
 	r.mu.Unlock()
 	name = text.Shorten(name, text.MaxName)
 	records = slices.DeleteFunc(records, func(rec Record) bool {
@@ -171,8 +179,8 @@ func (r *Recorder) Slowest(name string, n int) []Record {
 	return append([]Record(nil), records[:min(max(n, 0), len(records))]...)
 }
 
-// Stats returns the statistics of each name of spans, largest total first. They include
-// the records that are no longer kept. A name that both host and GPU spans have gets two.
+// Stats returns the statistics of each name of spans, on each GPU and on the host, largest total first. They include
+// the records that are no longer kept.
 func (r *Recorder) Stats() []Stats {
 	if r == nil {
 		return nil
@@ -186,9 +194,9 @@ func (r *Recorder) Stats() []Stats {
 
 // unsortedStats needs r.mu to be held. Its callers sort afterwards, so as not to delay Handle.
 func (r *Recorder) unsortedStats() []Stats {
-	stats := make([]Stats, 0, len(r.series))
-	for key, s := range r.series {
-		stats = append(stats, s.stats(key, r.kernelSums.strays))
+	stats := make([]Stats, 0, len(r.series.rows))
+	for key, row := range r.series.rows {
+		stats = append(stats, row.total.stats(key, r.kernelSums.strays))
 	}
 	return stats
 }

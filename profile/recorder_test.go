@@ -182,10 +182,17 @@ func TestRecorderIsSafeForConcurrentUse(t *testing.T) {
 	assert.EqualValues(t, 400, r.Stats()[0].Count)
 }
 
+// BenchmarkRecorderHandle gives a full Recorder requests of three children each, one in 10 µs.
 func BenchmarkRecorderHandle(b *testing.B) {
-	r, rec := profile.NewRecorder(4096), onStream(1, "kernel", 0, 100*time.Microsecond)
+	r, rec := profile.NewRecorder(10_000), onStream(1, "", 0, 0)
 	b.ReportAllocs()
 	for b.Loop() {
+		rec.ID++
+		rec.Name, rec.Parent = "layer", rec.ID|3
+		if rec.Parent == rec.ID {
+			rec.Name, rec.Parent = "request", 0
+		}
+		rec.Start, rec.Duration = rec.Start.Add(10*us), 100*us+time.Duration(rec.ID*7919%10_000)
 		r.Handle(b.Context(), rec)
 	}
 }

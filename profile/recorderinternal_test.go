@@ -18,7 +18,7 @@ func (r *Recorder) TracingBegan(t time.Time)                    { r.tracingBegan
 
 func TestAStuckKernelWithNoKnownLaunchHasNoAgeAndNoEnd(t *testing.T) {
 	var b strings.Builder
-	require.NoError(t, writeInFlight(&b, []Record{{Kind: KindKernel, Name: "spin", State: StateRunning, Duration: time.Second}}, time.Now()))
+	require.NoError(t, (&snapshot{inFlight: []Record{{Kind: KindKernel, Name: "spin", State: StateRunning, Duration: time.Second}}}).writeInFlight(&b))
 	assert.Equal(t, []string{"-", "running", "up", "to", "1s"}, strings.Fields(strings.Split(b.String(), "\n")[3])[:5])
 	assert.NotContains(t, b.String(), "End")
 }
@@ -31,7 +31,7 @@ func TestAnAttrCounterKnowsOnlyTheSameSliceAgain(t *testing.T) {
 	}
 }
 
-// BenchmarkRecorderAddKernel gives a full Recorder the kernels of a model in turn, as a profiler does.
+// BenchmarkRecorderAddKernel gives a full Recorder the kernels of a model in turn, and the Call of each 640, as a profiler does.
 func BenchmarkRecorderAddKernel(b *testing.B) {
 	const limit = 10_000
 	var names [64]string
@@ -43,7 +43,10 @@ func BenchmarkRecorderAddKernel(b *testing.B) {
 		Attrs: []slog.Attr{slog.String("name", names[0]), slog.String("grid", "128x1x1"), slog.String("block", "256x1x1")},
 	}
 	add := func() {
-		rec.ID++
+		if rec.ID++; rec.ID >= rec.Parent {
+			r.add(&Record{ID: rec.ID, Name: "bert", Device: -1, Start: rec.Start})
+			rec.ID, rec.Parent = rec.ID+1, rec.ID+641
+		}
 		rec.Name = names[rec.ID%uint64(len(names))]
 		r.add(&rec)
 	}

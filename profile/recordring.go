@@ -32,17 +32,19 @@ func (q *recordRing) index(i int) int {
 	return i
 }
 
-// add drops the oldest records until there is room for rec and its bytes, and then keeps a copy of it.
-func (q *recordRing) add(rec *Record, bytes int, arrival uint64) {
+// add drops the oldest records until there is room for rec and its bytes, and then keeps a copy of it. It shows evicted each one that it drops.
+func (q *recordRing) add(rec *Record, bytes int, arrival uint64, evicted func(*keptRecord)) {
 	if q.limit <= 0 {
 		q.evicted++
 		return
 	}
 	if q.kept == q.limit {
-		q.evict() // rec takes its slot, so that need not be cleared
+		evicted(q.evict()) // rec takes its slot, so that need not be cleared
 	}
 	for q.kept > 0 && q.bytes+bytes > roomFor(q.limit) {
-		*q.evict() = keptRecord{}
+		slot := q.evict()
+		evicted(slot)
+		*slot = keptRecord{}
 	}
 	if q.kept == len(q.slots) {
 		grown := make([]keptRecord, min(2*q.kept+1, q.limit))

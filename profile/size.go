@@ -24,18 +24,19 @@ func roomFor(records int) int {
 }
 
 // bytes returns the size of what rec points to. It leaves out the stream's name, which all the records of a stream
-// share, and likewise ParentName.
+// share, and likewise ParentName and Process.
 func (rec *Record) bytes() int { return rec.bytesBesideAttrs() + attrBytes(rec.Attrs) }
 
 func (rec *Record) bytesBesideAttrs() int {
-	return len(rec.Name) + errBytes(rec.Err) + 8*(len(rec.Links)+len(rec.Stack))
+	return len(rec.Name) + len(rec.From) + errBytes(rec.Err) + 8*(len(rec.Links)+len(rec.Stack))
 }
 
 // freeze freezes the values of rec and cuts it down to the limits, and reports whether it left anything out. A profiler's
 // records need neither, but a user can give a Recorder any record.
 func (rec *Record) freeze() (cut bool) {
-	cut = max(len(rec.Name), len(rec.Stream), len(rec.ParentName)) > text.MaxName
+	cut = max(len(rec.Name), len(rec.Stream), len(rec.ParentName), len(rec.Process), len(rec.From)) > text.MaxName
 	rec.ParentName = text.Shorten(rec.ParentName, text.MaxName)
+	rec.Process, rec.From = text.Shorten(rec.Process, text.MaxName), text.Shorten(rec.From, text.MaxName)
 	rec.Name, rec.Stream = text.Shorten(rec.Name, text.MaxName), text.Shorten(rec.Stream, text.MaxName)
 	rec.Err = frozenErr(rec.Err)
 	if !attrsFit(rec.Attrs) || slices.ContainsFunc(rec.Attrs, needsFreezing) {

@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"sync"
@@ -13,14 +14,18 @@ import (
 // although records keep arriving. Nothing changes it once it is taken.
 type snapshot struct {
 	time     time.Time
-	records  []Record // the spans and kernels kept, in order of arrival
+	log      *fromLog // nil unless the Recorder was read from one
+	records  []Record // the last spans and kernels, in order of arrival
+	notable  []Record // the older ones that are kept, likewise
 	evicted  evictions
 	inFlight []Record      // most urgent first; none of them is in records
 	stats    []Stats       // largest total first
 	kernels  []KernelStats // largest total first
+	recent   recentSlots   // of the last five minutes
 	losses   Losses
 
-	series                 map[seriesKey]seriesSnapshot // stats again, by name
+	series                 map[seriesKey]seriesSnapshot // stats again, by name and GPU
+	names                  map[seriesKey]bool           // has the onAnyGPU of each of those
 	spansFrom, kernelsFrom time.Time                    // from when records lacks none of each
 
 	usage func() []Usage // of records, worked out at the first call
@@ -34,6 +39,9 @@ type seriesSnapshot struct {
 // evictions counts the records that a Recorder has in its statistics and no longer keeps.
 type evictions struct{ spans, kernels uint64 }
 
+// recentOnPage is how far back the page's recent statistics go.
+const recentOnPage = 5 * time.Minute
+
 func (r *Recorder) snapshot() *snapshot {
 	if r == nil {
 		r = new(Recorder)
@@ -41,28 +49,48 @@ func (r *Recorder) snapshot() *snapshot {
 	// The spans in flight are read first. One that finishes before the records are read is then in
 	// both lists, and is removed from the first. In the other order it would be in neither.
 	pending := inFlight(r.observed.alive()...)
-	s := r.snapshotOfFinished()
-	s.inFlight = removeFinished(pending, s.records)
+	if r.log != nil {
+		pending = append(pending, r.log.inFlight.records()...)
+	}
+	s, notable := r.snapshotOfFinished()
+	s.notable = inOrderOfArrival(notable)
+	for i := range s.notable {
+		if s.notable[i].Kind == KindSpan {
+			s.evicted.spans--
+		} else {
+			s.evicted.kernels--
+		}
+	}
+	s.inFlight = removeFinished(removeFinished(pending, s.records), s.notable)
 	slices.SortFunc(s.inFlight, byUrgency)
 	slices.SortFunc(s.stats, byTotal)
 	slices.SortFunc(s.kernels, byKernelTotal)
+	s.usage = sync.OnceValue(s.usageByDeviceAndStream)
 	return s
 }
 
-// snapshotOfFinished returns a snapshot that has nothing in flight, and whose statistics are in no order.
-func (r *Recorder) snapshotOfFinished() *snapshot {
-	s := &snapshot{time: time.Now(), series: map[seriesKey]seriesSnapshot{}}
-	s.usage = sync.OnceValue(s.usageByDeviceAndStream)
+// snapshotOfFinished does the part of snapshot that needs the lock. It sorts nothing, so as not to delay Handle.
+func (r *Recorder) snapshotOfFinished() (s *snapshot, notable []keptRecord) {
+	s = &snapshot{log: r.log, series: map[seriesKey]seriesSnapshot{}, names: map[seriesKey]bool{}}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	s.time, s.recent = r.clock.time(), r.recentSlots(recentOnPage)
 	s.records, s.evicted = r.spans.recordsWith(&r.kernels), evictions{r.spans.evicted, r.kernels.evicted}
 	s.spansFrom, s.kernelsFrom = r.spans.wholeFrom, r.kernels.wholeFrom
 	s.stats, s.kernels, s.losses = r.unsortedStats(), r.kernelSums.unsortedStats(), r.Losses()
 	for _, stats := range s.stats {
-		key := seriesKey{stats.Name, stats.Host}
-		s.series[key] = seriesSnapshot{stats, r.series[key].hostDelay.count}
+		key := stats.key()
+		s.series[key], s.names[key.onAnyGPU()] = seriesSnapshot{stats, r.series.rows[key].total.hostDelay.count}, true
 	}
-	return s
+	return s, r.unsortedNotable()
+}
+
+// asOf returns the moment at which a record in flight is known to have been so.
+func (s *snapshot) asOf(rec *Record) time.Time {
+	if s.log != nil {
+		return cmp.Or(s.log.lastHeard[rec.Process], s.time)
+	}
+	return s.time
 }
 
 // Package web takes its snapshots through package export, which keeps them out of the public API.
@@ -70,8 +98,9 @@ func init() {
 	export.TakeSnapshot = func(recorder any) any {
 		s := recorder.(*Recorder).snapshot()
 		return &export.Snapshot[Record, Stats, KernelStats, Usage]{
-			Records: s.records, Evicted: s.evicted.spans, EvictedKernels: s.evicted.kernels, Stats: s.stats, Kernels: s.kernels,
-			HostDelays: func(stats Stats) uint64 { return s.series[seriesKey{stats.Name, stats.Host}].hostDelays }, KernelsBySpan: s.kernelsBySpan,
+			Time: s.time, FromLog: s.log != nil, Records: s.records, Evicted: s.evicted.spans, EvictedKernels: s.evicted.kernels,
+			Stats: s.stats, Recent: s.recent.stats(), Kernels: s.kernels,
+			HostDelays: func(stats Stats) uint64 { return s.series[stats.key()].hostDelays }, KernelsBySpan: s.kernelsBySpan,
 			Usage: s.usage, Trace: sync.OnceValue(s.trace), WriteTable: s.writeTable,
 		}
 	}
@@ -122,6 +151,9 @@ func (s *snapshot) describeLosses(evicted evictions) (lines []string) {
 		if kind.count > 0 {
 			lines = append(lines, fmt.Sprintf("%s: %d", kind.what, kind.count))
 		}
+	}
+	if s.log != nil {
+		lines = append(lines, s.log.notes...)
 	}
 	return lines
 }

@@ -40,13 +40,30 @@ func TestASpanPlacedBeforeItWasQueuedHasNoTimeInTheQueue(t *testing.T) {
 func TestHostSpansHaveStatsOfTheirOwn(t *testing.T) {
 	host, device := busyFor("k", -1, 0, 0, us), busyFor("k", 1, 1, 0, us)
 	host.Queued = host.Start.Add(-us)
-	want := profile.Stats{Name: "k", Count: 1, Total: us, Mean: us, P50: us, P95: us, P99: us, Max: us}
+	want := profile.Stats{Name: "k", Device: 1, Count: 1, Total: us, Mean: us, P50: us, P95: us, P99: us, Max: us}
 	wantHost := want
-	wantHost.Host = true
+	wantHost.Host, wantHost.Device = true, -1
 	r := recorderOf(0, host, device)
 	for range 20 { // the order must not be a map's
 		assert.Equal(t, []profile.Stats{want, wantHost}, r.Stats())
 	}
+}
+
+func TestEachGPUHasStatsOfItsOwn(t *testing.T) {
+	r := recorderOf(0, busyFor("k", 0, 1, 0, time.Millisecond), busyFor("k", 1, 2, 0, 3*time.Millisecond))
+	stats := r.Stats()
+	require.Len(t, stats, 2)
+	assert.Equal(t, []any{1, 3 * time.Millisecond, 0, time.Millisecond}, []any{stats[0].Device, stats[0].P50, stats[1].Device, stats[1].P50})
+}
+
+func TestANameOnManyGPUsCountsOnceUntilTheRowsAreFull(t *testing.T) {
+	r := profile.NewRecorder(0)
+	for i := range 8 * 2048 {
+		r.Handle(t.Context(), profile.Record{Name: strconv.Itoa(i / 8), Device: i % 8})
+	}
+	assert.Zero(t, r.Losses())
+	r.Handle(t.Context(), profile.Record{Name: "0", Device: 8, Duration: 1})
+	assert.Equal(t, []any{profile.OtherName, 8, uint64(1)}, []any{r.Stats()[0].Name, r.Stats()[0].Device, r.Losses().Renamed})
 }
 
 func TestHostSpansStayApartUnderOtherName(t *testing.T) {
@@ -65,7 +82,7 @@ func TestHostSpansStayApartUnderOtherName(t *testing.T) {
 func TestSlowestGivesTheLongestOfTheRecordsKept(t *testing.T) {
 	long := strings.Repeat("n", 2000)
 	r := recorderOf(7,
-		profile.Record{ID: 1, Name: "a", Duration: 99}, // which is not kept
+		profile.Record{ID: 1, Name: "a", Duration: 99}, // which has left the ring
 		profile.Record{ID: 2, Name: "a", Duration: 10},
 		profile.Record{ID: 3, Name: "b", Duration: 40, Device: -1},
 		profile.Record{ID: 4, Name: "a", Duration: 30, Queued: usageEpoch.Add(1)},
@@ -80,8 +97,8 @@ func TestSlowestGivesTheLongestOfTheRecordsKept(t *testing.T) {
 		}
 		return ids
 	}
-	assert.Equal(t, []uint64{5, 4, 2}, slowest("a", 100), "of two equals the older is first")
-	assert.Equal(t, []uint64{3, 5}, slowest("", 2))
+	assert.Equal(t, []uint64{1, 5, 4, 2}, slowest("a", 100), "of two equals the older is first")
+	assert.Equal(t, []uint64{1, 3, 5}, slowest("", 3))
 	assert.Equal(t, []uint64{8}, slowest(long+"2", 100), "a name that was shortened")
 	assert.Empty(t, slowest("c", 1))
 	assert.Empty(t, slowest("a", 0))

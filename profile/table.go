@@ -13,8 +13,8 @@ import (
 	"github.com/cuevent/cuevent/profile/internal/export"
 )
 
-// WriteTable writes [Recorder.Stats] as a table for a terminal, the GPU's spans first and the
-// host's apart. The queue columns are the time from being queued to starting, and the host columns are
+// WriteTable writes [Recorder.Stats] as a table for a terminal, the GPUs' spans first and the
+// host's apart. If there are several GPUs, each row names its own. The queue columns are the time from being queued to starting, and the host columns are
 // [Record.HostDelay], or a question mark if [Stats.WorkHidden].
 //
 // Once spans have been traced, more columns count those and give their mean [Record.Busy], and for Calls their [Record.Idle].
@@ -56,7 +56,7 @@ func (s *snapshot) writeTable(w io.Writer) (err error) {
 	if len(notes) > 0 {
 		fmt.Fprintf(w, "\n%s\n", strings.Join(notes, "\n"))
 	}
-	return cmp.Or(err, writeInFlight(w, s.inFlight, s.time))
+	return cmp.Or(err, s.writeInFlight(w))
 }
 
 // writeStats writes one table, of GPU spans or of host spans.
@@ -69,6 +69,7 @@ func (s *snapshot) writeStats(w io.Writer, all []Stats, host bool) error {
 	if traced {
 		headings += "traced\tbusy-mean\t"
 	}
+	manyGPUs := slices.ContainsFunc(all, func(stats Stats) bool { return stats.Device != all[0].Device })
 	// The name comes last, where neither its length nor wide characters can move the other columns.
 	switch {
 	case !host:
@@ -100,11 +101,19 @@ func (s *snapshot) writeStats(w io.Writer, all []Stats, host bool) error {
 			cellsUnlessHidden(stats.Traced, meanOf(stats.Busy, stats.Traced))
 		}
 		if traced || !host {
-			cellsUnlessHidden(s.series[seriesKey{stats.Name, host}].hostDelays, stats.HostDelayMean, stats.HostDelayP99)
+			cellsUnlessHidden(s.series[stats.key()].hostDelays, stats.HostDelayMean, stats.HostDelayP99)
 		}
-		fmt.Fprintf(table, "  %s\n", text.Name(stats.Name))
+		fmt.Fprintf(table, "  %s\n", nameOnGPU(stats.Name, stats.Device, manyGPUs))
 	}
 	return table.Flush()
+}
+
+// nameOnGPU returns the label of a row, which names its GPU if the table has several.
+func nameOnGPU(name string, device int, manyGPUs bool) string {
+	if manyGPUs && device >= 0 {
+		return fmt.Sprintf("%s on GPU %d", text.Name(name), device)
+	}
+	return text.Name(name)
 }
 
 // describeHidden returns the lines that explain the question marks in a table of all.
@@ -127,8 +136,8 @@ func describeDevices(usage []Usage) (lines []string) {
 		if u.Kernels {
 			seen = "spans or kernels"
 		}
-		line := fmt.Sprintf("GPU %d: in %s for %s of %s (%.0f%%)",
-			u.Device, seen, text.Duration(u.Busy), text.Duration(u.Window), 100*u.Busy.Seconds()/u.Window.Seconds())
+		line := fmt.Sprintf("GPU %d%s: in %s for %s of %s (%.0f%%)",
+			u.Device, ofProcess(u.Process), seen, text.Duration(u.Busy), text.Duration(u.Window), 100*u.Busy.Seconds()/u.Window.Seconds())
 		var parts []string
 		if u.Hidden > 0 {
 			parts = append(parts, text.Duration(u.Hidden)+" not known (?)")
@@ -154,18 +163,22 @@ func describeDevices(usage []Usage) (lines []string) {
 	return lines
 }
 
-// writeInFlight lists the first of records, with their ages at now.
-func writeInFlight(w io.Writer, records []Record, now time.Time) error {
+// writeInFlight lists the first of the records that are in flight.
+func (s *snapshot) writeInFlight(w io.Writer) error {
+	records, heading := s.inFlight, "in flight"
 	if len(records) == 0 {
 		return nil
 	}
-	fmt.Fprintf(w, "\nin flight: %d\n", len(records))
+	if s.log != nil {
+		heading += " when the log ended"
+	}
+	fmt.Fprintf(w, "\n%s: %d\n", heading, len(records))
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', tabwriter.AlignRight)
 	fmt.Fprintln(table, "age\tstate\trunning for\t  span")
 	for _, rec := range records[:min(len(records), mostDescribed)] {
 		age, running, note := "-", "-", ""
 		if !rec.Queued.IsZero() { // a kernel's launch may not be known
-			age = text.Duration(now.Sub(rec.Queued))
+			age = text.Duration(s.asOf(&rec).Sub(rec.Queued))
 		}
 		switch {
 		case rec.Err != nil:

@@ -20,8 +20,9 @@ func TestTheTableKeepsHostSpansApartAndSaysHowBusyEachGPUWas(t *testing.T) {
 	matmul.Queued, matmul.Ended = matmul.Start.Add(-2*ms), matmul.Start.Add(3*ms)
 	r := recorderOf(9, busyFor("request", -1, 0, 0, 9*ms), upload, matmul, busyFor("upload", 1, 3, 0, ms))
 	assert.Equal(t, `  count  failed  total  mean  p50  p95  p99  max  queue-mean  queue-p99  host-mean  host-p99  name
-      1       0    4ms   4ms  4ms  4ms  4ms  4ms         2ms        2ms        3ms       3ms  matmul
-      2       0    2ms   1ms  1ms  1ms  1ms  1ms           -          -         0s        0s  upload
+      1       0    4ms   4ms  4ms  4ms  4ms  4ms         2ms        2ms        3ms       3ms  matmul on GPU 0
+      1       0    1ms   1ms  1ms  1ms  1ms  1ms           -          -         0s        0s  upload on GPU 0
+      1       0    1ms   1ms  1ms  1ms  1ms  1ms           -          -         0s        0s  upload on GPU 1
 
   count  failed  total  mean  p50  p95  p99  max  host span
       1       0    9ms   9ms  9ms  9ms  9ms  9ms  request

@@ -74,11 +74,7 @@ func (g *kernelGroup) write(table io.Writer, heading string, manyGPUs bool) {
 	writeKernelSum(table, g.kernels, 0, heading)
 	listed := min(len(g.kernels), mostKernelsListed)
 	for i, k := range g.kernels[:listed] {
-		label := "  " + text.Name(k.Name)
-		if manyGPUs && k.Device >= 0 {
-			label += fmt.Sprint(" on GPU ", k.Device)
-		}
-		writeKernelSum(table, g.kernels[i:i+1], g.total, label)
+		writeKernelSum(table, g.kernels[i:i+1], g.total, "  "+nameOnGPU(k.Name, k.Device, manyGPUs))
 	}
 	if rest := g.kernels[listed:]; len(rest) > 0 {
 		writeKernelSum(table, rest, g.total, fmt.Sprintf("  and %d more", len(rest)))

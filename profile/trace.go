@@ -12,10 +12,10 @@ import (
 	"github.com/cuevent/cuevent/profile/internal/export"
 )
 
-// WriteTrace writes the records that are kept as Chrome trace JSON, which
+// WriteTrace writes [Recorder.Records], [Recorder.Notable] and the spans in flight as Chrome trace JSON, which
 // Perfetto and speedscope open.
 //
-// The host and each GPU are a process, and each stream is a named track. Spans
+// The host and each GPU are a process, and each stream is a named track. Records from a log have those under the name of each [Record.Process]. Spans
 // that overlap without nesting go on extra tracks, as do parallel branches of a graph. A host span that has a parent or children
 // nests only in its parent, and any other only in spans that have neither and are of other names.
 //
@@ -33,7 +33,8 @@ import (
 // is an instant where it was queued. Each kind of loss is an instant at time zero, as is the count of links
 // with no flow. Of the spans in flight, one that is " (running)" lasts until now, and one that is " (queued)" is an instant.
 //
-// Times count from otherData.origin, just before the earliest record. A span is
+// Times count from otherData.origin, just before the earliest record. As in PyTorch's traces, baseTimeNanoseconds has that as a Unix time, so
+// that tools can put several traces on one time line. A span is
 // moved later, within its Uncertainty, where that keeps it from overlapping the
 // one before, and the spans of a replay are moved into that of their launch.
 // Spans that start together on a track are set a nanosecond apart, and keep their ends.
@@ -46,6 +47,7 @@ import (
 //	waited_us                      the same, if its time in the queue is known
 //	busy_us, idle_us               one that is Traced
 //	not_known                      one whose host delay cannot be put down to the host; it says why
+//	notable                        one of Recorder.Notable, whose neighbours in time are missing
 //	error                          a failed span
 //	state, from                    one that is in flight or has failed; from needs a stack
 //	age_us, ended                  one that is in flight
@@ -64,25 +66,45 @@ func (r *Recorder) WriteTrace(w io.Writer) error {
 // trace lays out the records and the spans in flight. In its Spans, those in flight come last and
 // the most urgent of them first, which is the order in which the page lists them.
 func (s *snapshot) trace() *chrome.Trace {
-	spans := make([]chrome.Span, 0, len(s.records)+len(s.inFlight))
-	unfinished := slices.Clone(s.inFlight)
-	add := func(rec *Record) {
-		span := traceSpan(rec, s.time)
-		span.NotKnown = whyNotKnown(rec, s.series[seriesKeyOf(rec)].Stats)
+	spans := make([]chrome.Span, 0, len(s.notable)+len(s.records)+len(s.inFlight))
+	places := placeCache{}
+	add := func(rec *Record, notable bool) {
+		span := traceSpan(rec, s.asOf(rec))
+		span.Notable, span.From, span.NotKnown = notable, places.of(rec), whyNotKnown(rec, s.series[seriesKeyOf(rec)].Stats)
 		spans = append(spans, span)
 	}
-	for i := range s.records {
-		if rec := &s.records[i]; rec.Err == nil && rec.State != StateFinished {
-			unfinished = append(unfinished, *rec) // a user has passed one from Profiler.InFlight to Handle
-		} else {
-			add(rec)
+	unfinished := slices.Clone(s.inFlight)
+	addAll := func(records []Record, notable bool) {
+		for i := range records {
+			if rec := &records[i]; rec.Err == nil && rec.State != StateFinished {
+				unfinished = append(unfinished, *rec) // a user has passed one from Profiler.InFlight to Handle
+			} else {
+				add(rec, notable)
+			}
 		}
 	}
+	addAll(s.notable, true)
+	addAll(s.records, false)
 	slices.SortFunc(unfinished, byUrgency)
 	for i := range unfinished {
-		add(&unfinished[i])
+		add(&unfinished[i], false)
 	}
 	return chrome.LayOut(spans, s.describeLosses(s.evicted))
+}
+
+// A placeCache has the text of each program counter at which spans were started. Few places start many spans.
+type placeCache map[uintptr]string
+
+func (c placeCache) of(rec *Record) string {
+	if len(rec.Stack) == 0 || rec.From != "" {
+		return rec.where()
+	}
+	place, found := c[rec.Stack[0]]
+	if !found {
+		place = rec.where()
+		c[rec.Stack[0]] = place
+	}
+	return place
 }
 
 // whyNotKnown says why the host delay of rec cannot be put down to the host, or returns "". The statistics are those of its name.
@@ -103,8 +125,8 @@ func whyNotKnown(rec *Record, stats Stats) string {
 func traceSpan(rec *Record, now time.Time) chrome.Span {
 	span := chrome.Span{
 		ID: rec.ID, Parent: rec.Parent, Links: rec.Links, Name: rec.Name, OverMaxNames: rec.OverMaxNames,
-		Attrs: rec.Attrs, Stack: rec.Stack, Err: rec.Err,
-		Device: rec.Device, Stream: rec.Stream, StreamID: rec.StreamID, Branch: rec.Branch,
+		Attrs: rec.Attrs, Err: rec.Err,
+		Process: rec.Process, Device: rec.Device, Stream: rec.Stream, StreamID: rec.StreamID, Branch: rec.Branch,
 		Queued: rec.Queued, Start: rec.Start, Uncertainty: rec.Uncertainty,
 		Traced: rec.Traced, Busy: rec.Busy, Idle: rec.Idle,
 	}

@@ -362,9 +362,44 @@ func TestTraceBoundsTheArrowsOfLinksAndKeepsTheLinks(t *testing.T) {
 func TestTraceSaysWhatItLeavesOut(t *testing.T) {
 	k := onStream(1, "k", 0, 1)
 	assert.Empty(t, traceOf(t, recorderOf(2, k, k)).named("omitted"))
-	omitted := traceOf(t, recorderOf(2, k, k, k, k, profile.Record{})).named("omitted")
-	assert.Contains(t, omitted, "older records, now only in the statistics: 3")
+	omitted := traceOf(t, recorderOf(2, append(slices.Repeat([]profile.Record{k}, 12), profile.Record{})...)).named("omitted")
+	assert.Contains(t, omitted, "older records, now only in the statistics: 3", "of the 11 that have left the ring, 8 are notable")
 	assert.Contains(t, omitted, "records with no start time: 1")
+}
+
+func TestTracesOfTwoWorkersShareATimeLine(t *testing.T) {
+	for _, start := range []time.Duration{0, 5 * time.Second} {
+		step := tracedOnHost("step", start, start+time.Millisecond)
+		var b bytes.Buffer
+		require.NoError(t, recorderOf(1, step).WriteTrace(&b))
+		var file struct {
+			BaseTimeNanoseconds int64
+			TraceEvents         parsedTrace
+		}
+		require.NoError(t, json.Unmarshal(b.Bytes(), &file))
+		assert.Equal(t, step.Start.UnixNano(), file.BaseTimeNanoseconds+int64(file.TraceEvents.named("host")["step"].TS*1000))
+	}
+}
+
+func TestTraceGivesEachProcessItsOwnHostAndGPUs(t *testing.T) {
+	r := profile.NewRecorder(10)
+	for _, process := range []string{"a", "b\n"} {
+		for _, rec := range []profile.Record{onStream(1, "k of "+process[:1], 1, 2), tracedOnHost("h of "+process[:1], 0, 3)} {
+			rec.Process = process
+			r.Handle(t.Context(), rec)
+		}
+	}
+	tracks := map[string]string{}
+	for _, e := range traceOf(t, r) {
+		if e.Ph == "X" {
+			tracks[e.Name] = e.track
+		}
+	}
+	assert.Equal(t, map[string]string{
+		"h of a": "a: Host/spans", "queue k of a": "a: Host/queued", "k of a": "a: GPU 0/s1",
+		"h of b": `b\n: Host/spans`, "queue k of b": `b\n: Host/queued`, "k of b": `b\n: GPU 0/s1`,
+	}, tracks)
+	assert.Contains(t, tableOf(t, r), `GPU 0 of b\n: in spans for 1ns of 1ns`)
 }
 
 func TestTraceKeepsAwkwardInputAsText(t *testing.T) {

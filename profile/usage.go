@@ -14,6 +14,7 @@ const mostGaps = 5
 
 // Usage says how busy a device or a stream was. It knows only of GPU spans and of kernels that were traced, and not of other work.
 type Usage struct {
+	Process  string // as in a Record
 	Device   int
 	Stream   string // its latest name, or "" for the whole device
 	StreamID uint64
@@ -45,16 +46,12 @@ type Gap struct {
 }
 
 // Usage returns that of each device and then of each stream, in the order of their ordinals and
-// IDs. It covers the measured GPU spans and kernels among the records kept.
-func (r *Recorder) Usage() []Usage {
-	if r == nil {
-		return nil
-	}
-	return r.snapshotOfFinished().usage()
-}
+// IDs. It covers the measured GPU spans and kernels among [Recorder.Records], and those that are running. The time of a
+// running span whose End has not been called is Hidden.
+func (r *Recorder) Usage() []Usage { return r.snapshot().usage() }
 
 func (s *snapshot) usageByDeviceAndStream() []Usage {
-	var measured []*Record
+	measured := s.runningOnDevices()
 	for i := range s.records {
 		if rec := &s.records[i]; rec.Device >= 0 && rec.Err == nil && rec.State != StateQueued && !rec.Start.IsZero() {
 			measured = append(measured, rec)
@@ -84,7 +81,29 @@ func (s *snapshot) usageByDeviceAndStream() []Usage {
 	return slices.Concat(devices, streams)
 }
 
-func byDevice(a, b *Record) int { return cmp.Compare(a.Device, b.Device) }
+// runningOnDevices returns the GPU spans and kernels that are running. One that has been for long is cut
+// to the time for which the other records are kept, or their streams would seem to have been idle before that.
+func (s *snapshot) runningOnDevices() (running []*Record) {
+	for _, rec := range s.inFlight {
+		if rec.Device < 0 || rec.State != StateRunning || rec.Err != nil {
+			continue
+		}
+		from := s.spansFrom
+		if rec.Kind != KindSpan {
+			from = later(from, s.kernelsFrom)
+		}
+		if end := endOf(&rec); end.After(from) {
+			rec.Start = later(rec.Start, from)
+			rec.Duration = end.Sub(rec.Start)
+			running = append(running, &rec)
+		}
+	}
+	return running
+}
+
+func byDevice(a, b *Record) int {
+	return cmp.Or(cmp.Compare(a.Process, b.Process), cmp.Compare(a.Device, b.Device))
+}
 
 // byStream goes by name only for streams that have no ID, since a stream can be renamed.
 func byStream(a, b *Record) int {
@@ -111,7 +130,7 @@ type extent struct{ from, to time.Duration }
 
 // usageOf returns the Usage of some spans and kernels of one device, which must be in order of their start.
 func (s *snapshot) usageOf(records []*Record) Usage {
-	u := Usage{Device: records[0].Device}
+	u := Usage{Process: records[0].Process, Device: records[0].Device}
 	// Each has its whole extent, and a part in which the device cannot have been waiting for the host:
 	// all of a kernel, and what comes after a span's End.
 	whole, certain := make([]extent, len(records)), make([]extent, len(records))
@@ -149,7 +168,7 @@ func (s *snapshot) usageOf(records []*Record) Usage {
 // traced spans if it has any, so they cannot vouch for one that was not traced.
 func (s *snapshot) hidesWork(span *Record) bool {
 	stats := s.series[seriesKeyOf(span)]
-	return stats.WorkHidden || stats.Traced > 0 && !span.Traced
+	return stats.WorkHidden || stats.Traced > 0 && !span.Traced || span.State == StateRunning && span.Ended.IsZero()
 }
 
 // addGap keeps a gap if it is among the longest so far.

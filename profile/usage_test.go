@@ -128,7 +128,7 @@ func TestUsageAgreesWithACountOfEveryNanosecond(t *testing.T) {
 			})
 			unlisted -= len(own)
 			want := usageByTicks(own)
-			if r.Stats()[0].WorkHidden {
+			if slices.ContainsFunc(r.Stats(), func(s profile.Stats) bool { return s.Device == got.Device && s.WorkHidden }) {
 				want.Hidden, want.HostDelay = want.HostDelay, 0
 			}
 			if got.Stream == "" {
@@ -144,6 +144,31 @@ func TestUsageAgreesWithACountOfEveryNanosecond(t *testing.T) {
 		}
 		require.Zero(t, unlisted, "each span counts for one device and one stream")
 	})
+}
+
+func TestUsageCountsASpanThatIsStillRunning(t *testing.T) {
+	for _, ended := range []bool{true, false} {
+		inBubble(t, func(t *testing.T, r *fixture.Fixture) {
+			p, rec := r.Profiler()
+			s := r.Stream()
+			spanOf(r, p, s, 40*time.Microsecond)
+			require.NoError(t, p.Flush(r.Soon()))
+			hung := p.Start(t.Context(), s, "hung")
+			r.Work(s, 2*time.Second)
+			if ended {
+				hung.End()
+			}
+			time.Sleep(time.Second)
+			got := rec.Usage()[0]
+			assert.InDelta(t, time.Second, got.Busy, float64(time.Millisecond))
+			assert.InDelta(t, got.Window, got.Busy, float64(time.Millisecond))
+			assert.Less(t, got.HostDelay, time.Millisecond)
+			assert.Equal(t, !ended, got.Hidden > 999*time.Millisecond, "with no End, the device may have nothing to do")
+			assert.False(t, got.Partial)
+			hung.End()
+			require.NoError(t, p.Flush(t.Context()))
+		})
+	}
 }
 
 func TestUsageSaysWhenSpansWereLeftOut(t *testing.T) {

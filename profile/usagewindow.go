@@ -36,13 +36,13 @@ func removeOlder(records []*Record, t time.Time, spans bool) []*Record {
 }
 
 func (s *snapshot) onlyGPUSpansHave(name string) bool {
-	return name != "" && s.series[seriesKey{name, false}].Name == name && !s.series[seriesKey{name, true}].Host
+	return name != "" && s.names[seriesKey{name, 0}] && !s.names[seriesKey{name, -1}]
 }
 
 // untracedAmong reports whether a span shows that tracing was off at some time between the first of records and the last.
 // Such a span could have been traced and was not: it is one of the records, or a host span of a name that has had Calls.
 func (s *snapshot) untracedAmong(records []*Record) bool {
-	if slices.ContainsFunc(records, func(rec *Record) bool { return rec.Kind == KindSpan && !rec.Traced }) {
+	if slices.ContainsFunc(records, func(rec *Record) bool { return rec.Kind == KindSpan && rec.State == StateFinished && !rec.Traced }) {
 		return true
 	}
 	first, last := records[0].Start, records[len(records)-1].Start

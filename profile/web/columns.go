@@ -143,7 +143,7 @@ func unfinishedOf(span *chrome.Span) *unfinished {
 		return nil
 	}
 	u := &unfinished{
-		Status: span.Status, Title: span.Title(), State: span.State, From: span.From(),
+		Status: span.Status, Title: span.Title(), State: span.State, From: span.From,
 		Age: span.Age, Ended: span.Ended, Stalled: span.Stalled,
 	}
 	if span.Status == chrome.Failed {

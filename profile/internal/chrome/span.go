@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/cuevent/cuevent/internal/stack"
 	"github.com/cuevent/cuevent/internal/text"
 )
 
@@ -22,9 +21,12 @@ type Span struct {
 	Name         string
 	OverMaxNames bool // tables of statistics do not list it under Name
 	Attrs        []slog.Attr
-	Stack        stack.Trace // of the code that started it
+	From         string // the place in the code that started it, printable, or ""
+	// Notable says that it is older than most, and was kept only as slow, failed or related to one that is. The time around it is not known.
+	Notable bool
 
-	Device   int // negative for the host
+	Process  string // "" unless it is from a log
+	Device   int    // negative for the host
 	Stream   string
 	StreamID uint64
 	Branch   int // of a graph; spans of different branches never nest
@@ -109,15 +111,6 @@ func (s *Span) Title() string {
 	return text.Name(s.Name) + " (" + s.State + ")"
 }
 
-// From returns the place in the code that started s, or "" if that is not known. Only a span
-// with a State gives it, because it is a hang or a fault that sends a reader to the code.
-func (s *Span) From() string {
-	if s.State == "" {
-		return ""
-	}
-	return text.Printable(s.Stack.Where())
-}
-
 // JSONAttrs returns the attributes of s as a JSON object, or nil if there are none. An integer
 // that JavaScript would round becomes a string.
 func (s *Span) JSONAttrs() map[string]any {
@@ -154,6 +147,9 @@ func (s *Span) inFamily() bool { return s.Parent != 0 || s.hasChildren }
 
 // compareStreams goes by name only for streams that have no ID, since a stream can be renamed.
 func compareStreams(a, b *Span) int {
+	if a.Process != b.Process {
+		return cmp.Compare(a.Process, b.Process)
+	}
 	if a.StreamID == 0 && b.StreamID == 0 {
 		return cmp.Or(cmp.Compare(a.Device, b.Device), cmp.Compare(a.Stream, b.Stream))
 	}

@@ -16,7 +16,7 @@ import (
 type Trace struct {
 	Origin  time.Time // what each span's At counts from
 	Spans   []*Span   // in the order in which they were given
-	Streams []*Stream // the host first, and then by device and ID
+	Streams []*Stream // by process; in each the host first, and then by device and ID
 	Omitted []string  // a line for each kind of thing that the trace lacks
 }
 

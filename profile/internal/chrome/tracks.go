@@ -16,10 +16,11 @@ const (
 	tracksTried = 8   // for a place inside another bar, besides the parent's track
 )
 
-// A Stream has the spans and kernels of one GPU stream, or all the spans of the host.
+// A Stream has the spans and kernels of one GPU stream, or all the spans of a process on the host.
 type Stream struct {
-	Device int    // negative for the host
-	Name   string // its latest, printable, and numbered if an earlier stream of the device has the same
+	Process string // printable
+	Device  int    // negative for the host
+	Name    string // its latest, printable, and numbered if an earlier stream of the device has the same
 
 	spans, kernels trackSet
 }
@@ -68,7 +69,7 @@ func spreadOverTracks(spans []*Span, origin time.Time) (streams []*Stream) {
 	slices.SortStableFunc(spans, compareForNesting)
 	for i, s := range spans {
 		if i == 0 || compareStreams(s, spans[i-1]) != 0 {
-			streams = append(streams, &Stream{Device: s.Device})
+			streams = append(streams, &Stream{Process: text.Printable(s.Process), Device: s.Device})
 		}
 		stream := streams[len(streams)-1]
 		s.At, s.Length = s.Start.Sub(origin), max(s.Duration, 0)
@@ -93,12 +94,13 @@ func spreadOverTracks(spans []*Span, origin time.Time) (streams []*Stream) {
 // labelStreams makes the names of streams printable, and tells those of one device apart.
 func labelStreams(streams []*Stream) {
 	type label struct {
-		device int
-		name   string
+		process string
+		device  int
+		name    string
 	}
 	uses := map[label]int{}
 	for _, stream := range streams {
-		l := label{stream.Device, "spans"}
+		l := label{stream.Process, stream.Device, "spans"}
 		if stream.Device >= 0 {
 			l.name = text.Name(stream.Name)
 		}

@@ -11,10 +11,14 @@ import (
 	"github.com/cuevent/cuevent/internal/text"
 )
 
+// These are the numbers in a trace of one program, where GPU n is process n+2. Those of the next program follow on.
 const (
-	hostProcess = 1 // GPU n is process n+2
+	hostProcess = 1
 	queueThread = 1 // the host's track on which the flows from queueing start
 )
+
+// A lane is a track as the format names it.
+type lane struct{ process, thread int }
 
 // An event is an entry of the Trace Event Format. Times are in microseconds.
 type event struct {
@@ -45,6 +49,7 @@ type spanArgs struct {
 	Idle        *float64        `json:"idle_us,omitempty"`
 	Links       []uint64        `json:"links,omitempty"`
 	NotKnown    string          `json:"not_known,omitempty"`
+	Notable     bool            `json:"notable,omitempty"`
 	Overlap     float64         `json:"overlap_us,omitempty"`
 	Parent      uint64          `json:"parent,omitempty"`
 	ParentName  string          `json:"span,omitempty"`
@@ -58,7 +63,8 @@ type spanArgs struct {
 func (t *Trace) Write(out io.Writer) error {
 	arrows := arrowsBetween(inFileOrder(t.Streams))
 	w := writer{out: out, encoder: json.NewEncoder(out), flows: arrows.count, attrs: writtenAttrs{first: map[AttrsKey]encodedAttrs{}}}
-	w.text(fmt.Sprintf(`{"displayTimeUnit":"ns","otherData":{"origin":%q},"traceEvents":[`, t.Origin.UTC().Format(time.RFC3339Nano)))
+	w.text(fmt.Sprintf(`{"displayTimeUnit":"ns","baseTimeNanoseconds":%d,"otherData":{"origin":%q},"traceEvents":[`,
+		t.Origin.UnixNano(), t.Origin.UTC().Format(time.RFC3339Nano)))
 	for _, line := range slices.Concat(t.Omitted, arrows.omitted) {
 		w.event(event{Phase: "I", Scope: "g", Category: "omitted", Name: line, Process: hostProcess, Thread: queueThread})
 	}
@@ -74,6 +80,7 @@ type writer struct {
 	err           error         // the first
 	events, flows int           // how many so far
 	attrs         writtenAttrs
+	queue         lane // of the program whose spans are being written
 }
 
 func (w *writer) text(s string) {
@@ -105,17 +112,36 @@ func (w *writer) label(kind string, process, thread int, name string) {
 	w.event(e)
 }
 
-// streams writes each device as a process, and each track as a thread.
+// streams writes the streams of one program after another.
 func (w *writer) streams(streams []*Stream, ends map[*Span][]arrowEnd) {
-	process, thread := hostProcess, queueThread
-	w.label("process", process, 0, "Host")
+	w.queue = lane{hostProcess, queueThread}
+	if len(streams) == 0 {
+		w.label("process", hostProcess, 0, "Host")
+	}
+	for len(streams) > 0 {
+		n := 1
+		for n < len(streams) && streams[n].Process == streams[0].Process {
+			n++
+		}
+		last := w.program(streams[:n], ends)
+		w.queue, streams = lane{last.process + 1, last.thread + 1}, streams[n:]
+	}
+}
+
+// program writes the host and each device of one program as a process, and each track as a thread. It returns the last numbers that it has used.
+func (w *writer) program(streams []*Stream, ends map[*Span][]arrowEnd) lane {
+	process, thread, prefix := w.queue.process, w.queue.thread, ""
+	if name := streams[0].Process; name != "" {
+		prefix = name + ": "
+	}
+	w.label("process", process, 0, prefix+"Host")
 	for _, stream := range streams {
-		if stream.Device >= 0 && stream.Device+2 != process {
-			if process == hostProcess { // only a trace with a GPU needs this track
-				w.label("thread", hostProcess, queueThread, "queued")
+		if ofDevice := w.queue.process + 1 + stream.Device; stream.Device >= 0 && ofDevice != process {
+			if process == w.queue.process { // only a program with a GPU needs this track
+				w.label("thread", w.queue.process, w.queue.thread, "queued")
 			}
-			process = stream.Device + 2
-			w.label("process", process, 0, fmt.Sprint("GPU ", stream.Device))
+			process = ofDevice
+			w.label("process", process, 0, fmt.Sprint(prefix, "GPU ", stream.Device))
 		}
 		for i, t := range stream.tracks() {
 			thread++
@@ -132,6 +158,7 @@ func (w *writer) streams(streams []*Stream, ends map[*Span][]arrowEnd) {
 			}
 		}
 	}
+	return lane{process, thread}
 }
 
 // span writes s and the ends of its flows. Viewers bind each end to the event before it.
@@ -141,7 +168,7 @@ func (w *writer) span(s *Span, process, thread int, ends []arrowEnd) {
 	if s.hasQueueFlow() {
 		queueing := event{
 			Phase: "X", Category: e.Category, Name: "queue " + e.Name,
-			Process: hostProcess, Thread: queueThread, Time: micros(s.queuedAt), Duration: new(float64),
+			Process: w.queue.process, Thread: w.queue.thread, Time: micros(s.queuedAt), Duration: new(float64),
 		}
 		w.flows++
 		w.event(queueing)
@@ -189,8 +216,11 @@ func eventOf(s *Span, process, thread int) event {
 
 func argsOf(s *Span) *spanArgs {
 	args := &spanArgs{
-		ID: s.ID, Parent: s.Parent, Links: s.Links, State: s.State, From: s.From(), Stalled: micros(s.Stalled),
+		ID: s.ID, Parent: s.Parent, Links: s.Links, State: s.State, Notable: s.Notable, Stalled: micros(s.Stalled),
 		ParentName: text.Printable(s.ParentName), Overlap: micros(s.Overlap), NotKnown: s.NotKnown,
+	}
+	if s.State != "" { // it is a hang or a fault that sends a reader to the code, and every span's place would double the file
+		args.From = s.From
 	}
 	if s.Traced {
 		args.Busy, args.Idle = pointerTo(micros(s.Busy)), pointerTo(micros(s.Idle))

@@ -4,6 +4,7 @@ package export
 
 import (
 	"io"
+	"time"
 
 	"github.com/cuevent/cuevent/profile/internal/chrome"
 	"github.com/cuevent/cuevent/profile/internal/kerneltrace"
@@ -12,8 +13,12 @@ import (
 // A Snapshot is a recorder at one moment. The type parameters are profile's types of the same
 // names, which this package cannot import because profile imports it.
 type Snapshot[Record, Stats, KernelStats, Usage any] struct {
-	Records []Record // the spans and kernels kept, in order of arrival
+	Time    time.Time // its present
+	FromLog bool      // it was read from a log, whose end Time is
+
+	Records []Record // the last spans and kernels, in order of arrival; Trace has the notable ones too
 	Stats   []Stats
+	Recent  []Stats       // of the five minutes before Time
 	Kernels []KernelStats // largest total first
 
 	Evicted        uint64 // counts the spans that are only in Stats
