@@ -18,7 +18,7 @@
 // background, or by a later End while the GPU has plenty to do, and go to each [Sink].
 // A [Recorder] is a sink that keeps statistics and writes a
 // table or a Chrome trace. Package gpupprof writes a pprof profile, package web
-// serves a timeline, and the module gpuotel sends spans to OpenTelemetry.
+// serves a timeline, package gpulog keeps a log that outlasts a crash, and the module gpuotel sends spans to OpenTelemetry.
 //
 // Everything that a profiler holds is bounded, in items and in bytes, and what it
 // leaves out is counted in [Losses]. An [Observer] is a sink that can report those
@@ -44,7 +44,7 @@
 //
 // Give each request a span with [Profiler.StartHost], and describe it with [Span.SetAttrs].
 // [NewContext] makes it the parent of its own spans, and [Span.Link] ties it to a batch that
-// it shares with others. [Recorder.Slowest] finds the longest.
+// it shares with others. [Recorder.Slowest] finds the longest, which are kept for longer than the rest.
 // In a GPU span's record:
 //
 //   - a long time from Queued to Start was spent behind earlier work;
@@ -52,7 +52,7 @@
 //   - a large HostDelay means that the host was late to queue the work or to call End, or else
 //     that a call in the span waited for the GPU. Tracing its kernels tells those apart.
 //
-// [Stats] has all three by name, and [Recorder.Usage] says how busy each GPU was.
+// [Stats] has all three by name, [Recorder.Recent] has them for the last minutes, and [Recorder.Usage] says how busy each GPU was.
 //
 // While the execution tracer of runtime/trace is on, each span is a task from Start to
 // End, and a child of the task in its context. Its result is logged to that task under

@@ -1,55 +1,30 @@
 package profile
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
 	"github.com/cuevent/cuevent/profile/internal/notable"
 )
 
-// Notable returns the records that r keeps although they are no longer among [Recorder.Records], in order of arrival.
-// [Recorder.Slowest], the trace and the page show both. They are apart because a profile or a percentile of them would mislead.
-//
-// For each of its [Stats], r keeps these spans:
-//
-//   - the 8 slowest ever, and the 4 slowest of each ten minutes of the last hour;
-//   - the last 8 that failed, and the last 256 that were running when their device faulted.
-//
-// It also keeps the last 256 kernels that a fault has left as suspects. With each of those come the spans that it is under, the spans that it
-// links to or that link to it, and all the spans and kernels under it and under those linked. A span that is linked to must not have left before then.
-//
-// They take at most 48 MiB, of which half is for records that are still to be sorted out. If the rest is too little, the relatives
-// of spans that are over an hour old go first, and then the kernels of the less slow. A Recorder whose limit is zero keeps none.
+// Notable is to be removed.
 func (r *Recorder) Notable() []Record {
-	if r == nil {
-		return nil
-	}
-	r.mu.Lock()
-	kept := r.unsortedNotable()
-	r.mu.Unlock()
-	return inOrderOfArrival(kept)
+	return slices.DeleteFunc(r.Records(), func(rec Record) bool { return !rec.Notable })
 }
 
-// unsortedNotable needs r.mu to be held.
-func (r *Recorder) unsortedNotable() (kept []keptRecord) {
+// notableRecords returns the spans and the kernels that have left r's rings and are still kept, each as a ring that nothing is added to. r.mu is held.
+func (r *Recorder) notableRecords() (spans, kernels *recordRing) {
+	spans, kernels = new(recordRing), new(recordRing)
 	for arrival, rec := range r.keeper.Kept(r.clock.now()) {
-		kept = append(kept, keptRecord{Record: *rec, arrival: arrival})
+		q := kernels
+		if rec.Kind == KindSpan {
+			q = spans
+		}
+		q.slots = append(q.slots, keptRecord{Record: *rec, arrival: arrival})
+		q.slots[q.kept].Notable = true
+		q.kept++
 	}
-	return kept
-}
-
-func inOrderOfArrival(kept []keptRecord) []Record {
-	order := make([]*keptRecord, len(kept)) // records are too large to move about
-	for i := range kept {
-		order[i] = &kept[i]
-	}
-	slices.SortFunc(order, func(a, b *keptRecord) int { return cmp.Compare(a.arrival, b.arrival) })
-	records := slices.Grow([]Record(nil), len(order))
-	for _, k := range order {
-		records = append(records, k.Record)
-	}
-	return records
+	return spans, kernels
 }
 
 // mayBeNotable reports whether rec can be kept for its own sake. Any other kernel is kept only with its span.
@@ -61,7 +36,7 @@ func (r *Recorder) rank(rec *Record, ranking **notable.Ranking, at time.Duration
 		return
 	}
 	if *ranking == nil {
-		*ranking = r.keeper.NewRanking()
+		*ranking = r.keeper.NewRanking(r.spans.limit)
 	}
 	relations := notable.Relations{Parent: rec.Parent, Links: rec.Links}
 	if !rec.Queued.IsZero() {

@@ -58,8 +58,19 @@ func (f *feed) giveCalls(n int, name string, length time.Duration, kernels int) 
 	return last
 }
 
+// notable returns the records that have left the ring, as they were given.
+func (f *feed) notable() (kept []profile.Record) {
+	for _, rec := range f.Records() {
+		if rec.Notable {
+			rec.Notable = false
+			kept = append(kept, rec)
+		}
+	}
+	return kept
+}
+
 func (f *feed) keptUnder(span profile.Record) (n int) {
-	for _, rec := range f.Notable() {
+	for _, rec := range f.notable() {
 		if rec.Parent == span.ID {
 			n++
 		}
@@ -94,16 +105,15 @@ func TestTheSlowestSpanOutlastsTheRingWithItsRelativesInWhateverOrderTheyCame(t 
 		for _, rec := range all {
 			f.giveCalls(10, "k", time.Millisecond, 1)
 			f.give(rec)
-			f.Notable() // which sorts the records out, as otherwise happens only now and then
+			f.notable() // which sorts the records out, as otherwise happens only now and then
 		}
 		f.giveCalls(2000, "k", time.Millisecond, 1)
 
 		assert.Equal(t, []profile.Record{slow}, f.Slowest("k", 1))
 		assert.Equal(t, slow.Duration, f.Stats()[0].Max)
 		wanted := func(rec profile.Record) bool { return slices.Contains(idsOf(want), rec.ID) }
-		kept := slices.DeleteFunc(f.Notable(), func(rec profile.Record) bool { return !slices.Contains(idsOf(all), rec.ID) })
+		kept := slices.DeleteFunc(f.notable(), func(rec profile.Record) bool { return !slices.Contains(idsOf(all), rec.ID) })
 		require.Equal(t, slices.DeleteFunc(all, func(rec profile.Record) bool { return !wanted(rec) }), kept)
-		assert.NotContains(t, idsOf(f.Records()), slow.ID)
 	}
 }
 
@@ -121,7 +131,7 @@ func TestTheEarlyKernelsOfALongSpanWaitForIt(t *testing.T) {
 
 func TestTheSlowestOfTheLastHourAreKeptBesideSlowerOldOnes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f := newFeed(4)
+		f := newFeed(8)
 		f.giveCalls(100, "k", 5*time.Second, 0) // as the program starts
 		var spikes []uint64
 		for i := range time.Duration(18) {
@@ -139,7 +149,7 @@ func TestTheSlowestOfTheLastHourAreKeptBesideSlowerOldOnes(t *testing.T) {
 }
 
 func TestAFaultsSuspectsOutlastTheFailuresThatFollow(t *testing.T) {
-	f := newFeed(4)
+	f := newFeed(8)
 	failed := func(rec profile.Record, state profile.State) profile.Record {
 		rec.Err, rec.State, rec.Duration = driver.ErrDeviceFault, state, 0
 		f.give(rec)
@@ -151,14 +161,14 @@ func TestAFaultsSuspectsOutlastTheFailuresThatFollow(t *testing.T) {
 	for range 5000 {
 		later = append(later, failed(f.span("k", 0, 0), profile.StateUnknown))
 	}
-	f.giveCalls(4, "other", us, 1)
-	assert.ElementsMatch(t, append(want, later[len(later)-8:]...), f.Notable())
+	f.giveCalls(8, "other", us, 1)
+	assert.ElementsMatch(t, append(want, later[len(later)-8:]...), f.notable())
 	assert.Equal(t, true, traceOf(t, f.Recorder).named("failed")["gemm (suspect)"].Args["notable"])
 }
 
 func TestOldSpansGiveUpTheirKernelsToRecentOnesAndNoSpanToAKernel(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f := newFeed(1)
+		f := newFeed(2)
 		attrs := []slog.Attr{slog.String("name", strings.Repeat("x", 10<<10))}
 		giveLarge := func(name string, length time.Duration) profile.Record { // of about 10 MiB
 			span := f.span(name, length, 0)
@@ -168,7 +178,7 @@ func TestOldSpansGiveUpTheirKernelsToRecentOnesAndNoSpanToAKernel(t *testing.T) 
 				kernel.Attrs = attrs
 				f.give(kernel)
 			}
-			f.giveCalls(1, "next", us, 1)
+			f.giveCalls(2, "next", us, 1)
 			return span
 		}
 		old := giveLarge("a", time.Minute)
@@ -191,7 +201,7 @@ func TestNotableRecordsStayWithinTheirLimit(t *testing.T) {
 		runtime.ReadMemStats(&m)
 		return int64(m.HeapAlloc)
 	}
-	f, before, most := newFeed(4), heap(), int64(0)
+	f, before, most := newFeed(8), heap(), int64(0)
 	for i := range 12_000 {
 		rec := f.span(strconv.Itoa(i%250), time.Duration(i), uint64(i%2)<<50) // each is the slowest yet, and half wait for a parent
 		rec.Attrs = []slog.Attr{slog.String("prompt", strings.Repeat("x", 8<<10))}
@@ -200,7 +210,7 @@ func TestNotableRecordsStayWithinTheirLimit(t *testing.T) {
 		}
 	}
 	assert.Less(t, most, int64(56<<20), "48 MiB, and the statistics")
-	assert.Greater(t, len(f.Notable()), 1900, "most of the 8 slowest of each name")
+	assert.Greater(t, len(f.notable()), 1900, "most of the 8 slowest of each name")
 }
 
 func TestRecordsThatAreTheirOwnAncestorsDoNoHarm(t *testing.T) {
@@ -208,7 +218,5 @@ func TestRecordsThatAreTheirOwnAncestorsDoNoHarm(t *testing.T) {
 	a, b := f.span("k", time.Second, 2, 1, 2), f.span("k", 0, 1, 2)
 	f.give(a, b)
 	f.giveCalls(2000, "k", us, 0)
-	assert.Equal(t, []profile.Record{a, b}, f.Notable()[:2])
-	assert.Empty(t, (*profile.Recorder)(nil).Notable())
-	assert.Empty(t, recorderOf(0, a, b).Notable())
+	assert.Equal(t, []profile.Record{a, b}, f.notable()[:2])
 }

@@ -16,6 +16,8 @@ type Record struct {
 	// OverMaxNames says that Name first came after the profiler had reached [MaxNames], or a Recorder its own limit.
 	// A sink that keeps a table by name stays within that by counting such a record under [OtherName].
 	OverMaxNames bool
+	// Notable is set only by [Recorder.Records], on the records that it has beyond the last ones: see there.
+	Notable bool
 	// Attrs have the values that they had when they were given: see [Span.SetAttrs].
 	Attrs []slog.Attr
 

@@ -14,7 +14,7 @@ import (
 
 // A Recorder is a [Sink] that keeps the last records, and running statistics by
 // name for every record that it has been given. Kernels have room of their own for both, so they crowd out no span.
-// Of older records it keeps the slowest and the failed: see [Recorder.Notable].
+// Of older records it keeps the slowest and the failed: see [Recorder.Records].
 //
 // Its table and trace also show the spans in flight of the profilers that feed it. Each
 // is of one moment, however many records arrive while it is written.
@@ -44,7 +44,9 @@ type Recorder struct {
 // NewRecorder returns a Recorder that keeps the last limit spans, and as many kernels, taking
 // memory as they arrive. If limit is zero or negative it keeps statistics only.
 //
-// It keeps fewer of either if their names, attributes, links, errors and stacks would take more than 64 MiB, or
+// It keeps the slowest and the failed spans for longer, in up to 48 MiB more: see [Recorder.Records].
+//
+// It keeps fewer of the last ones if their names, attributes, links, errors and stacks would take more than 64 MiB, or
 // for a limit over 65,536 a KiB each, up to 1 GiB.
 func NewRecorder(limit int) *Recorder {
 	return &Recorder{spans: recordRing{limit: limit}, kernels: recordRing{limit: limit}}
@@ -68,6 +70,7 @@ func (r *Recorder) Handle(ctx context.Context, rec Record) {
 }
 
 func (r *Recorder) freeze(rec *Record) {
+	rec.Notable = false // it may have been in another Recorder
 	if cut := rec.freeze(); cut {
 		r.lost[truncated].Add(1)
 	}
@@ -147,17 +150,30 @@ func (r *Recorder) tracingBegan(t time.Time) {
 	r.kernels.lacksUntil(t)
 }
 
-// Records returns a copy of the last spans and the last kernels, together in order of arrival. [Recorder.Notable] has the older ones that are kept.
+// Records returns a copy of the records that are kept, spans and kernels together, in order of arrival.
+//
+// Those are the last spans and kernels, up to the limit, and before them some that are [Record.Notable]. Leave
+// those out of any statistics of your own, as package gpupprof does. For each of its [Stats], r keeps so many, or its limit if that is fewer:
+//
+//   - the 8 slowest spans ever, and the 4 slowest of each ten minutes of the last hour;
+//   - the last 8 that failed, and the last 256 that were running when their device faulted.
+//
+// It also keeps the last 256 kernels that a fault has left as suspects. With each of all those come the spans that it is under, the spans that it
+// links to or that link to it, and the spans and kernels under it and under those linked. A span that it links to must have been kept until it came.
+//
+// Notable records take at most 24 MiB, and as much again is for records that are still to be sorted out. If that is too
+// little, the relatives of spans that are over an hour old go first, and then the kernels of the less slow.
 func (r *Recorder) Records() []Record {
 	if r == nil {
 		return nil
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.spans.recordsWith(&r.kernels)
+	notableSpans, notableKernels := r.notableRecords()
+	return recordsOf(notableSpans, notableKernels, &r.spans, &r.kernels)
 }
 
-// Slowest returns the n longest spans of a name among [Recorder.Records] and [Recorder.Notable], longest first, or if name
+// Slowest returns the n longest spans of a name among the records kept, longest first, so the first is the Max of its [Stats]; or if name
 // is "" of any name. [OtherName] gives those that are counted under it. Failed spans have no length, and are left out.
 func (r *Recorder) Slowest(name string, n int) []Record {
 	if r == nil {

@@ -72,19 +72,28 @@ func (q *recordRing) lacksUntil(t time.Time) {
 }
 
 // records returns a copy of the records, in order of arrival, or nil if there are none.
-func (q *recordRing) records() []Record { return q.recordsWith(new(recordRing)) }
+func (q *recordRing) records() []Record { return recordsOf(q) }
 
-// recordsWith is records for those of two rings together.
-func (q *recordRing) recordsWith(other *recordRing) []Record {
-	records := slices.Grow([]Record(nil), q.kept+other.kept)
-	for i, j := 0, 0; i < q.kept || j < other.kept; {
-		if j == other.kept || i < q.kept && q.slots[q.index(i)].arrival < other.slots[other.index(j)].arrival {
-			records = append(records, q.slots[q.index(i)].Record)
-			i++
-		} else {
-			records = append(records, other.slots[other.index(j)].Record)
-			j++
+// recordsOf is records for those of several rings together.
+func recordsOf(rings ...*recordRing) []Record {
+	count, taken := 0, make([]int, len(rings))
+	for _, q := range rings {
+		count += q.kept
+	}
+	records := slices.Grow([]Record(nil), count)
+	for range count {
+		var first *keptRecord
+		from := 0
+		for i, q := range rings {
+			if taken[i] == q.kept {
+				continue
+			}
+			if slot := &q.slots[q.index(taken[i])]; first == nil || slot.arrival < first.arrival {
+				first, from = slot, i
+			}
 		}
+		records = append(records, first.Record)
+		taken[from]++
 	}
 	return records
 }

@@ -196,7 +196,9 @@ func TestARecorderKeepsTheLatestRecordsThatFit(t *testing.T) {
 			}
 			var got []uint64
 			for _, rec := range r.Records() {
-				got = append(got, rec.ID)
+				if !rec.Notable {
+					got = append(got, rec.ID)
+				}
 			}
 			require.Equal(t, want, got)
 		}

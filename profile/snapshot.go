@@ -52,15 +52,7 @@ func (r *Recorder) snapshot() *snapshot {
 	if r.log != nil {
 		pending = append(pending, r.log.inFlight.records()...)
 	}
-	s, notable := r.snapshotOfFinished()
-	s.notable = inOrderOfArrival(notable)
-	for i := range s.notable {
-		if s.notable[i].Kind == KindSpan {
-			s.evicted.spans--
-		} else {
-			s.evicted.kernels--
-		}
-	}
+	s := r.snapshotOfFinished()
 	s.inFlight = removeFinished(removeFinished(pending, s.records), s.notable)
 	slices.SortFunc(s.inFlight, byUrgency)
 	slices.SortFunc(s.stats, byTotal)
@@ -70,19 +62,21 @@ func (r *Recorder) snapshot() *snapshot {
 }
 
 // snapshotOfFinished does the part of snapshot that needs the lock. It sorts nothing, so as not to delay Handle.
-func (r *Recorder) snapshotOfFinished() (s *snapshot, notable []keptRecord) {
-	s = &snapshot{log: r.log, series: map[seriesKey]seriesSnapshot{}, names: map[seriesKey]bool{}}
+func (r *Recorder) snapshotOfFinished() *snapshot {
+	s := &snapshot{log: r.log, series: map[seriesKey]seriesSnapshot{}, names: map[seriesKey]bool{}}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	s.time, s.recent = r.clock.time(), r.recentSlots(recentOnPage)
-	s.records, s.evicted = r.spans.recordsWith(&r.kernels), evictions{r.spans.evicted, r.kernels.evicted}
+	notableSpans, notableKernels := r.notableRecords()
+	s.records, s.notable = recordsOf(&r.spans, &r.kernels), recordsOf(notableSpans, notableKernels)
+	s.evicted = evictions{r.spans.evicted - uint64(notableSpans.kept), r.kernels.evicted - uint64(notableKernels.kept)}
 	s.spansFrom, s.kernelsFrom = r.spans.wholeFrom, r.kernels.wholeFrom
 	s.stats, s.kernels, s.losses = r.unsortedStats(), r.kernelSums.unsortedStats(), r.Losses()
 	for _, stats := range s.stats {
 		key := stats.key()
 		s.series[key], s.names[key.onAnyGPU()] = seriesSnapshot{stats, r.series.rows[key].total.hostDelay.count}, true
 	}
-	return s, r.unsortedNotable()
+	return s
 }
 
 // asOf returns the moment at which a record in flight is known to have been so.

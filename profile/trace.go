@@ -12,7 +12,7 @@ import (
 	"github.com/cuevent/cuevent/profile/internal/export"
 )
 
-// WriteTrace writes [Recorder.Records], [Recorder.Notable] and the spans in flight as Chrome trace JSON, which
+// WriteTrace writes the records that are kept as Chrome trace JSON, which
 // Perfetto and speedscope open.
 //
 // The host and each GPU are a process, and each stream is a named track. Records from a log have those under the name of each [Record.Process]. Spans
@@ -47,7 +47,7 @@ import (
 //	waited_us                      the same, if its time in the queue is known
 //	busy_us, idle_us               one that is Traced
 //	not_known                      one whose host delay cannot be put down to the host; it says why
-//	notable                        one of Recorder.Notable, whose neighbours in time are missing
+//	notable                        one that is Notable, so that its neighbours in time are missing
 //	error                          a failed span
 //	state, from                    one that is in flight or has failed; from needs a stack
 //	age_us, ended                  one that is in flight
@@ -68,26 +68,24 @@ func (r *Recorder) WriteTrace(w io.Writer) error {
 func (s *snapshot) trace() *chrome.Trace {
 	spans := make([]chrome.Span, 0, len(s.notable)+len(s.records)+len(s.inFlight))
 	places := placeCache{}
-	add := func(rec *Record, notable bool) {
+	add := func(rec *Record) {
 		span := traceSpan(rec, s.asOf(rec))
-		span.Notable, span.From, span.NotKnown = notable, places.of(rec), whyNotKnown(rec, s.series[seriesKeyOf(rec)].Stats)
+		span.From, span.NotKnown = places.of(rec), whyNotKnown(rec, s.series[seriesKeyOf(rec)].Stats)
 		spans = append(spans, span)
 	}
 	unfinished := slices.Clone(s.inFlight)
-	addAll := func(records []Record, notable bool) {
+	for _, records := range [][]Record{s.notable, s.records} {
 		for i := range records {
 			if rec := &records[i]; rec.Err == nil && rec.State != StateFinished {
 				unfinished = append(unfinished, *rec) // a user has passed one from Profiler.InFlight to Handle
 			} else {
-				add(rec, notable)
+				add(rec)
 			}
 		}
 	}
-	addAll(s.notable, true)
-	addAll(s.records, false)
 	slices.SortFunc(unfinished, byUrgency)
 	for i := range unfinished {
-		add(&unfinished[i], false)
+		add(&unfinished[i])
 	}
 	return chrome.LayOut(spans, s.describeLosses(s.evicted))
 }
@@ -125,7 +123,7 @@ func whyNotKnown(rec *Record, stats Stats) string {
 func traceSpan(rec *Record, now time.Time) chrome.Span {
 	span := chrome.Span{
 		ID: rec.ID, Parent: rec.Parent, Links: rec.Links, Name: rec.Name, OverMaxNames: rec.OverMaxNames,
-		Attrs: rec.Attrs, Err: rec.Err,
+		Attrs: rec.Attrs, Err: rec.Err, Notable: rec.Notable,
 		Process: rec.Process, Device: rec.Device, Stream: rec.Stream, StreamID: rec.StreamID, Branch: rec.Branch,
 		Queued: rec.Queued, Start: rec.Start, Uncertainty: rec.Uncertainty,
 		Traced: rec.Traced, Busy: rec.Busy, Idle: rec.Idle,

@@ -362,8 +362,8 @@ func TestTraceBoundsTheArrowsOfLinksAndKeepsTheLinks(t *testing.T) {
 func TestTraceSaysWhatItLeavesOut(t *testing.T) {
 	k := onStream(1, "k", 0, 1)
 	assert.Empty(t, traceOf(t, recorderOf(2, k, k)).named("omitted"))
-	omitted := traceOf(t, recorderOf(2, append(slices.Repeat([]profile.Record{k}, 12), profile.Record{})...)).named("omitted")
-	assert.Contains(t, omitted, "older records, now only in the statistics: 3", "of the 11 that have left the ring, 8 are notable")
+	omitted := traceOf(t, recorderOf(2, onStream(1, "k", 0, 2), k, k, k, k, profile.Record{})).named("omitted")
+	assert.Contains(t, omitted, "older records, now only in the statistics: 3", "the slowest is still kept")
 	assert.Contains(t, omitted, "records with no start time: 1")
 }
 

@@ -46,7 +46,7 @@ type Gap struct {
 }
 
 // Usage returns that of each device and then of each stream, in the order of their ordinals and
-// IDs. It covers the measured GPU spans and kernels among [Recorder.Records], and those that are running. The time of a
+// IDs. It covers the measured GPU spans and kernels among the records kept, less the notable ones, and those that are running. The time of a
 // running span whose End has not been called is Hidden.
 func (r *Recorder) Usage() []Usage { return r.snapshot().usage() }
 

@@ -23,7 +23,7 @@ func TestKernelsEvictNoSpanAndAreAllSummed(t *testing.T) {
 			r.kernel(r.s, "stray", ms)
 		}
 		r.flush(r.s)
-		assert.Len(t, small.Records(), 1+4)
+		assert.Len(t, small.Records(), 1+1+4, "the call, its kernel since that is the slowest call, and the last kernels")
 		assert.Len(t, small.Slowest("call", 1), 1)
 		assert.Equal(t, uint64(99), small.Kernels()[0].Count)
 	}, profile.To(small))

@@ -82,9 +82,9 @@ func gradeOf(c claim, ranked, kernel bool) grade {
 	return grade(group*ranks + c%ranks)
 }
 
-// NewRanking returns a Ranking whose spans k will keep.
-func (k *Keeper[R]) NewRanking() *Ranking {
-	r := new(Ranking)
+// NewRanking returns a Ranking whose spans k will keep. It has no more than limit of any kind.
+func (k *Keeper[R]) NewRanking(limit int) *Ranking {
+	r := &Ranking{limit: limit}
 	k.rankings = append(k.rankings, r)
 	return r
 }

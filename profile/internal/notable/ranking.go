@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// How many spans a Ranking has of each kind.
+// How many spans a Ranking has of each kind, unless its own limit is lower.
 const (
 	slowestEver     = 8
 	slowestOfPeriod = 4
@@ -29,6 +29,7 @@ type Candidate struct {
 
 // A Ranking has the spans of one name that are worth keeping.
 type Ranking struct {
+	limit   int
 	ever    []Candidate // longest first
 	periods [recentFor/period + 1]struct {
 		number  time.Duration
@@ -39,27 +40,31 @@ type Ranking struct {
 
 // AddFinished ranks a span by its length.
 func (r *Ranking) AddFinished(c Candidate) {
-	r.ever = insertByLength(r.ever, c, slowestEver)
+	r.ever = insertByLength(r.ever, c, min(slowestEver, r.limit))
 	number := c.At / period
 	p := &r.periods[int(number)%len(r.periods)]
 	if number > p.number {
 		p.number, p.slowest = number, p.slowest[:0]
 	}
 	if number == p.number {
-		p.slowest = insertByLength(p.slowest, c, slowestOfPeriod)
+		p.slowest = insertByLength(p.slowest, c, min(slowestOfPeriod, r.limit))
 	}
 }
 
 // AddFailed notes a span that has failed.
-func (r *Ranking) AddFailed(c Candidate) { r.failed = insert(r.failed, 0, c, latestFailed) }
+func (r *Ranking) AddFailed(c Candidate) {
+	r.failed = insert(r.failed, 0, c, min(latestFailed, r.limit))
+}
 
 // AddSuspect notes what may have caused a fault. Suspects have a list of their own, since everything fails from then on.
-func (r *Ranking) AddSuspect(c Candidate) { r.suspects = insert(r.suspects, 0, c, latestSuspects) }
+func (r *Ranking) AddSuspect(c Candidate) {
+	r.suspects = insert(r.suspects, 0, c, min(latestSuspects, r.limit))
+}
 
-// insertByLength puts c after those that are as long, so that a run of equal spans changes nothing.
+// insertByLength puts c before those that are as long, since of equal spans the later says more of the present.
 func insertByLength(list []Candidate, c Candidate, limit int) []Candidate {
 	i := len(list)
-	for i > 0 && list[i-1].Length < c.Length {
+	for i > 0 && list[i-1].Length <= c.Length {
 		i--
 	}
 	return insert(list, i, c, limit)
