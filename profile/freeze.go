@@ -9,6 +9,7 @@ import (
 
 	"github.com/cuevent/cuevent/driver"
 	"github.com/cuevent/cuevent/internal/errs"
+	"github.com/cuevent/cuevent/internal/recordjson"
 	"github.com/cuevent/cuevent/internal/text"
 )
 
@@ -119,7 +120,7 @@ func (e *frozenError) Unwrap() error { return e.cause }
 // fixedErrors are the types of pointer whose text is fixed when the error is made.
 var fixedErrors = []reflect.Type{
 	reflect.TypeOf(errors.New("")), reflect.TypeOf(fmt.Errorf("%w", ErrDropped)), reflect.TypeOf(fmt.Errorf("%w%w", ErrDropped, ErrDropped)),
-	reflect.TypeOf(errs.New("", "")), reflect.TypeFor[*driver.Error](), reflect.TypeFor[*frozenError](),
+	reflect.TypeOf(errs.New("", "")), reflect.TypeFor[*driver.Error](), reflect.TypeFor[*frozenError](), reflect.TypeFor[*recordjson.Error](),
 }
 
 // frozenErr returns an error that matches err, and whose text cannot change. That is err itself if it can be, so that == still works:

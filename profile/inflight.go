@@ -3,6 +3,7 @@ package profile
 import (
 	"cmp"
 	"context"
+	"iter"
 	"slices"
 	"time"
 
@@ -50,18 +51,7 @@ func spansInFlight(profilers ...*Profiler) (listed []*spanInFlight) {
 	for _, p := range profilers {
 		found = append(found, p.findInFlight()...)
 	}
-	now, heads := time.Now(), heldUpHeads(found)
-	for i := range found {
-		switch s := &found[i]; {
-		case s.State == StateRunning && s.Err == nil:
-			s.Duration = max(now.Sub(s.Start), 0)
-		case s == heads[s.stream]:
-			s.Duration = max(now.Sub(s.heldUpSince()), 0)
-		case s.span == nil && s.State == StateQueued: // a replay can have many of those, so only a head is listed
-			continue
-		}
-		listed = append(listed, &found[i])
-	}
+	listed = slices.Collect(withDurations(found, time.Now()))
 	for _, p := range profilers {
 		for _, kernel := range p.unfinishedKernels() {
 			if kernel.Duration >= longKernel {
@@ -71,6 +61,26 @@ func spansInFlight(profilers ...*Profiler) (listed []*spanInFlight) {
 	}
 	slices.SortFunc(listed, func(a, b *spanInFlight) int { return byAge(a.Record, b.Record) })
 	return listed
+}
+
+// withDurations gives those of some spans in flight that are to be listed, with their Duration as of now.
+func withDurations(found []spanInFlight, now time.Time) iter.Seq[*spanInFlight] {
+	return func(yield func(*spanInFlight) bool) {
+		heads := heldUpHeads(found)
+		for i := range found {
+			switch s := &found[i]; {
+			case s.State == StateRunning && s.Err == nil:
+				s.Duration = max(now.Sub(s.Start), 0)
+			case s == heads[s.stream]:
+				s.Duration = max(now.Sub(s.heldUpSince()), 0)
+			case s.span == nil && s.State == StateQueued: // a replay can have many of those, so only a head is listed
+				continue
+			}
+			if !yield(&found[i]) {
+				return
+			}
+		}
+	}
 }
 
 // heldUpHeads returns, by stream, the first queued span of each one on which no span is running.

@@ -139,8 +139,11 @@ func (p *Profiler) admit(sp *spanState) (closed, full bool) {
 	if sp.values.cut {
 		p.lose(truncated, 1)
 	}
-	if sp.gpu != nil && sp.gpu.Races != nil {
-		p.addRaceDetector(sp.gpu.Races)
+	if sp.gpu != nil {
+		p.noteGPU(&sp.gpu.Device, sp.gpu.Conn)
+		if sp.gpu.Races != nil {
+			p.addRaceDetector(sp.gpu.Races)
+		}
 	}
 	p.open.add(sp)
 	p.updateCrowded()

@@ -24,6 +24,7 @@ func (p *Profiler) newTracer(c kerneltrace.Config) (*kerneltrace.Tracer, error) 
 	if !p.active() {
 		return nil, errs.Unusable(op, "profiler", false)
 	}
+	p.noteGPUsOf(op, c.Driver)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {

@@ -59,10 +59,13 @@ func newWatchdog(p *Profiler, limit stallLimit) *watchdog {
 	return w
 }
 
-// startWatchdogs is called once there is something new to watch.
+// startWatchdogs is called once there is something new to watch. It wakes any followers too.
 func (p *Profiler) startWatchdogs() {
 	for _, w := range p.watchdogs {
 		w.looks.Start(w.pause)
+	}
+	for _, f := range p.currentFollowers() {
+		f.wake()
 	}
 }
 

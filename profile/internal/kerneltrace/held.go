@@ -69,6 +69,18 @@ func (t *Tracer) releaseHeld(by time.Time) {
 	h := &t.held
 	h.releasing.Lock()
 	defer h.releasing.Unlock()
+	for _, sp := range t.heldInOrder() {
+		if sp.heldSince.After(by) {
+			break
+		}
+		h.release(sp, Timing{})
+	}
+	t.listener.WakeSinks()
+}
+
+// heldInOrder returns the spans that are held back, oldest first, among some that have been released. The caller has t.held.releasing.
+func (t *Tracer) heldInOrder() []*Span {
+	h := &t.held
 	t.mu.Lock()
 	newest := h.newest
 	h.newest = nil
@@ -76,13 +88,20 @@ func (t *Tracer) releaseHeld(by time.Time) {
 	for _, sp := range newest {
 		h.older.Add(sp)
 	}
-	for _, sp := range h.older.SkipFinished() {
-		if sp.heldSince.After(by) {
-			break
+	return h.older.SkipFinished()
+}
+
+// Held returns the spans whose records are held back although they had ended by a time, and whether any at all are held back.
+func (t *Tracer) Held(endedBy time.Time) (spans []*Span, some bool) {
+	t.held.releasing.Lock()
+	defer t.held.releasing.Unlock()
+	held := t.heldInOrder()
+	for _, sp := range held {
+		if !sp.Finished() && sp.extent(endedBy).to <= 0 {
+			spans = append(spans, sp)
 		}
-		h.release(sp, Timing{})
 	}
-	t.listener.WakeSinks()
+	return spans, len(held) > 0
 }
 
 // settle is for a span that has finished, and whose kernels have all come.

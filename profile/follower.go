@@ -1,0 +1,170 @@
+package profile
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/internal/conn"
+	"github.com/cuevent/cuevent/internal/core"
+	"github.com/cuevent/cuevent/profile/internal/export"
+	"github.com/cuevent/cuevent/profile/internal/gputime"
+)
+
+// Package gpulog follows profilers through package export, which keeps that out of the public API.
+func init() {
+	export.NewFollower = func(wake func()) any { return &follower{wake: wake} }
+	export.Freeze = func(record any) { record.(*Record).freeze() }
+}
+
+// A follower implements export.Follower.
+type follower struct {
+	wake     func()
+	observed observedProfilers
+
+	gpus  []export.GPU
+	found []spanInFlight // is empty, and kept for the next survey
+}
+
+func (p *Profiler) currentFollowers() []*follower {
+	if all := p.followers.Load(); all != nil {
+		return *all
+	}
+	return nil
+}
+
+func (f *follower) Follow(profiler any) (isNew bool) {
+	p := profiler.(*Profiler)
+	if !p.active() || slices.Contains(p.currentFollowers(), f) {
+		return false
+	}
+	f.observed.add(p)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	all := p.currentFollowers()
+	if isNew = !slices.Contains(all, f); isNew {
+		all = append(slices.Clip(all), f)
+		p.followers.Store(&all)
+	}
+	return isNew
+}
+
+func (f *follower) Losses() Losses {
+	var all lossCounts
+	f.observed.addLossesTo(&all)
+	return all.read()
+}
+
+// A usedGPU is a device, and a way to ask about its driver later, since that is not worth a request's time.
+type usedGPU struct {
+	driver.Device
+	calls *conn.Conn
+}
+
+// noteGPU needs p.mu to be held.
+func (p *Profiler) noteGPU(device *driver.Device, calls *conn.Conn) {
+	for i := range p.gpus {
+		if p.gpus[i].Ordinal == device.Ordinal {
+			return
+		}
+	}
+	p.gpus = append(p.gpus, usedGPU{*device, calls})
+}
+
+// noteGPUsOf notes them all, since a library may launch on any.
+func (p *Profiler) noteGPUsOf(op string, d *core.Driver) {
+	calls, _ := d.Conn(op)
+	devices, _ := (*driver.Driver)(d).Devices() // of which there are none after either fails
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for i := range devices {
+		p.noteGPU(&devices[i], calls)
+	}
+}
+
+func (f *follower) GPUs() []export.GPU {
+	for _, p := range f.observed.alive() {
+		p.mu.Lock()
+		used := p.gpus
+		p.mu.Unlock()
+		for _, g := range used {
+			i, known := slices.BinarySearchFunc(f.gpus, g.Ordinal, func(known export.GPU, ordinal int) int { return cmp.Compare(known.Ordinal, ordinal) })
+			if !known {
+				version, _ := g.calls.DriverGetVersion()
+				f.gpus = slices.Insert(f.gpus, i, export.GPU{Device: g.Device, DriverVersion: version})
+			}
+		}
+	}
+	return f.gpus
+}
+
+func (f *follower) Survey(s export.Survey[Record]) (busy bool) {
+	for _, p := range f.observed.alive() {
+		// A span goes from being in flight to being held back, so this order misses none.
+		inFlight := f.surveySpans(p, s)
+		busy = p.surveyTracer(s) || inFlight || busy
+	}
+	if !busy {
+		f.found = nil
+	}
+	return busy
+}
+
+// surveySpans is like InFlight, but costs nothing for each span that is young, and has those that have finished and are still unread.
+func (f *follower) surveySpans(p *Profiler, s export.Survey[Record]) (busy bool) {
+	old, found := s.Now.Add(-s.Age), f.found
+	if busy = !p.replays.Idle(); busy {
+		p.replays.Read()
+		found = append(found, p.replaysInFlight()...)
+	}
+	p.mu.Lock()
+	spans := p.open.advance(new(openCursor), old)
+	busy = busy || p.open.length > 0
+	p.mu.Unlock()
+	if slices.ContainsFunc(spans, (*spanState).awaitsDelivery) {
+		p.reader.Read() // which is cheaper than asking about each
+	}
+	survey := gputime.Survey{}
+	for _, sp := range spans {
+		if rec, open := sp.inspect(survey); open && !sp.hasResult.Load() {
+			found = append(found, sp.inFlightAs(rec))
+		}
+	}
+	for span := range withDurations(found, s.Now) {
+		since := cmp.Or(span.Queued, span.Start)
+		if span.State == StateFinished {
+			since = span.Start.Add(span.Duration)
+		}
+		if !since.After(old) {
+			s.Found(&span.Record)
+		}
+	}
+	clear(found)
+	f.found = found[:0]
+	return busy
+}
+
+// surveyTracer finds the records that are held back for their kernels, and the kernels that streams are stuck in.
+func (p *Profiler) surveyTracer(s export.Survey[Record]) (busy bool) {
+	t := p.tracing()
+	if t == nil {
+		return false
+	}
+	held, busy := t.Held(s.Now.Add(-s.Age))
+	var rec Record
+	for _, span := range held {
+		if !s.KnownFinished(span.ID) {
+			_, rec = span.Owner.(*tracedSpan).held.span.result()
+			s.Found(&rec)
+		}
+	}
+	// What the tracer knows of these can be a round old.
+	const round = 50 * time.Millisecond
+	for _, rec = range p.unfinishedKernels() {
+		if busy = true; rec.Duration >= s.Age-round {
+			s.Found(&rec)
+		}
+	}
+	return busy
+}
