@@ -16,6 +16,7 @@ import (
 	"github.com/cuevent/cuevent/internal/text"
 	"github.com/cuevent/cuevent/loader"
 	"github.com/cuevent/cuevent/profile"
+	"github.com/cuevent/cuevent/profile/gpulog"
 )
 
 const demoUsage = `Usage: cuevent demo [-backend auto|cuda|sim] [-stage hang|crash] [-out DIR]
@@ -45,9 +46,9 @@ func runDemo(args []string, stdout, stderr io.Writer) int {
 		return nil
 	})
 	var out string
-	flags.Func("out", "write trace.json, gpu.pprof and timeline.html into `DIR`, creating it if need be", func(v string) error {
+	flags.Func("out", "write trace.json, gpu.pprof, timeline.html and a log into `DIR`, creating it if need be", func(v string) error {
 		if out = v; v == standardStream {
-			return errors.New("three files cannot go to standard output, so name a folder")
+			return errors.New("several files cannot go to standard output, so name a folder")
 		}
 		return checkOutputPath(v)
 	})
@@ -86,6 +87,12 @@ func demo(ctx context.Context, backend string, staged trouble, out string) (_ st
 	var report strings.Builder
 	fmt.Fprintln(&report, m.banner)
 
+	if out != "" {
+		if m.log, err = gpulog.Create(inFolder(out, logFolder)); err != nil {
+			return "", fmt.Errorf("-out: %w", err)
+		}
+		defer func() { err = errors.Join(err, m.log.Close()) }()
+	}
 	recorder := profile.NewRecorder(1000)
 	save := func() error {
 		if out == "" {
@@ -99,7 +106,8 @@ func demo(ctx context.Context, backend string, staged trouble, out string) (_ st
 		err = save()
 	}
 	if err == nil && out != "" {
-		fmt.Fprintf(&report, "\nWrote trace.json, gpu.pprof and timeline.html in %s\n", text.Printable(out))
+		fmt.Fprintf(&report, "\nWrote trace.json, gpu.pprof and timeline.html in %s\nand a log for \"cuevent view\" in %s\n",
+			text.Printable(out), text.Printable(inFolder(out, logFolder)))
 	}
 	return report.String(), err
 }
@@ -122,7 +130,17 @@ type machine struct {
 	kernels    kernels.Backend
 	model      []layer
 	chunkWords int
-	sim        *sim.GPU // or nil
+	sim        *sim.GPU     // or nil
+	log        *gpulog.Sink // or nil
+}
+
+// newProfiler returns one that has these options, gives its records to sink and to any log, and notes where each span was started.
+func (m *machine) newProfiler(sink profile.Sink, opts ...profile.Option) *profile.Profiler {
+	opts = append(opts, profile.To(sink), profile.Stacks())
+	if m.log != nil {
+		opts = append(opts, profile.To(m.log))
+	}
+	return profile.New(opts...)
 }
 
 // close also reports what the simulator has found.

@@ -23,14 +23,14 @@ type server struct {
 	opened   closers
 }
 
-// serve calls f with a server whose profiler has these options too.
-func serve(m *machine, opts []profile.Option, f func(*server) error) (err error) {
+// serve calls f with a server whose profiler has this sink, and these options too.
+func serve(m *machine, sink profile.Sink, opts []profile.Option, f func(*server) error) (err error) {
 	s := &server{machine: m}
 	defer func() { err = errors.Join(err, s.opened.close()) }()
 	if s.stream, err = m.context.NewStream(driver.Name("model")); err != nil {
 		return err
 	}
-	s.profiler = profile.New(append(opts, profile.InGraphs(), profile.Prefill(m.context, replays))...)
+	s.profiler = m.newProfiler(sink, append(opts, profile.InGraphs(), profile.Prefill(m.context, replays))...)
 	s.opened = closers{s.profiler, s.stream}
 	return f(s)
 }
@@ -69,7 +69,7 @@ func (s *server) launch(ctx context.Context, g *driver.Graph, n int) error {
 
 // replayGraph runs the model, and reports the median time of each layer.
 func replayGraph(ctx context.Context, m *machine, recorder *profile.Recorder, report io.Writer) error {
-	return serve(m, []profile.Option{profile.To(recorder)}, func(s *server) error {
+	return serve(m, recorder, nil, func(s *server) error {
 		g, err := s.capture(ctx, nil)
 		if err != nil {
 			return err

@@ -56,7 +56,7 @@ func callLibrary(ctx context.Context, m *machine, recorder *profile.Recorder, re
 	if lib.stream, err = m.context.NewStream(driver.Name("library")); err != nil {
 		return err
 	}
-	profiler := profile.New(profile.To(recorder))
+	profiler := m.newProfiler(recorder)
 	defer func() { err = errors.Join(err, profiler.Close(), lib.stream.Close()) }()
 
 	fmt.Fprintf(report, "\nA library that hides its stream and waits for the GPU, called %d times in Profiler.Call.\n", requests)

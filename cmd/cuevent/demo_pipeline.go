@@ -76,7 +76,7 @@ func compare(ctx context.Context, m *machine, sink profile.Sink) (serial, overla
 		}
 		opened = append(opened, three[i])
 	}
-	profiler := profile.New(profile.To(sink), profile.Prefill(m.context, stages*chunks))
+	profiler := m.newProfiler(sink, profile.Prefill(m.context, stages*chunks))
 	opened = append(opened, profiler)
 
 	if _, err = p.run(ctx, three, nil); err != nil { // to warm up

@@ -97,7 +97,7 @@ func TestDemoGoesOnIfItCannotTraceKernels(t *testing.T) {
 func TestDemoStagesAHangAndACrash(t *testing.T) {
 	for name, want := range map[string]struct{ report, log, kernel, trace string }{
 		"hang": {
-			`in flight: 5\n.*\n.* running .* batch \{number=1\} on GPU 0, model\n.* running .* attention on GPU 0, model\n.* running .* the kernel spin .*\n.* queued `,
+			`in flight: 5\n.*\n.* running .* batch \{number=1\} on GPU 0, model, from .*demo_graph.go:\d+\)\n.* running .* attention on GPU 0, model, from .*demo_graph.go:\d+\)\n.* running .* the kernel spin .*\n.* queued `,
 			`running for too long.* attention on GPU 0, model`, "the kernel spin", "attention (running)",
 		},
 		"crash": {

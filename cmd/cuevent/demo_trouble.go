@@ -31,7 +31,7 @@ func stageHang(ctx context.Context, m *machine, recorder *profile.Recorder, repo
 			}
 		}
 	})
-	return serve(m, []profile.Option{profile.To(recorder), onStall, profile.OnStall(stallLimit, nil)}, func(s *server) error {
+	return serve(m, recorder, []profile.Option{onStall, profile.OnStall(stallLimit, nil)}, func(s *server) error {
 		traceKernels(m, s.profiler, report)
 		hanging, err := s.capture(ctx, func(on *driver.Stream) error { return m.kernels.Spin(on, hangTime) })
 		if err != nil {
@@ -58,7 +58,7 @@ func stageHang(ctx context.Context, m *machine, recorder *profile.Recorder, repo
 
 func stageCrash(ctx context.Context, m *machine, recorder *profile.Recorder, report io.Writer, save func() error) error {
 	var failure error
-	err := serve(m, []profile.Option{profile.To(recorder), profile.Breadcrumbs()}, func(s *server) error {
+	err := serve(m, recorder, []profile.Option{profile.Breadcrumbs()}, func(s *server) error {
 		failure = crash(ctx, s, recorder, report)
 		failure = errors.Join(failure, save())
 		return nil

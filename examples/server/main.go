@@ -6,6 +6,7 @@
 //	go run ./examples/server -requests 2000 -out DIR  # call itself, check every answer, and exit
 //
 // Add -sim on a machine with no GPU. It then also reports any missing wait, at exit.
+// Add -kernels to see the kernels inside the spans, and -log DIR to keep a log for "cuevent view" and "cuevent diff".
 //
 // Each request is a span that links to its batch, so the page at /debug/gpu/ can say
 // why one was slow. Add &trouble=kernel or &trouble=host to a request to delay its
@@ -29,6 +30,8 @@ import (
 
 	"github.com/cuevent/cuevent/driver/sim"
 	"github.com/cuevent/cuevent/profile"
+	"github.com/cuevent/cuevent/profile/gpukernels"
+	"github.com/cuevent/cuevent/profile/gpulog"
 	"github.com/cuevent/cuevent/profile/web"
 )
 
@@ -39,6 +42,8 @@ type options struct {
 	addr     string
 	requests uint
 	outDir   string
+	logDir   string
+	kernels  bool
 	sim      *sim.GPU // or nil for a real GPU
 }
 
@@ -47,6 +52,8 @@ func main() {
 	flag.StringVar(&opts.addr, "addr", "localhost:8080", "serve on this `address`")
 	flag.UintVar(&opts.requests, "requests", 0, "send itself `N` requests on a free loopback port, check the answers and exit")
 	flag.StringVar(&opts.outDir, "out", "", "write timeline.html and trace.json to `DIR` at exit")
+	flag.StringVar(&opts.logDir, "log", "", "keep a log of the spans in `DIR`, which outlasts a crash")
+	flag.BoolVar(&opts.kernels, "kernels", false, "trace kernels, which on a GPU needs CUPTI")
 	simulate := flag.Bool("sim", false, "use the simulator in place of a GPU")
 	flag.Parse()
 	if *simulate {
@@ -76,9 +83,23 @@ func run(ctx context.Context, out io.Writer, rec *profile.Recorder, opts options
 		return err
 	}
 	defer func() { err = errors.Join(err, dev.Close(), c.Close()) }()
-	s, err := newServer(c, dev, rec)
+	var toLog profile.Option // nil changes nothing
+	if opts.logDir != "" {
+		spanLog, createErr := gpulog.Create(opts.logDir)
+		if createErr != nil {
+			return createErr
+		}
+		defer func() { err = errors.Join(err, spanLog.Close()) }() // after the profiler's Close
+		toLog = profile.To(spanLog)
+	}
+	s, err := newServer(c, dev, rec, toLog)
 	if err != nil {
 		return err
+	}
+	if opts.kernels {
+		if _, err := gpukernels.Trace(s.profiler, c.Driver()); err != nil { // it stops when the profiler is closed
+			return errors.Join(err, s.close())
+		}
 	}
 
 	mux := http.NewServeMux()

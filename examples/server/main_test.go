@@ -7,18 +7,20 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/cuevent/cuevent/driver/sim"
 	"github.com/cuevent/cuevent/profile"
+	"github.com/cuevent/cuevent/profile/gpulog"
 )
 
 func TestLoadGetsRightAnswersAndLeavesItsOutputs(t *testing.T) {
 	if runtime.GOARCH == "wasm" {
 		t.Skip("needs a loopback socket")
 	}
-	opts := options{sim: sim.New(), requests: troubleEvery, outDir: filepath.Join(t.TempDir(), "new", "folder")}
+	opts := options{sim: sim.New(), requests: troubleEvery, outDir: filepath.Join(t.TempDir(), "new", "folder"), logDir: t.TempDir(), kernels: true}
 	rec := profile.NewRecorder(10_000)
 	var out strings.Builder
 	// run fails on a wrong answer, and Check on a leaked handle or a missing wait.
@@ -32,6 +34,11 @@ func TestLoadGetsRightAnswersAndLeavesItsOutputs(t *testing.T) {
 		if data, err := os.ReadFile(filepath.Join(opts.outDir, name)); err != nil || len(data) == 0 {
 			t.Errorf("%s has %d bytes: %v", name, len(data), err)
 		}
+	}
+
+	logged, err := gpulog.Read(opts.logDir)
+	if err != nil || len(rec.Kernels()) == 0 || !slices.Equal(logged.Kernels(), rec.Kernels()) {
+		t.Fatalf("want some kernels, and the same in the log; got %v and the error %v", rec.Kernels(), err)
 	}
 
 	all := records(rec.Records())

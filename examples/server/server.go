@@ -35,8 +35,8 @@ type server struct {
 	lastRequest atomic.Uint64
 }
 
-// newServer returns a server that the caller must close before c and dev.
-func newServer(c *driver.Context, dev device, sink profile.Sink) (*server, error) {
+// newServer returns a server that the caller must close before c and dev. Its profiler has that sink, and any further options.
+func newServer(c *driver.Context, dev device, sink profile.Sink, opts ...profile.Option) (*server, error) {
 	// Creating an event can stall once the GPU is busy. A batch has two fences, one of them AfterFunc's.
 	if err := c.Prefill(2 * slots); err != nil {
 		return nil, err
@@ -45,9 +45,9 @@ func newServer(c *driver.Context, dev device, sink profile.Sink) (*server, error
 	if err != nil {
 		return nil, err
 	}
+	opts = append(opts, profile.To(sink), profile.Stacks(), profile.InGraphs(), profile.Prefill(c, spareSpans), profile.OnStall(stallTime, nil))
 	s := &server{
-		device: dev, uploads: uploads,
-		profiler: profile.New(profile.To(sink), profile.InGraphs(), profile.Prefill(c, spareSpans), profile.OnStall(stallTime, nil)),
+		device: dev, uploads: uploads, profiler: profile.New(opts...),
 		requests: make(chan request), free: make(chan *slot, slots), stop: make(chan struct{}),
 	}
 	for i := range slots {

@@ -2,7 +2,7 @@
 # Usage: run.sh [STAGE...]
 # Runs these stages on the GPU, by default all of them, in about 50 minutes:
 #   demo tests examples load calls python waits lengths kinds stalls spans graphs measure clock memory soak race static versus
-#   kernels kernelcost kernelsoak fault
+#   kernels kernelcost kernelsoak fault pages
 # Prints a line for each, and its measurements as Go benchmark lines. The logs are kept in
 # ./results, or in $RESULTS, where benchmarks.txt has the measurements of every log there.
 # This sets the library beside C and Python:
@@ -16,7 +16,7 @@ client=$here/client.so
 export CUEVENT_REQUIRE_GPU=1
 
 all=(demo tests examples load calls python waits lengths kinds stalls spans graphs measure clock memory soak race static versus
-  kernels kernelcost kernelsoak fault)
+  kernels kernelcost kernelsoak fault pages)
 (($#)) || set -- "${all[@]}"
 for stage; do
   if [[ " ${all[*]} " != *" $stage "* ]]; then
@@ -74,6 +74,14 @@ as_static() { here=$copies results=$copies "$@"; }
 # bench_as default|static NAMES TIME runs benchmarks in that form, and adds it to their names.
 bench_as() {
   if [[ $1 == static ]]; then as_static bench "${@:2}"; else bench "${@:2}"; fi | sed -E "s|^Benchmark[A-Za-z]+|&/form=$1|"
+}
+
+# hang_and_kill FOLDER kills the demo in the middle of its hang, once it has written its page there.
+hang_and_kill() {
+  "$here/cuevent" demo -backend cuda -stage hang -out "$1" &
+  timeout 1m sh -c 'until [ -s "$0/timeline.html" ]; do sleep 0.02; done; sleep 0.3' "$1"
+  kill -KILL $!
+  ! wait $!
 }
 
 run_stage() {
@@ -230,6 +238,13 @@ run_stage() {
     "$here/cuevent" demo -backend cuda -stage crash
     make_copies
     as_static check conformance -test.run='Fault|Reset' -test.timeout=5m
+    ;;
+  pages) # for the browser tests of tests/outputs: see CONTRIBUTING.md
+    rm -rf "$results/pages"
+    timeout 1m "$here/server" -requests 2000 -kernels -out "$results/pages/server" -log "$results/pages/server/log"
+    "$here/cuevent" demo -backend cuda -out "$results/pages/slow"
+    hang_and_kill "$results/pages/hang"
+    "$here/cuevent" demo -backend cuda -stage crash -out "$results/pages/fault"
     ;;
   esac
 }
