@@ -20,7 +20,7 @@
 //	kernels  number of kernels, including those that a fault left without a time; absent if nothing was traced
 //
 // Samples of GPU spans and kernels have the labels "device" and "stream", for -tagfocus and
-// -tagroot. Attributes are left out.
+// -tagroot. Those from a log have "process" too. Attributes are left out.
 //
 // # Nested spans
 //
@@ -59,4 +59,9 @@
 // the GPU time of the kernels that are there. A comment counts both. [profile.Recorder.Kernels] has the sums of every kernel.
 //
 // A kernel's function has its short name. The whole one is the system name, which pprof shows with -symbolize=demangle=none.
+//
+// # Logs
+//
+// A log has most kernels only as sums, so the records that package gpulog reads lack them. "cuevent view -o gpu.pprof" writes the
+// profile of a whole log, with those sums.
 package gpupprof

@@ -1,4 +1,4 @@
-package gpupprof
+package pprofbuild
 
 import (
 	"cmp"
@@ -27,14 +27,19 @@ type span struct {
 
 	kernelTime time.Duration // the sum of the kernels in it or under it, at any depth
 	lastKernel *span         // the latest that was added to that
+
+	summed bool                  // it is from a log, so its kernels come as sums
+	sums   []profile.KernelStats // of its own kernels, if they came with it
 }
 
-// spansOf returns a span for each record, with its parent. Those of kernels are apart.
+// spansOf returns a span for each record, with its parent, unless it is notable. Those of kernels are apart.
 func spansOf(records []profile.Record) (spans, kernels []*span) {
 	all, byID := make([]span, len(records)), map[uint64]*span{}
 	for i := range records {
 		s := &all[i]
-		s.Record = &records[i]
+		if s.Record = &records[i]; s.Notable {
+			continue
+		}
 		length, ran := lengthOf(s.Record)
 		s.length, s.placed = max(length, 0), ran && !s.Start.IsZero()
 		if s.Kind == profile.KindSpan {
@@ -69,7 +74,7 @@ func (s *span) end() time.Time { return s.Start.Add(s.length) }
 // compareStreams goes by name only for streams that have no ID, since a stream can be renamed. Each branch of a graph counts as a stream.
 func compareStreams(a, b *span) int {
 	if a.StreamID == 0 && b.StreamID == 0 {
-		return cmp.Or(cmp.Compare(a.Device, b.Device), cmp.Compare(a.Stream, b.Stream))
+		return cmp.Or(cmp.Compare(a.Device, b.Device), cmp.Compare(a.Stream, b.Stream), cmp.Compare(a.Process, b.Process))
 	}
 	return cmp.Or(cmp.Compare(a.Device, b.Device), cmp.Compare(a.StreamID, b.StreamID), cmp.Compare(a.Branch, b.Branch))
 }

@@ -1,10 +1,12 @@
-package gpupprof
+package pprofbuild
 
 import (
 	"cmp"
 	"encoding/binary"
 	"runtime"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/cuevent/cuevent/internal/text"
 )
@@ -29,16 +31,20 @@ type stack struct {
 }
 
 type stackKey struct {
-	outer                *stack // nil for an outermost span
-	name, wholeName, pcs string
+	outer           *stack // nil for an outermost span
+	name, wholeName string
+	origin          // of a span, if callers are wanted
 }
+
+// An origin has the Stack of a record, packed, and its From.
+type origin struct{ pcs, from string }
 
 // A stackTable has the stacks so far.
 type stackTable struct {
 	withCallers bool
 	stacks      map[stackKey]*stack
-	callers     map[string][]place // by stackKey.pcs
-	shortened   int                // counts the spans that were nested beyond maxDepth
+	callers     map[origin][]place
+	shortened   int // counts the spans that were nested beyond maxDepth
 }
 
 // findOrAdd returns the stack of s, whose outer span must have its own already. Beyond
@@ -53,10 +59,10 @@ func (t *stackTable) findOrAdd(s *span) *stack {
 		}
 	}
 	if t.withCallers {
-		key.pcs = pack(s.Stack)
+		key.origin = origin{pack(s.Stack), s.From}
 	}
-	if key.pcs != "" && t.callers[key.pcs] == nil {
-		t.callers[key.pcs] = placesOf(s.Stack)
+	if key.origin != (origin{}) && t.callers[key.origin] == nil {
+		t.callers[key.origin] = placesOf(s.Stack, s.From)
 	}
 	return t.findOrAddKey(key)
 }
@@ -76,7 +82,7 @@ func (t *stackTable) findOrAddKey(key stackKey) *stack {
 	if found := t.stacks[key]; found != nil {
 		return found
 	}
-	added := &stack{stackKey: key, depth: 1, callers: t.callers[key.pcs]}
+	added := &stack{stackKey: key, depth: 1, callers: t.callers[key.origin]}
 	if key.outer != nil {
 		added.depth += key.outer.depth
 	}
@@ -92,8 +98,14 @@ func pack(pcs []uintptr) string {
 	return string(packed)
 }
 
-// placesOf returns the frames of a Go stack, outermost first.
-func placesOf(pcs []uintptr) (places []place) {
+// placesOf returns the frames of a Go stack, outermost first. If there is none, it returns the one of from, such as "main.serve (/src/main.go:42)".
+func placesOf(pcs []uintptr, from string) (places []place) {
+	if len(pcs) == 0 {
+		name, file, _ := strings.Cut(text.Printable(from), " (")
+		colon := max(strings.LastIndexByte(file, ':'), 0)
+		line, _ := strconv.Atoi(strings.Trim(file[colon:], ":)"))
+		return []place{{function{name: name, file: file[:colon]}, line}}
+	}
 	for frames, more := runtime.CallersFrames(pcs), true; more; {
 		var f runtime.Frame
 		f, more = frames.Next()

@@ -1,4 +1,4 @@
-package gpupprof
+package pprofbuild
 
 import (
 	"fmt"
@@ -13,6 +13,10 @@ type notes struct {
 	// whose name has had kernels or been traced.
 	traceable, lacking int
 	overlap            time.Duration // from placeKernels
+
+	summed  bool   // kernels have come as sums
+	evicted uint64 // counts the spans of a log that are not here, although their kernels are
+	clipped int    // counts the spans that began in an earlier part of a log
 }
 
 // count takes the counts from spans and kernels, once the former have been credited with the latter.
@@ -34,7 +38,7 @@ func (n *notes) count(spans, kernels []*span) {
 			n.orphans++
 		}
 	}
-	n.tracing = len(kernels) > 0 || len(tracedNames) > 0
+	n.tracing = n.tracing || len(kernels) > 0 || len(tracedNames) > 0
 	for _, s := range spans {
 		if n.tracing && (!s.onHost() || tracedNames[s.Name]) {
 			n.traceable++
@@ -59,6 +63,15 @@ func (n *notes) comments(shortened int) (lines []string) {
 	}
 	if n.orphanKernels > 0 {
 		lines = append(lines, fmt.Sprint("kernels whose span is not among the records, and is named at the root: ", n.orphanKernels))
+	}
+	if n.summed {
+		lines = append(lines, "kernels are from the log's sums, so those that overlap count in full")
+	}
+	if n.evicted > 0 {
+		lines = append(lines, fmt.Sprint("older spans that are not here, but for their kernels; \"cuevent view -o gpu.pprof\" has all: ", n.evicted))
+	}
+	if n.clipped > 0 {
+		lines = append(lines, fmt.Sprint("spans that lack some of their own time, since the log was read in parts and they ran through more than one: ", n.clipped))
 	}
 	if n.overlap > 0 {
 		lines = append(lines, fmt.Sprint("time in which kernels of one stream overlapped, which counts only for the earlier: ", n.overlap))

@@ -1,6 +1,9 @@
-package gpupprof
+// Package pprofbuild makes the pprof profile of package gpupprof, whose comment has the rules. It can also make one of a log, which
+// has kernels as sums.
+package pprofbuild
 
 import (
+	"io"
 	"math"
 	"strconv"
 	"time"
@@ -8,6 +11,7 @@ import (
 	pprof "github.com/google/pprof/profile"
 
 	"github.com/cuevent/cuevent/internal/text"
+	"github.com/cuevent/cuevent/profile"
 )
 
 // Indexes of a sample's values.
@@ -20,9 +24,9 @@ const (
 	valueCount
 )
 
-// A builder sums spans and kernels into a profile. Its tables have at most two entries for
+// A Builder sums spans and kernels into a profile. Its tables have at most two entries for
 // each record, or one for each Go frame of one.
-type builder struct {
+type Builder struct {
 	stacks stackTable
 
 	out         *pprof.Profile
@@ -36,13 +40,24 @@ type builder struct {
 }
 
 type sampleKey struct {
-	stack  *stack
-	device int
-	stream string
+	stack *stack
+	labels
 }
 
-func newBuilder() *builder {
-	return &builder{
+// labels say where the work of a sample ran. The host is device -1.
+type labels struct {
+	process string
+	device  int
+	stream  string
+	// anyStream says that the stream is not known, as for a sum of kernels.
+	anyStream bool
+}
+
+func (s *span) labels() labels { return labels{process: s.Process, device: s.Device, stream: s.Stream} }
+
+// New returns an empty Builder. With byStack, each span's name is below the Go code that started it.
+func New(byStack bool) *Builder {
+	return &Builder{
 		out: &pprof.Profile{
 			SampleType: []*pprof.ValueType{
 				spanCount:   {Type: "spans", Unit: "count"},
@@ -57,7 +72,7 @@ func newBuilder() *builder {
 			// These flags keep pprof from looking for a binary.
 			Mapping: []*pprof.Mapping{{ID: 1, HasFunctions: true, HasFilenames: true, HasLineNumbers: true}},
 		},
-		stacks:    stackTable{stacks: map[stackKey]*stack{}, callers: map[string][]place{}},
+		stacks:    stackTable{withCallers: byStack, stacks: map[stackKey]*stack{}, callers: map[origin][]place{}},
 		frames:    map[*stack][]*pprof.Location{},
 		samples:   map[sampleKey]*pprof.Sample{},
 		locations: map[place]*pprof.Location{},
@@ -65,8 +80,14 @@ func newBuilder() *builder {
 	}
 }
 
+// AddRecords adds spans and kernels, but for those that are notable, which would give the slowest too much weight.
+func (b *Builder) AddRecords(records []profile.Record) { b.addAll(spansOf(records)) }
+
+// Write writes the profile, compressed with gzip. Nothing may be added afterwards.
+func (b *Builder) Write(w io.Writer) error { return b.finish().Write(w) }
+
 // addAll makes one tree of spans and kernels, and counts each of them.
-func (b *builder) addAll(spans, kernels []*span) {
+func (b *Builder) addAll(spans, kernels []*span) {
 	onStreams := nestOnStreams(spans)
 	for _, s := range buildTree(spans, onStreams) {
 		s.stack = b.stacks.findOrAdd(s)
@@ -84,40 +105,41 @@ func (b *builder) addAll(spans, kernels []*span) {
 		b.addSpan(s)
 	}
 	for _, k := range kernels {
-		b.add(k, k.stack, kernelCount, 1)
-		b.add(k, k.stack, gpuTime, int64(k.length))
+		b.add(k.labels(), k.stack, kernelCount, 1)
+		b.add(k.labels(), k.stack, gpuTime, int64(k.length))
 		b.cover(k)
 	}
 }
 
-func (b *builder) addSpan(s *span) {
+func (b *Builder) addSpan(s *span) {
 	if s.Err != nil {
-		b.add(s, s.stack, failedCount, 1)
+		b.add(s.labels(), s.stack, failedCount, 1)
 	} else {
-		b.add(s, s.stack, spanCount, 1)
+		b.add(s.labels(), s.stack, spanCount, 1)
 	}
-	switch own := int64(s.ownTime()); {
+	b.addSums(s)
+	switch own := int64(max(s.ownTime()-s.summedTime(), 0)); {
 	case s.onHost():
-		b.add(s, s.stack, hostTime, own)
+		b.add(s.labels(), s.stack, hostTime, own)
 	case own > 0 && b.notes.tracing && !s.hasAllKernels():
 		// Beside spans that have their kernels, a flat time would read as time in which none ran.
 		leaf := b.stacks.findOrAddKey(stackKey{outer: s.stack, name: text.Name(s.Name) + kernelsUnknown})
-		b.add(s, leaf, gpuTime, own)
+		b.add(s.labels(), leaf, gpuTime, own)
 	default:
-		b.add(s, s.stack, gpuTime, own)
+		b.add(s.labels(), s.stack, gpuTime, own)
 	}
 	b.cover(s)
 }
 
-// add adds n to one value of the sample for this stack on the stream of s. The sum stops at the largest int64.
-func (b *builder) add(s *span, under *stack, index int, n int64) {
-	values := b.findOrAddSample(s, under).Value
+// add adds n to one value of the sample for this stack and these labels. The sum stops at the largest int64.
+func (b *Builder) add(where labels, under *stack, index int, n int64) {
+	values := b.findOrAddSample(where, under).Value
 	values[index] += min(n, math.MaxInt64-values[index])
 	b.sawGPU = b.sawGPU || index == gpuTime
 }
 
 // cover widens the profile's range of time to hold s.
-func (b *builder) cover(s *span) {
+func (b *Builder) cover(s *span) {
 	if !s.placed {
 		return
 	}
@@ -129,7 +151,7 @@ func (b *builder) cover(s *span) {
 	}
 }
 
-func (b *builder) finish() *pprof.Profile {
+func (b *Builder) finish() *pprof.Profile {
 	shown := gpuTime
 	if !b.sawGPU && len(b.samples) > 0 {
 		shown = hostTime
@@ -148,22 +170,27 @@ func (b *builder) finish() *pprof.Profile {
 	return b.out
 }
 
-// findOrAddSample returns the sample for this stack on the stream of s.
-func (b *builder) findOrAddSample(s *span, under *stack) *pprof.Sample {
-	key := sampleKey{under, s.Device, s.Stream}
+func (b *Builder) findOrAddSample(where labels, under *stack) *pprof.Sample {
+	key := sampleKey{under, where}
 	if found := b.samples[key]; found != nil {
 		return found
 	}
-	sample := &pprof.Sample{Value: make([]int64, valueCount), Location: b.findOrAddFrames(under)}
-	if !s.onHost() {
-		sample.Label = map[string][]string{"device": {"gpu" + strconv.Itoa(s.Device)}, "stream": {text.Name(s.Stream)}}
+	sample := &pprof.Sample{Value: make([]int64, valueCount), Location: b.findOrAddFrames(under), Label: map[string][]string{}}
+	if where.process != "" {
+		sample.Label["process"] = []string{text.Printable(where.process)}
+	}
+	if where.device >= 0 {
+		sample.Label["device"] = []string{"gpu" + strconv.Itoa(where.device)}
+	}
+	if where.device >= 0 && !where.anyStream {
+		sample.Label["stream"] = []string{text.Name(where.stream)}
 	}
 	b.samples[key] = sample
 	b.out.Sample = append(b.out.Sample, sample)
 	return sample
 }
 
-func (b *builder) findOrAddFrames(s *stack) []*pprof.Location {
+func (b *Builder) findOrAddFrames(s *stack) []*pprof.Location {
 	frames := b.frames[s]
 	if frames != nil || s == nil {
 		return frames
@@ -176,7 +203,7 @@ func (b *builder) findOrAddFrames(s *stack) []*pprof.Location {
 	return frames
 }
 
-func (b *builder) findOrAddLocation(p place) *pprof.Location {
+func (b *Builder) findOrAddLocation(p place) *pprof.Location {
 	if l := b.locations[p]; l != nil {
 		return l
 	}

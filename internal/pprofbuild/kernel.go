@@ -1,4 +1,4 @@
-package gpupprof
+package pprofbuild
 
 import (
 	"cmp"
@@ -118,7 +118,10 @@ func creditKernel(k *span) {
 }
 
 // hasAllKernels reports whether the kernels that s was credited with account for its busy time, to within a rounding of clocks.
-func (s *span) hasAllKernels() bool { return s.Traced && s.kernelTime >= s.Busy-s.Busy/1000 }
+// A log has the sums of all.
+func (s *span) hasAllKernels() bool {
+	return s.Traced && (s.summed || s.kernelTime >= s.Busy-s.Busy/1000)
+}
 
 // wholeName returns the name that a kernel's Name is short for, or "".
 func wholeName(k *span) string {

@@ -1,4 +1,4 @@
-package gpupprof
+package pprofbuild
 
 import (
 	"slices"
