@@ -1,5 +1,14 @@
-// Command cuevent checks that CUDA is usable on this machine, shows the library at work, and
-// makes programs static. Run "cuevent help" for its commands.
+// Command cuevent checks that CUDA is usable on this machine, shows the library at work, opens and
+// compares logs, and makes programs static. Run "cuevent help" for its commands.
+//
+// # Opening and comparing logs
+//
+//	cuevent view [-o FILE] [-port N] PATH...
+//	cuevent diff [-by KEY] [-name REGEXP] [-fail-over PERCENT] [-noise PERCENT] [-all] OLD NEW
+//
+// These read what package gpulog wrote, and need no GPU. A path is a file, a folder, a pattern such
+// as "logs/*.jsonl", or - for standard input. A path that is missing or a log that is damaged gives exit code 2.
+// docs/comparing.md in the repository explains the report.
 //
 // # Making a program static
 //

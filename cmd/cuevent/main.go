@@ -27,9 +27,11 @@ type command struct {
 
 var commands = []command{
 	{"demo", "time a pipeline, a graph and a library's kernels, on the GPU or the simulator", runDemo},
+	{"diff", "list the spans and kernels whose time changed between two logs", runDiff},
 	{"doctor", "check that CUDA is usable here, or say why not and what to do", runDoctor},
 	{"static", "make a program start on any Linux, and still find CUDA", runStatic},
 	{"version", "print the version", runVersion},
+	{"view", "open logs in a browser, or write their page, trace or profile", runView},
 }
 
 func main() { os.Exit(run(os.Args[1:], os.Stdout, os.Stderr)) }
@@ -64,8 +66,14 @@ func overview() string {
 		fmt.Fprintf(&b, "  %-9s%s\n", c.name, c.summary)
 	}
 	b.WriteString("\nRun \"cuevent help <command>\" for a command's flags.\n" +
-		"The exit code is 0 for success, 1 for failure and 2 for bad usage.\n")
+		"The exit code is 0 for success, 1 for failure and 2 for bad usage or a bad log.\n")
 	return b.String()
+}
+
+// complain prints why a command cannot go on, and returns code.
+func complain(stderr io.Writer, command string, err error, code int) int {
+	fmt.Fprintf(stderr, "cuevent %s: %s\n", command, text.Value(err))
+	return code
 }
 
 // emit writes a command's output, and fails if it could not.

@@ -11,8 +11,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/term"
-
 	"github.com/cuevent/cuevent/internal/static"
 	"github.com/cuevent/cuevent/internal/text"
 )
@@ -125,7 +123,7 @@ func loadStatic(path string) (p staticProgram, err error) {
 }
 
 func (p staticProgram) writeToStream(w io.Writer) (notes []string, err error) {
-	if f, ok := w.(*os.File); ok && term.IsTerminal(int(f.Fd())) {
+	if isTerminal(w) {
 		return nil, errors.New("standard output is a terminal; redirect it, or give -o a path")
 	}
 	if _, err := w.Write(p.image); err != nil {

@@ -133,7 +133,7 @@ func (l *Log) Finish(losses profile.Losses) error {
 
 func (l *Log) checkMemory() error {
 	if l.memory > maxMemory {
-		return fmt.Errorf("it has too many spans and kernels of different names or groups to compare in %d MiB; choose some with -name", maxMemory>>20)
+		return fmt.Errorf("%s has too many different spans and kernels to compare in %d MiB; choose some with -name", l.path, maxMemory>>20)
 	}
 	return nil
 }
