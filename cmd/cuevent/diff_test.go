@@ -1,0 +1,45 @@
+package main
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestDiffOfTwoLogs(t *testing.T) {
+	old := usual.with(time.Millisecond, 1).writeTo(t, t.TempDir())
+	equal := usual.with(time.Millisecond+1, 1).writeTo(t, t.TempDir())
+	slower := usual.with(1200*time.Microsecond, 1).writeTo(t, t.TempDir())
+	larger := usual.with(time.Millisecond, 4).writeTo(t, t.TempDir())
+	for _, c := range []struct {
+		log, flags     string
+		code           int
+		stdout, stderr string
+	}{
+		{equal, "-fail-over 0%", 0, `No change in the time of 1 span and 1 kernel\.`, `^$`},
+		{slower, "-by batch", 0, `(?s)\+20\.0% .* bert \[host batch=8\].* length +gemm.* bert \[host batch=1\]`, `^$`},
+		{slower, "-by batch -fail-over 10%", 1, `Changed: 2 of 2 spans`, `(?s)over 10% slower.*bert \[host batch=8\]: its mean is up by at least 16`},
+		{slower, "-by batch -fail-over 19%", 0, `Changed: 2 of 2 spans`, `^$`},
+		{slower, "-by batch -fail-over 19% -noise 0.1% -name x -name ^b", 1, `allow 0\.1%`, `over 19% slower`},
+		{larger, "-fail-over 10%", 1, `length +gemm`, `bert`},
+		{larger, "-fail-over 10% -by batch,batch", 0, `(?s)Only in the old log.*batch=1.*No change`, `^$`},
+		{slower, "-fail-over 10% -name gemm", 2, `^$`, `matches no span; .* has bert`},
+		{slower, "-by size", 2, `^$`, `no span has the attribute "size"; there are batch`},
+	} {
+		code, stdout, stderr := invoke(append([]string{"diff", old, c.log}, strings.Fields(c.flags)...)...)
+		assert.Equal(t, c.code, code, c.flags)
+		assert.Regexp(t, c.stdout, stdout, c.flags)
+		assert.Regexp(t, c.stderr, stderr, c.flags)
+	}
+	assert.Equal(t, 2, run([]string{"diff", old, equal}, fullDisk{}, new(strings.Builder)))
+}
+
+func TestAGateWithNothingToJudgeByDoesNotPass(t *testing.T) {
+	small, large := usual.writeTo(t, t.TempDir()), usual.with(time.Second, 4).writeTo(t, t.TempDir())
+	code, stdout, stderr := invoke("diff", "-by", "batch", "-fail-over", "10", small, large)
+	assert.Equal(t, 2, code)
+	assert.Contains(t, stdout, "Nothing could be compared.")
+	assert.Contains(t, stderr, "nothing to judge by")
+}
