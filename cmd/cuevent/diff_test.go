@@ -22,7 +22,7 @@ func TestDiffOfTwoLogs(t *testing.T) {
 		{slower, "-by batch", 0, `(?s)\+20\.0% .* bert \[host batch=8\].* length +gemm.* bert \[host batch=1\]`, `^$`},
 		{slower, "-by batch -fail-over 10%", 1, `Changed: 2 of 2 spans`, `(?s)over 10% slower.*bert \[host batch=8\]: its mean is up by at least 16`},
 		{slower, "-by batch -fail-over 19%", 0, `Changed: 2 of 2 spans`, `^$`},
-		{slower, "-by batch -fail-over 19% -noise 0.1% -name x -name ^b", 1, `allow 0\.1%`, `over 19% slower`},
+		{slower, "-by batch -fail-over 19% -noise 0.1% -name x -name ^b", 1, `differ by 0\.1%`, `over 19% slower`},
 		{larger, "-fail-over 10%", 1, `length +gemm`, `bert`},
 		{larger, "-fail-over 10% -by batch,batch", 0, `(?s)Only in the old log.*batch=1.*No change`, `^$`},
 		{slower, "-fail-over 10% -name gemm", 2, `^$`, `matches no span; .* has bert`},

@@ -86,7 +86,7 @@ func serveView(port string, paths []string, stdout, stderr io.Writer) (code int,
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	if err := serve(ctx, listener, recorder, stdout); err != nil {
+	if err := servePage(ctx, listener, recorder, stdout); err != nil {
 		return exitFailed, err
 	}
 	return exitOK, nil

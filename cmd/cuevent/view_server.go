@@ -17,9 +17,9 @@ import (
 	"github.com/cuevent/cuevent/profile/web"
 )
 
-// serve prints the address of r's page, and serves it until ctx is done. The address has a secret, since a log is private to its
+// servePage prints the address of r's page, and serves it until ctx is done. The address has a secret, since a log is private to its
 // user, and anyone on the machine can connect.
-func serve(ctx context.Context, listener net.Listener, r *profile.Recorder, stdout io.Writer) error {
+func servePage(ctx context.Context, listener net.Listener, r *profile.Recorder, stdout io.Writer) error {
 	prefix := "/" + strings.ToLower(rand.Text()) + "/"
 	mux := http.NewServeMux()
 	mux.Handle(prefix, web.Handler(r))

@@ -109,7 +109,7 @@ func TestViewServesThePageToItsUserAlone(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	printed, stdout := io.Pipe()
 	served := make(chan error)
-	go func() { served <- serve(ctx, listener, recorder, stdout) }()
+	go func() { served <- servePage(ctx, listener, recorder, stdout) }()
 	address := regexp.MustCompile(`http://\S+`).FindString(must(bufio.NewReader(printed).ReadString('\n')))
 
 	get := func(url, host string) (status int, body []byte) {

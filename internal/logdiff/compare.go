@@ -12,8 +12,8 @@ const risk = 0.01
 
 // The most figures that are made of a pair of rows, and of each kernel in it.
 const (
-	figuresOfSpan   = 7
-	figuresOfKernel = 5
+	figuresOfSpan   = 8
+	figuresOfKernel = 6
 )
 
 // A Report is the result of [Compare].
@@ -59,7 +59,7 @@ func Compare(before, after *Log) (*Report, error) {
 	pairs := pairRows(before, after)
 	figures := 0
 	for _, p := range pairs {
-		if min(p.old.time.count, p.new.time.count) >= MinSamples || p.place == outsideSpans {
+		if min(p.old.time.count, p.new.time.count) >= minSamples || p.place == outsideSpans {
 			figures += figuresOfSpan + figuresOfKernel*max(len(p.old.kernels), len(p.new.kernels))
 		}
 	}
@@ -109,7 +109,7 @@ func (r *Report) add(p pair, j judge) {
 	case p.old.failed.count == 0:
 		r.came = append(r.came, p)
 		return
-	case min(p.old.time.count, p.new.time.count) < MinSamples:
+	case min(p.old.time.count, p.new.time.count) < minSamples:
 		r.tooFew = append(r.tooFew, p)
 	default:
 		r.addSpan(p, j)
@@ -123,13 +123,13 @@ func (r *Report) add(p pair, j judge) {
 func (r *Report) addSpan(p pair, j judge) {
 	// A cost is for as many spans as the new log has, at either speed, so that a longer log costs nothing by itself.
 	spans := float64(p.new.time.count)
-	s := &spanResult{pair: p, figures: j.figures(&p.old.time, &p.new.time, spans, mean, p50, p95, p99)}
+	s := &spanResult{pair: p, figures: j.figures(&p.old.time, &p.new.time, spans, mean, p50, p10, p95, p99)}
 	if changed := changes(s.figures); len(changed) > 0 {
 		s.cost = changed[0].cost
 	}
 	switch {
 	case len(p.old.kernels)+len(p.new.kernels) == 0:
-	case min(p.old.kernelTime.count, p.new.kernelTime.count) < MinSamples:
+	case min(p.old.kernelTime.count, p.new.kernelTime.count) < minSamples:
 		r.tracedInOne.add(p.name)
 	default:
 		s.allKernels = j.figures(&p.old.kernelTime, &p.new.kernelTime, spans, perSpan, medianPerSpan)
@@ -190,7 +190,7 @@ func (j judge) compareInSpans(k *kernelResult, p pair) bool {
 	}
 	// The costs of the two add up to that of the product.
 	counts := j.figures(&k.old.count, &k.new.count, k.old.length.mean()*spans, count, medianCount)
-	lengths := j.figures(&k.old.length, &k.new.length, k.new.count.mean()*spans, length, medianLength)
+	lengths := j.figures(&k.old.length, &k.new.length, k.new.count.mean()*spans, length, medianLength, lowLength)
 	k.figures = append(firstChange(counts), firstChange(lengths)...)
 	if k.changed = len(k.figures) > 0; !k.changed {
 		k.figures = j.figures(&k.old.time, &k.new.time, spans, perSpan)
@@ -209,9 +209,9 @@ func (j judge) isMissed(ran, other *kernelRow) bool {
 func (j judge) compareOutsideSpans(k *kernelResult) bool {
 	if k.presence != "" {
 		k.figures, k.changed = []figure{{measure: length, old: k.old.length.mean(), new: k.new.length.mean()}}, true
-		return max(k.old.length.count, k.new.length.count) >= MinSamples
+		return max(k.old.length.count, k.new.length.count) >= minSamples
 	}
-	lengths := j.figures(&k.old.length, &k.new.length, k.new.count.sum, length, medianLength)
+	lengths := j.figures(&k.old.length, &k.new.length, k.new.count.sum, length, medianLength, lowLength)
 	k.figures = firstChange(lengths)
 	if k.changed = len(k.figures) > 0; !k.changed && len(lengths) > 0 {
 		k.figures = lengths[:1]
@@ -222,36 +222,4 @@ func (j judge) compareOutsideSpans(k *kernelResult) bool {
 func firstChange(figures []figure) []figure {
 	changed := changes(figures)
 	return changed[:min(len(changed), 1)]
-}
-
-// SlowerBy returns a line for each span that is surely slower by more than a share, such as 0.1, in any of its figures. Where a span's
-// kernels take longer than it does, as in a call that does not wait for them, their sum counts as a figure of the span.
-// It is an error if no span could be compared.
-func (r *Report) SlowerBy(share float64) (lines []string, err error) {
-	if r.spansCompared() == 0 {
-		return nil, fmt.Errorf("no span has %d times in both logs, so there is nothing to judge by", MinSamples)
-	}
-	for _, s := range r.compared {
-		figures := s.figures
-		if s.new.kernelTime.mean() > s.new.time.mean() {
-			figures = slices.Concat(figures, s.allKernels)
-		}
-		if i := slices.IndexFunc(figures, func(f figure) bool { return f.low > 1+share }); i >= 0 {
-			what := string(figures[i].measure)
-			if i >= len(s.figures) {
-				what = "kernels' time"
-			}
-			lines = append(lines, fmt.Sprintf("%s: its %s is up by at least %s", s.label(), what, percent(figures[i].low-1)))
-		}
-	}
-	return lines, nil
-}
-
-func (r *Report) spansCompared() (n int) {
-	for _, s := range r.compared {
-		if s.place != outsideSpans {
-			n++
-		}
-	}
-	return n
 }

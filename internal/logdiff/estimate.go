@@ -6,8 +6,8 @@ import (
 )
 
 const (
-	// MinSamples is the fewest values from which anything is concluded.
-	MinSamples = 5
+	// minSamples is the fewest values from which anything is concluded.
+	minSamples = 5
 	// maxStretches is the most parts into which a series is cut, to see how a figure varies along it.
 	maxStretches = 32
 	// maxTimerStep is the coarsest timer that is allowed for, in nanoseconds. Some GPUs count in microseconds.
@@ -75,14 +75,14 @@ func meanOf(s, other *series, l *level) estimate {
 
 // valuesFor returns how many values a stretch needs for its own quantile q to mean something.
 func valuesFor(q float64) int {
-	if q <= 0.5 {
+	if q == 0.5 {
 		return 1
 	}
-	return int(math.Round(2 / (1 - q)))
+	return int(math.Round(2 / min(q, 1-q)))
 }
 
 // hasQuantile reports whether s has enough values for quantileOf.
-func hasQuantile(s *series, q float64) bool { return len(s.cells) >= MinSamples*valuesFor(q) }
+func hasQuantile(s *series, q float64) bool { return len(s.cells) >= minSamples*valuesFor(q) }
 
 // quantileOf estimates quantile q of s. The interval holds two others. One comes from ranks, and is wide where the quantile could as well
 // have fallen on another size of work. The other is around the quantile of a usual stretch, and is wide if there is drift. A warm-up

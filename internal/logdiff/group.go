@@ -82,12 +82,14 @@ func (g *grouper) add(span *profile.Record, s *sample, wanted bool) error {
 	return nil
 }
 
+// flush delivers the spans that are left. None may be added afterwards.
 func (g *grouper) flush() error {
 	for len(g.held) > 0 {
 		if err := g.deliverOldest(); err != nil {
 			return err
 		}
 	}
+	g.held, g.recent, g.earlier = nil, nil, nil
 	return nil
 }
 

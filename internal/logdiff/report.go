@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/cuevent/cuevent/internal/text"
-	"github.com/cuevent/cuevent/profile"
 )
 
 // Unless all is asked for, so many kernels are listed under a span, and so many spans in each list but that of the changes.
@@ -19,9 +18,6 @@ const (
 	maxKernelLines = 10
 	maxListed      = 20
 )
-
-// wideInterval is the change that the interval of an unchanged span must be able to show, or else the report says that it cannot.
-const wideInterval = 0.1
 
 // Text returns the report for a terminal. With all, it has every span and kernel, whether it changed or not.
 func (r *Report) Text(all bool) string {
@@ -127,7 +123,7 @@ func (p printer) figure(f figure, presence, spans, name string) {
 			cost = "+" + cost
 		}
 	}
-	p.line("%s\t%s\t%s\t%s\t%s\t%s\t%s\t  %s", cost, change, interval, before, after, f.measure, spans, name)
+	p.line("%s\t%s\t%s\t%s\t%s\t%s\t%s\t  %s", cost, change, interval, before, after, f.name, spans, name)
 }
 
 func (p printer) onlyIn(side string, pairs []pair) {
@@ -148,6 +144,10 @@ func (p printer) failures(results []failureResult) {
 		before, after := &results[i].old.failed, &results[i].new.failed
 		change := "~"
 		switch {
+		case before.sum == 0:
+			change = "came"
+		case after.sum == 0:
+			change = "went"
 		case results[i].changed && after.mean() > before.mean():
 			change = "more"
 		case results[i].changed:
@@ -158,7 +158,7 @@ func (p printer) failures(results []failureResult) {
 }
 
 func (p printer) tooFew(pairs []pair) {
-	title := fmt.Sprintf("Too few to compare, with under %d times in a log:", MinSamples)
+	title := fmt.Sprintf("Too few to compare, with under %d times in a log:", minSamples)
 	p.list(title, "old mean\tnew mean\tspans", len(pairs), func(i int) (string, *pair) {
 		before, after := pairs[i].old, pairs[i].new
 		return meanTime(before) + "\t" + meanTime(after) + "\t" + counts(before.time.count, after.time.count), &pairs[i]
@@ -179,93 +179,8 @@ func (p printer) list(title, headings string, n int, item func(i int) (cells str
 	countRest()
 }
 
-// summary returns the verdict, and what could not be compared.
-func (r *Report) summary() []string {
-	var spans, changedSpans, kernels, changedKernels int
-	var wide examples
-	for _, s := range r.compared {
-		kernels, changedKernels = kernels+len(s.kernels), changedKernels+len(s.changedKernels())
-		if s.place == outsideSpans {
-			continue
-		}
-		if spans++; s.changed() {
-			changedSpans++
-		} else if !slices.ContainsFunc(s.figures[:2], func(f figure) bool { return f.high <= f.low*(1+wideInterval)*(1+wideInterval) }) {
-			wide.add(s.name)
-		}
-	}
-	var lines []string
-	switch {
-	case spans+kernels == 0:
-		lines = append(lines, "Nothing could be compared.")
-	case changedSpans+changedKernels == 0 && kernels == 0:
-		lines = append(lines, fmt.Sprintf("No change in the time of %s.", plural(spans, "span")))
-	case changedSpans+changedKernels == 0:
-		lines = append(lines, fmt.Sprintf("No change in the time of %s and %s.", plural(spans, "span"), plural(kernels, "kernel")))
-	case kernels == 0:
-		lines = append(lines, fmt.Sprintf("Changed: %d of %s.", changedSpans, plural(spans, "span")))
-	default:
-		lines = append(lines, fmt.Sprintf("Changed: %d of %s, and %d of %s.", changedSpans, plural(spans, "span"), changedKernels, plural(kernels, "kernel")))
-	}
-	if spans+kernels > 0 {
-		lines[0] += fmt.Sprintf(" Intervals hold together at %s, and allow %s between equal runs.", percent(1-risk), percent(r.old.options.Noise))
-	}
-	for _, note := range []struct {
-		what string
-		of   *examples
-	}{
-		{"Too few or too varied to show a change of " + percent(wideInterval), &wide},
-		{"Kernels not compared, since a log traced too few of these spans", &r.tracedInOne},
-		{"Kernels that ran too seldom to compare", &r.rareKernels},
-	} {
-		if len(note.of.names) > 0 {
-			lines = append(lines, fmt.Sprintf("%s: %s", note.what, note.of))
-		}
-	}
-	if r.old.traced != r.new.traced {
-		lines = append(lines, "Only one log traced kernels, which makes each launch take longer.")
-	}
-	return lines
-}
-
-func (l *Log) describe() string {
-	s := text.Printable(l.path) + ", " + plural(int(min(l.spans, math.MaxInt)), "span")
-	if l.failed > 0 {
-		s += fmt.Sprintf(", %d failed", l.failed)
-	}
-	return s
-}
-
-// omissions returns a line that counts what the log lacks or has in no row, unless that is nothing.
-func (l *Log) omissions(side string) []string {
-	var parts []string
-	for _, kind := range []struct {
-		count uint64
-		what  string
-	}{
-		{l.losses.Unsampled, "spans skipped by sampling"},
-		{l.losses.OverLimit, "spans refused because too many were in flight"},
-		{l.losses.Undelivered, "records that did not reach the log"},
-		{l.losses.Overrun, "spans in graphs whose stamps were lost"},
-		{l.losses.Truncated, "spans' names, attributes or links, in part"},
-		{l.losses.Kernels, "kernels that gave no time"},
-		{l.overMaxNames, "spans whose names are counted under " + profile.OtherName},
-	} {
-		if kind.count > 0 {
-			parts = append(parts, fmt.Sprint(kind.count, " ", kind.what))
-		}
-	}
-	if l.untied > 0 {
-		parts = append(parts, text.Duration(l.untied)+" of kernels that are in no traced span's record")
-	}
-	if len(parts) == 0 {
-		return nil
-	}
-	return []string{"Left out of the " + side + " log: " + strings.Join(parts, "; ") + "."}
-}
-
 func (m measure) format(value float64) string {
-	if m.isTime() {
+	if m.isTime {
 		return nanoseconds(value)
 	}
 	return strconv.FormatFloat(math.Round(value*1000)/1000, 'f', -1, 64)

@@ -192,9 +192,10 @@ func TestWhatCannotBeComparedIsSaid(t *testing.T) {
 	text := compare(t, logdiff.Options{}, func(r *run) {
 		r.add(7, gpu(either(r, "went", texttest.Awkward), ms))
 		r.add(either(r, 4, 9), gpu("few", either(r, ms, 9*ms)))
+		r.add(either(r, 0, 9), profile.Record{Name: "few", Err: failed.Err})
 		for i := range 200 {
 			r.add(1, gpu("flaky", ms))
-			r.add(either(r, 0, 1), failed)
+			r.add(either(r, 1, 3), failed)
 			r.add(1-min(i/10, 1), gpu("varied", time.Duration(1+i)*ms))
 		}
 		r.add(3, profile.Record{Name: "unique", OverMaxNames: true})
@@ -203,7 +204,7 @@ func TestWhatCannotBeComparedIsSaid(t *testing.T) {
 	for _, want := range []string{
 		`Only in the old log:\n.*\n +7 +0 .* went \[gpu0\]\n`,
 		`Only in the new log:\n.*\n +7 +0 .* ` + regexp.QuoteMeta(texttest.Shown),
-		`Failed spans:\n.*\n +more +0 of 200 +200 of 400 +flaky`,
+		`Failed spans:\n.*\n +came +0 of 4 +9 of 18 +few .*\n +more +200 of 400 +600 of 800 +flaky`,
 		`Too few to compare.*\n.*\n.* 4/9 +few`,
 		`too varied to show a change of 10%: varied\n`,
 		`Left out of the new log: 12 spans skipped by sampling; 3 spans whose names`,

@@ -104,7 +104,7 @@ func simulate(r *rand.Rand, j judge, kind noise, oldLen, newLen int, change func
 		}
 		return &s
 	}
-	return j.figures(run(oldLen, func(v float64) float64 { return v }), run(newLen, change), 1, mean, p50, p95, p99)
+	return j.figures(run(oldLen, func(v float64) float64 { return v }), run(newLen, change), 1, mean, p50, p10, p95, p99)
 }
 
 // rate returns the share of simulated spans whose figures pass a test. The intervals are as wide as in a log of 500 names.
@@ -171,8 +171,8 @@ func TestAChangeOfTheTailAloneIsFound(t *testing.T) {
 func TestAMillionAlikeSpansGiveNoThinInterval(t *testing.T) {
 	r, j := rand.New(rand.NewPCG(3, 4)), judge{newLevel(risk), 0}
 	for _, f := range simulate(r, j, wandering(0.05, 50_000), 1e6, 1e6, func(v float64) float64 { return v }) {
-		assert.False(t, f.changed(), f.measure)
-		assert.Greater(t, f.high/f.low, 1.04, f.measure)
+		assert.False(t, f.changed(), f.name)
+		assert.Greater(t, f.high/f.low, 1.04, f.name)
 	}
 }
 
