@@ -60,7 +60,7 @@ func (r *Report) summary() []string {
 		}
 	}
 	if r.old.traced != r.new.traced {
-		lines = append(lines, "Only one log traced kernels, which makes each launch take longer.")
+		lines = append(lines, "Only one log has the times of kernels. Tracing them makes each launch take longer.")
 	}
 	return lines
 }
