@@ -88,7 +88,7 @@ func demo(ctx context.Context, backend string, staged trouble, out string) (_ st
 	fmt.Fprintln(&report, m.banner)
 
 	if out != "" {
-		if m.log, err = gpulog.Create(inFolder(out, logFolder)); err != nil {
+		if m.log, err = gpulog.Create(out); err != nil {
 			return "", fmt.Errorf("-out: %w", err)
 		}
 		defer func() { err = errors.Join(err, m.log.Close()) }()
@@ -106,8 +106,7 @@ func demo(ctx context.Context, backend string, staged trouble, out string) (_ st
 		err = save()
 	}
 	if err == nil && out != "" {
-		fmt.Fprintf(&report, "\nWrote trace.json, gpu.pprof and timeline.html in %s\nand a log for \"cuevent view\" in %s\n",
-			text.Printable(out), text.Printable(inFolder(out, logFolder)))
+		fmt.Fprintf(&report, "\nWrote trace.json, gpu.pprof, timeline.html and a log for \"cuevent view\" in %s\n", text.Printable(out))
 	}
 	return report.String(), err
 }

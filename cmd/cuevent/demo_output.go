@@ -10,9 +10,6 @@ import (
 	"github.com/cuevent/cuevent/profile/web"
 )
 
-// logFolder is where, below -out, the demo keeps its log.
-const logFolder = "log"
-
 func writeOutputs(folder string, r *profile.Recorder) error {
 	for _, output := range []struct {
 		name  string

@@ -24,6 +24,7 @@ import (
 	"github.com/cuevent/cuevent/internal/testutil/testtool"
 	"github.com/cuevent/cuevent/loader"
 	"github.com/cuevent/cuevent/profile"
+	"github.com/cuevent/cuevent/profile/gpulog"
 	"github.com/cuevent/cuevent/profile/gpukernels"
 )
 
@@ -117,6 +118,9 @@ func TestDemoStagesAHangAndACrash(t *testing.T) {
 			trace, err := os.ReadFile(filepath.Join(out, "trace.json"))
 			require.NoError(t, err)
 			assert.Contains(t, string(trace), want.trace)
+			logged, err := gpulog.Read(out)
+			require.NoError(t, err)
+			assert.NotEmpty(t, logged.Slowest("embed", 1))
 		})
 	}
 }

@@ -241,7 +241,7 @@ run_stage() {
     ;;
   pages) # for the browser tests of tests/outputs: see CONTRIBUTING.md
     rm -rf "$results/pages"
-    timeout 1m "$here/server" -requests 2000 -kernels -out "$results/pages/server" -log "$results/pages/server/log"
+    timeout 1m "$here/server" -requests 2000 -kernels -out "$results/pages/server" -log "$results/pages/server"
     "$here/cuevent" demo -backend cuda -out "$results/pages/slow"
     hang_and_kill "$results/pages/hang"
     "$here/cuevent" demo -backend cuda -stage crash -out "$results/pages/fault"
