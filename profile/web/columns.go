@@ -1,8 +1,12 @@
 package web
 
 import (
+	"errors"
+	"strconv"
 	"time"
 
+	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/internal/restore"
 	"github.com/cuevent/cuevent/internal/text"
 	"github.com/cuevent/cuevent/profile"
 	"github.com/cuevent/cuevent/profile/internal/chrome"
@@ -11,9 +15,14 @@ import (
 // spanColumns has an element in each slice for each span or kernel. The page carries every one in its
 // trace.json as well, and as columns this second copy compresses to a small part of that.
 type spanColumns struct {
-	ID          []uint64        `json:"id"`
-	Parent      []uint64        `json:"parent"`    // 0 for none
-	Row         []int           `json:"row"`       // an index into the timeline's Rows
+	// ID goes on with the spans that the others name and that are not kept. It is text, since JavaScript would round a large number.
+	ID     []string `json:"id"`
+	Parent []int    `json:"parent"` // an index into ID, or -1
+	Links  [][]int  `json:"links"`  // indexes into ID
+
+	Row         []int           `json:"row"` // an index into the timeline's Rows
+	Branch      []int           `json:"branch"`
+	Older       []bool          `json:"older"`
 	StartStep   []time.Duration `json:"startStep"` // from the start of the span before, which compresses better
 	Length      []time.Duration `json:"length"`
 	Waited      []time.Duration `json:"waited"` // -1 if it is not known
@@ -21,7 +30,6 @@ type spanColumns struct {
 	Uncertainty []time.Duration `json:"uncertainty"`
 	Busy        []time.Duration `json:"busy"` // -1 unless it was traced
 	Idle        []time.Duration `json:"idle"`
-	Links       [][]uint64      `json:"links"`
 	Unfinished  []*unfinished   `json:"unfinished"` // null for a span that has finished
 
 	// These are indexes into Texts.
@@ -30,6 +38,7 @@ type spanColumns struct {
 	Series     []int `json:"series"` // the name that the tables count it under
 	ParentName []int `json:"parentName"`
 	NotKnown   []int `json:"notKnown"`
+	From       []int `json:"from"`
 	// Attrs is null for one that has none, and a number for one that shares those of the span with that index.
 	// Kernels share theirs, and a kernel's whole name can take kilobytes.
 	Attrs []any `json:"attrs"`
@@ -47,38 +56,71 @@ type unfinished struct {
 	Title   string        `json:"title"`
 	State   string        `json:"state,omitempty"`
 	Error   string        `json:"error,omitempty"`
-	From    string        `json:"from,omitempty"`
+	Faulted bool          `json:"faulted,omitempty"`
 	Age     time.Duration `json:"age,omitempty"`
 	Ended   bool          `json:"ended,omitempty"`
 	Stalled time.Duration `json:"stalled,omitempty"`
 }
 
-func columnsOf(s *snapshot, rowOf map[*chrome.Span]int) *spanColumns {
+func columnsOf(s *snapshot, recent *recentPart, rowOf map[*chrome.Span]int) *spanColumns {
 	type series struct {
 		name, parentName string
-		host, kernel     bool
+		device           int
+		kernel           bool
 	}
 	inTables := make(map[series]bool, len(s.Stats)+len(s.Kernels))
 	for _, stats := range s.Stats {
-		inTables[series{name: stats.Name, host: stats.Host}] = true
+		inTables[series{name: stats.Name, device: stats.Device}] = true
 	}
 	for _, stats := range s.Kernels {
-		inTables[series{name: stats.Name, parentName: stats.Span, kernel: true}] = true
+		inTables[series{name: stats.Name, parentName: stats.Span, device: stats.Device, kernel: true}] = true
 	}
 	c := &spanColumns{textIndex: map[string]int{}, firstAttrs: map[chrome.AttrsKey]int{}}
 	for _, span := range s.Trace().Spans {
 		// The recorder has a limit on names of its own. A span in flight may be the first of its name, and so may a suspect.
 		counted := !span.InFlight() && (!span.IsKernel() || span.Status == chrome.Finished)
 		countedAs := span.Name
-		if span.OverMaxNames || counted && !inTables[series{span.Name, span.ParentName, span.Device < 0, span.IsKernel()}] {
+		if span.OverMaxNames || counted && !inTables[series{span.Name, span.ParentName, max(span.Device, -1), span.IsKernel()}] {
 			countedAs = profile.OtherName
 		}
-		c.add(span, rowOf[span], countedAs)
+		c.add(span, rowOf[span], countedAs, recent)
 	}
+	c.addRelatives(s.Trace().Spans, s.FromLog)
 	return c
 }
 
-func (c *spanColumns) add(span *chrome.Span, row int, countedAs string) {
+// addRelatives fills in ID, Parent and Links. The IDs from a log are as its lines have them, so those of two processes can be alike.
+func (c *spanColumns) addRelatives(spans []*chrome.Span, fromLog bool) {
+	indexes := make(map[uint64]int, len(spans))
+	addID := func(id uint64) {
+		indexes[id] = len(c.ID)
+		if fromLog {
+			id %= restore.IDsPerRun
+		}
+		c.ID = append(c.ID, strconv.FormatUint(id, 10))
+	}
+	indexOf := func(id uint64) int {
+		if _, found := indexes[id]; !found {
+			addID(id)
+		}
+		return indexes[id]
+	}
+	for _, span := range spans {
+		addID(span.ID)
+	}
+	c.Parent, c.Links = make([]int, len(spans)), make([][]int, len(spans))
+	for i, span := range spans {
+		c.Parent[i] = -1
+		if span.Parent != 0 {
+			c.Parent[i] = indexOf(span.Parent)
+		}
+		for _, id := range span.Links {
+			c.Links[i] = append(c.Links[i], indexOf(id))
+		}
+	}
+}
+
+func (c *spanColumns) add(span *chrome.Span, row int, countedAs string, recent *recentPart) {
 	var length, hostDelay, uncertainty time.Duration
 	if span.HasLength() {
 		length = span.Overlap + span.Length // the page has no need to cut a kernel's bar
@@ -94,12 +136,12 @@ func (c *spanColumns) add(span *chrome.Span, row int, countedAs string) {
 	if !span.Traced {
 		busy = -1
 	}
-	step := span.At - span.Overlap - time.Duration(c.lastStart)
+	step := span.At - span.Overlap - recent.origin - time.Duration(c.lastStart)
 	c.lastStart += float64(step)
 
-	c.ID = append(c.ID, span.ID)
-	c.Parent = append(c.Parent, span.Parent)
 	c.Row = append(c.Row, row)
+	c.Branch = append(c.Branch, span.Branch)
+	c.Older = append(c.Older, recent.isOlder(span))
 	c.StartStep = append(c.StartStep, step)
 	c.Length = append(c.Length, length)
 	c.Waited = append(c.Waited, waited)
@@ -107,13 +149,13 @@ func (c *spanColumns) add(span *chrome.Span, row int, countedAs string) {
 	c.Uncertainty = append(c.Uncertainty, uncertainty)
 	c.Busy = append(c.Busy, busy)
 	c.Idle = append(c.Idle, span.Idle)
-	c.Links = append(c.Links, span.Links)
 	c.Unfinished = append(c.Unfinished, unfinishedOf(span))
 	c.Kind = c.appendText(c.Kind, span.Kind)
 	c.Name = c.appendText(c.Name, text.Name(span.Name))
 	c.Series = c.appendText(c.Series, text.Name(countedAs))
 	c.ParentName = c.appendText(c.ParentName, text.Printable(span.ParentName))
 	c.NotKnown = c.appendText(c.NotKnown, span.NotKnown)
+	c.From = c.appendText(c.From, span.From)
 	c.addAttrs(span)
 }
 
@@ -143,11 +185,12 @@ func unfinishedOf(span *chrome.Span) *unfinished {
 		return nil
 	}
 	u := &unfinished{
-		Status: span.Status, Title: span.Title(), State: span.State, From: span.From,
+		Status: span.Status, Title: span.Title(), State: span.State,
 		Age: span.Age, Ended: span.Ended, Stalled: span.Stalled,
 	}
 	if span.Status == chrome.Failed {
-		u.Error = text.Value(span.Err)
+		// A kernel fails only by a fault, whatever the driver's error for that.
+		u.Error, u.Faulted = text.Value(span.Err), span.IsKernel() || errors.Is(span.Err, driver.ErrDeviceFault)
 	}
 	return u
 }

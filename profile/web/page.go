@@ -30,6 +30,7 @@ func WriteHTML(w io.Writer, r *profile.Recorder) error {
 
 func writePage(w io.Writer, s *snapshot) (err error) {
 	p := blankPage()
+	p.FromLog, p.SeveralGPUs = s.FromLog, hasSeveralGPUs(s)
 	p.Tables, p.Kernels = spanTables(s), kernelGroups(s)
 	p.Timeline, err = pack(writeTimeline, s)
 	if err != nil {
@@ -53,6 +54,8 @@ type page struct {
 	Style  template.CSS
 	Policy string // lets nothing but Script and Style run or load
 
+	FromLog, SeveralGPUs bool
+
 	Tables   []spanTable
 	Kernels  []kernelGroup
 	Timeline string            // packed JSON for Script
@@ -64,12 +67,15 @@ var assets embed.FS
 
 // blankPage returns the parts that are the same in every page.
 var blankPage = sync.OnceValue(func() page {
-	script := asset("format.js", "dom.js", "trace.js", "kernels.js", "lanes.js", "busy.js", "outliers.js", "search.js", "view.js", "paint.js",
-		"details.js", "findings.js", "address.js", "explorer.js", "controls.js", "filter.js", "main.js")
+	script := asset(
+		"format.js", "dom.js", "trace.js", "timeline.js", "family.js", "busy.js", "sizes.js", "usual.js", "outliers.js", "search.js", // the records
+		"lanes.js", "view.js", "palette.js", "pen.js", "backdrop.js", "slivers.js", "paint.js", // the picture
+		"describe.js", "details.js", "suspects.js", "findings.js", // the words
+		"address.js", "explorer.js", "controls.js", "filter.js", "main.js") // the reader's steps
 	style := asset("style.css")
 	funcs := template.FuncMap{"name": text.Name, "printable": text.Printable, "statistic": text.Statistic}
 	return page{
-		layout: template.Must(template.New(pageName).Funcs(funcs).Parse(asset("layout.html"))),
+		layout: template.Must(template.New(pageName).Funcs(funcs).Parse(asset("layout.html", "tables.html"))),
 		Name:   pageName,
 		Script: template.JS(script),
 		Style:  template.CSS(style),

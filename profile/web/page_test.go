@@ -24,7 +24,7 @@ func TestPageKeepsAwkwardInputAsText(t *testing.T) {
 	assert.True(t, utf8.ValidString(page))
 	assert.Equal(t, 1, strings.Count(page, "</script>"))
 
-	row := regexp.MustCompile(`>([^<]*)</button></th><td>1</td><td>0</td><td>1ms</td>`).FindStringSubmatch(page)
+	row := regexp.MustCompile(`>([^<]*)</button></th><td>1</td><td>0</td><td class="total">1ms</td>`).FindStringSubmatch(page)
 	require.NotNil(t, row)
 	assert.Equal(t, texttest.Shown, html.UnescapeString(row[1]))
 }
@@ -36,11 +36,15 @@ func TestWriteHTMLReportsBadInput(t *testing.T) {
 	assert.ErrorIs(t, web.WriteHTML(texttest.FullDisk{}, r), texttest.ErrFull)
 }
 
-func BenchmarkPageOf100kSpans(b *testing.B) {
+func BenchmarkPageOf100kSpansAndKernels(b *testing.B) {
 	r, now := profile.NewRecorder(100_000), time.Now()
 	for i := range time.Duration(100_000) {
 		start := now.Add(i * 100_003)
-		r.Handle(b.Context(), profile.Record{Name: "kernel", Stream: "compute", Queued: start.Add(-i), Start: start, Duration: 90_000 + i%977})
+		span := profile.Record{Name: "step", ID: uint64(2*i + 1), Stream: "compute", Queued: start.Add(-i), Start: start, Duration: 90_000 + i%977}
+		kernel := span
+		kernel.Kind, kernel.Name, kernel.ID, kernel.Parent, kernel.ParentName = profile.KindKernel, "gemm", span.ID+1, span.ID, span.Name
+		r.Handle(b.Context(), kernel)
+		r.Handle(b.Context(), span)
 	}
 	var page strings.Builder
 	b.ReportAllocs()

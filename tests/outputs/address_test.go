@@ -1,6 +1,7 @@
 package outputs
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -53,14 +54,14 @@ func keepsAnAddressAsRecordsLeave(t *testing.T, b *browser) {
 	b.do("edit", "#50500-60500")
 	x, y := b.point("compute", 0, 0.2)
 	b.do("clickAt", x, y, 1)
-	assert.Contains(t, b.details(), "|id|53")
+	assert.Contains(t, b.details(), "|span ID|53")
 	clock := b.text("#clock")
 
 	add(30)
 	b.do("refresh")
 	assert.Empty(t, b.text("#notices li"))
 	assert.Equal(t, []string{clock, "20.5ms to 30.5ms"}, []string{b.text("#clock"), b.text("#range")})
-	assert.Contains(t, b.details(), "|id|53")
+	assert.Contains(t, b.details(), "|span ID|53")
 
 	add(25)
 	b.do("refresh")
@@ -84,5 +85,19 @@ func explainsBadAddresses(t *testing.T, b *browser) {
 		b.do("edit", fragment)
 		assert.Contains(t, b.text("#notices li"), want, fragment)
 		assert.Equal(t, "0 to 1ms", b.text("#range"), fragment)
+	}
+}
+
+func readsAnAddressAfterARestart(t *testing.T, b *browser) {
+	b.show(family())
+	b.do("click", "#slowest .lead")
+	b.do("press", "+")
+	_, fragment, _ := strings.Cut(ask[string](b, "address"), "#")
+
+	again := span("compute", "health", time.Hour, time.Hour+ms)
+	again.ID = 1
+	for _, restarted := range []*profile.Recorder{recorderOf(10), recorderOf(10, again)} {
+		b.do("open", fileURL(savedPage(t, restarted))+"#"+fragment)
+		assert.Regexp(t, `^The range in the address, from 2026-01-02 03:04:05\.000\d+ UTC, is outside the records kept.*\|The span .* not among`, b.text("#notices li"))
 	}
 }

@@ -8,6 +8,8 @@ import puppeteer from "puppeteer-core";
 /** @typedef {import("puppeteer-core").Page} Page */
 
 const patience = 120_000;
+// The browsers take this name for the loopback address. Unlike localhost, they do not trust it, so a page there is as one on a real server.
+const insecureHost = "server.test";
 
 /** @param {string} program @param {string} variable */
 function find(program, variable) {
@@ -32,13 +34,18 @@ export async function withPage({ firefox, dark }, use) {
       "browser.download.dir": folder,
       "browser.download.folderList": 2,
       "browser.download.alwaysOpenPanel": false,
+      "network.dns.localDomains": insecureHost,
+      "network.proxy.type": 0,
       "layout.css.prefers-color-scheme.content-override": dark ? 0 : 1,
     },
     timeout: patience,
   } : {
     executablePath: find("chromium", "CHROMIUM"),
     // Chromium has no sandbox for root or in most containers, and the pages are our own.
-    args: ["--disable-quic", "--no-sandbox", "--enable-unsafe-swiftshader", `--blink-settings=preferredColorScheme=${dark ? 0 : 1}`],
+    args: [
+      "--disable-quic", "--no-sandbox", "--enable-unsafe-swiftshader", `--blink-settings=preferredColorScheme=${dark ? 0 : 1}`,
+      "--no-proxy-server", `--host-resolver-rules=MAP ${insecureHost} 127.0.0.1`,
+    ],
     downloadBehavior: { policy: "allow", downloadPath: folder },
     timeout: patience,
   });

@@ -39,6 +39,11 @@ type pageCase struct {
 // inEachBrowser runs the cases in Chromium and in Firefox. If CUEVENT_SCREENSHOTS names a folder,
 // a picture of how each ended is left there.
 func inEachBrowser(t *testing.T, cases []pageCase, options ...string) {
+	inBrowsers(t, map[string][]pageCase{"chromium": cases, "firefox": cases}, options...)
+}
+
+// inBrowsers is inEachBrowser with cases of its own for each.
+func inBrowsers(t *testing.T, cases map[string][]pageCase, options ...string) {
 	for _, each := range [][2]string{{"chromium", "chromium"}, {"firefox", "firefox-esr"}} {
 		name, program := each[0], each[1]
 		t.Run(name, func(t *testing.T) {
@@ -47,7 +52,7 @@ func inEachBrowser(t *testing.T, cases []pageCase, options ...string) {
 				testtool.Need(t, program)
 			}
 			b := startBrowser(t, append([]string{"drive.js", name}, options...))
-			for _, c := range cases {
+			for _, c := range cases[name] {
 				t.Run(c.name, func(t *testing.T) {
 					b.t = t
 					b.do("resize", windowWidth, windowHeight)
@@ -111,10 +116,11 @@ func (b *browser) show(r *profile.Recorder) string {
 	return address
 }
 
+// serve opens r's page over plain HTTP, under the name that browser.js gives the loopback address.
 func (b *browser) serve(r *profile.Recorder) {
 	server := httptest.NewServer(web.Handler(r))
 	b.t.Cleanup(server.Close)
-	b.do("open", server.URL+"/")
+	b.do("open", strings.Replace(server.URL, "127.0.0.1", "server.test", 1)+"/")
 }
 
 // texts returns those of the elements that match and are not hidden.
@@ -124,6 +130,22 @@ func (b *browser) text(selector string) string { return strings.Join(b.texts(sel
 
 func (b *browser) details() string {
 	return b.text("#details :is(h2 strong, .cause:not(li *), dt, dd)")
+}
+
+// search returns the heading of what a query finds, without the words on its order.
+func (b *browser) search(query string) string {
+	b.t.Helper()
+	b.do("edit", "#q="+url.QueryEscape(query))
+	return strings.TrimSuffix(b.text("#slowest h2"), ", longest first")
+}
+
+// assertInSight checks that the elements are within the box that holds them, without scrolling it.
+func (b *browser) assertInSight(holder, selector string) {
+	b.t.Helper()
+	outer := b.boxes(holder)[0]
+	for _, box := range b.boxes(holder + " " + selector) {
+		assert.True(b.t, box.Height > 0 && box.Top >= outer.Top && box.Bottom <= outer.Bottom+1 && box.Right <= outer.Right+1, "%s is at %+v in %+v", selector, box, outer)
+	}
 }
 
 func (b *browser) columns(selector, variable string) int {

@@ -34,6 +34,11 @@ await withPage({ firefox: process.argv.includes("firefox"), dark: process.argv.i
     click: (selector) => page.click(selector),
     hover: (selector) => page.hover(selector),
     press: (key) => page.keyboard.press(key),
+    async pressWithShift(key) {
+      await page.keyboard.down("Shift");
+      await page.keyboard.press(key);
+      await page.keyboard.up("Shift");
+    },
     type: (text) => page.keyboard.type(text),
     move: (x, y) => page.mouse.move(x, y),
     clickAt: (x, y, count) => page.mouse.click(x, y, { count }),
@@ -54,6 +59,20 @@ await withPage({ firefox: process.argv.includes("firefox"), dark: process.argv.i
     address: () => page.evaluate(() => location.href),
     variable: (name) => page.evaluate((name) => getComputedStyle(document.body).getPropertyValue(name), name),
     selection: () => page.evaluate(() => String(getSelection())),
+    // What the clipboard holds, as a reader would find by pasting it.
+    async pasted() {
+      const field = await page.evaluateHandle(() => document.body.appendChild(document.createElement("textarea")));
+      await field.focus();
+      const modifier = process.platform === "darwin" ? "Meta" : "Control";
+      await page.keyboard.down(modifier);
+      await page.keyboard.press("v");
+      await page.keyboard.up(modifier);
+      return field.evaluate((field) => {
+        field.remove();
+        return field.value;
+      });
+    },
+    secure: () => page.evaluate(() => isSecureContext),
     // The address that a gesture leads to is written when it has ended.
     settle: () => page.evaluate(() => new Promise((done) => setTimeout(done, 400))),
     screenshot: (path) => page.screenshot({ path, fullPage: true }).then(() => null),
@@ -69,6 +88,11 @@ await withPage({ firefox: process.argv.includes("firefox"), dark: process.argv.i
       for (let i = 0; i < pixels.byteLength; i += 4) if (pixels.getUint32(i) === wanted * 256 + 255) columns.add(i / 4 % canvas.width);
       return columns.size;
     }, selector, variable),
+    // How often the colour changes along a line of the canvas.
+    changes: (y) => page.$eval("canvas", (canvas, y) => {
+      const pixels = new Uint32Array(canvas.getContext("2d")?.getImageData(0, y, canvas.width, 1).data.buffer ?? new ArrayBuffer(0));
+      return pixels.filter((pixel, x) => x > 0 && pixel !== pixels[x - 1]).length;
+    }, y),
     // The milliseconds between frames, in order of size, while the wheel zooms in and out at each.
     frames: () => page.$eval("canvas", async (canvas) => {
       const { x, width } = canvas.getBoundingClientRect(), times = [];

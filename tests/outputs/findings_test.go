@@ -70,16 +70,16 @@ func leadsToOutliers(t *testing.T, b *browser) {
 	b.show(service())
 	slowest := b.texts("#slowest li")
 	require.Len(t, slowest, 4)
-	assert.Equal(t, "batch 7ms slow on the device 3.5× median · batch=100", slowest[0])
-	assert.Equal(t, "batch 6ms host delay ≤ 4ms 3.0× median · batch=200", slowest[1])
-	assert.Contains(t, slowest[2], "request 30ms")
+	assert.Contains(t, slowest[0], "request 30ms", "the slowest of all is first")
+	assert.Equal(t, "batch 7ms slow on the device 3.5× median · batch=100", slowest[1])
+	assert.Equal(t, "batch 6ms host delay ≤ 4ms 3.0× median · batch=200", slowest[2])
 
 	x, y := b.point("compute", 0, (0.01+250.5/779)/1.02)
 	b.do("clickAt", x-2, y, 1)
 	assert.Contains(t, b.details(), "|batch|100", "a click near its flag finds it")
 	assert.Less(t, b.columns("body", "--host"), 20)
 
-	b.do("click", "#slowest li:nth-child(2) .lead")
+	b.do("click", "#slowest li:nth-child(3) .lead")
 	assert.Contains(t, b.details(), "batch|host delay ≤ 4ms|duration|6ms|median|2ms|host delay|up to 4ms|in the queue|20µs|")
 	assert.InDeltaSlice(t, []float64{502_471, 514_511}, b.rangeShown(), 20)
 	assert.InDelta(t, 255, b.columns("body", "--host"), 20, "a third of the range is marked as host delay")
@@ -106,7 +106,7 @@ func saysHowBusy(t *testing.T, b *browser) {
 
 func followsLinks(t *testing.T, b *browser) {
 	b.show(service())
-	b.do("click", "#slowest .lead")
+	b.do("click", "#slowest li:nth-child(2) .lead")
 	assert.Len(t, b.texts(".linked-from li"), 8)
 	b.do("click", ".linked-from .lead")
 	assert.Contains(t, b.details(), "|request|800")
@@ -181,7 +181,7 @@ func keepsASpanChosen(t *testing.T, b *browser) {
 	x, y := b.point("compute", 0, 0.5)
 	b.do("clickAt", x, y, 1)
 	b.do("move", 0, 0)
-	assert.Contains(t, b.details(), "|clock|2026-01-02 03:04:05.000101 UTC|id|7|")
+	assert.Contains(t, b.details(), "|clock|2026-01-02 03:04:05.000101 UTC|span ID|7|")
 	assert.Equal(t, 60, strings.Count(b.details(), "|key"))
 	assert.Equal(t, "span 3, which is not among the records kept", b.text(".links-to li"))
 

@@ -119,7 +119,7 @@ func goesBetweenACallAndItsKernels(t *testing.T, b *browser) {
 	b.show(oneCall().recorder())
 	assert.Contains(t, b.text("#summary"), "2 spans, 6 kernels ·")
 	assert.Equal(t, "GPU 0|"+hiddenStream+"|compute|Host|bert", b.text("#rows :is(.process, .row)"))
-	assert.Equal(t, "step|bert", b.text("#slowest li strong"), "kernels are not among the slowest spans")
+	assert.Equal(t, "bert|step", b.text("#slowest li strong"), "kernels are not among the slowest spans")
 	assert.Equal(t, "GPU 0 in spans or kernels 69% of 949µs ", b.texts("#usage li")[0])
 	assert.Contains(t, b.text("#usage li:last-child"), "since tracing last began")
 
@@ -294,7 +294,7 @@ func namesStuckKernelsAndSuspects(t *testing.T, b *browser) {
 	assert.Equal(t, []string{gemm + " (suspect) in bert · GPU 0, compute", "innocent (suspect) in bert · GPU 0, compute"}, b.texts("#suspects li"))
 	assert.Regexp(t, `^spin \(running\) for up to 3ms · age \S+ · GPU 0, `+hiddenStream+` · in bert$`, b.texts("#in-flight li")[0])
 	assert.Contains(t, b.texts("#in-flight li")[1], "next (unknown) its stream has not moved for 2ms · ")
-	assert.Equal(t, "The fault's 2 suspects, newest first", b.text("#suspects h2"))
+	assert.Equal(t, "The fault's 2 suspects", b.text("#suspects h2"))
 	b.do("click", "#suspects .lead")
 	assert.Contains(t, b.details(), "|error|"+driver.ErrDeviceFault.Error())
 	b.do("click", ".parent .lead")
@@ -331,7 +331,7 @@ func explainsTracedKernels(t *testing.T, b *browser) {
 	})
 
 	b.do("open", fileURL(saved(t, "timeline.html", copyOf(faulted.Bytes()))))
-	assert.Equal(t, []string{"softmax (suspect) in bert · GPU 0, compute", "matmul (suspect) in bert · GPU 0, compute"}, b.texts("#suspects li"))
+	assert.Equal(t, []string{"softmax (suspect) in bert · GPU 0, compute", "matmul (suspect) in bert · GPU 0, compute", "bert (failed) state not known · Host"}, b.texts("#suspects li"))
 
 	b.do("open", fileURL(saved(t, "timeline.html", copyOf(hung.Bytes()))))
 	assert.Regexp(t, `^matmul \(running\) for up to .* · in bert$`, b.texts("#in-flight li")[0])

@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -29,7 +30,7 @@ import (
 
 // TestPage has all the cases in one, because a browser takes seconds to start.
 func TestPage(t *testing.T) {
-	inEachBrowser(t, []pageCase{
+	cases := []pageCase{
 		{"shows every kind of record, served and then offline", showsEveryKind},
 		{"zooms and pans", zoomsAndPans},
 		{"leads to what is in flight", leadsToWhatIsInFlight},
@@ -61,8 +62,28 @@ func TestPage(t *testing.T) {
 		{"does not blame the host for hidden kernels", blamesNoHostForHiddenWork},
 		{"names stuck kernels and suspects", namesStuckKernelsAndSuspects},
 		{"explains kernels that were traced", explainsTracedKernels},
+		{"lists the suspects of a crash first", listsSuspectsFirst},
+		{"lights and lists the layers of a batch", lightsTheLayersOfABatch},
+		{"keeps times in sight beside long names", keepsTimesInSight},
+		{"gives a lane the colour of what fills it", coloursALaneByWhatFillsIt},
+		{"copies details and gives the focus back", copiesDetails},
+		{"shows older spans apart from the recent ones", showsOlderSpans},
+		{"shows a log of several processes", showsALog},
 		{"shows 100,000 spans and as many kernels", showsAHundredThousandSpans},
-	})
+	}
+	// These are about what the script works out, in which browsers do not differ.
+	reasoning := []pageCase{
+		{"says when the states at a crash are not known", saysThatStatesAreNotKnown},
+		{"explains a hang", explainsAHang},
+		{"marks slow spans however many they are, and no sizes", marksSlowSpansAndNoSizes},
+		{"does not mark a late host as the device", marksNoLateHostAsTheDevice},
+		{"searches exactly", searchesExactly},
+		{"reads an address after a restart", readsAnAddressAfterARestart},
+		{"gives each GPU its rows", givesEachGPUItsRows},
+		{"compares the last five minutes with the totals", comparesTheLastFiveMinutes},
+		{"gives IDs as a log has them", givesIDsAsALogHasThem},
+	}
+	inBrowsers(t, map[string][]pageCase{"chromium": slices.Concat(reasoning, cases), "firefox": cases})
 }
 
 func TestPageHasADarkTheme(t *testing.T) {
@@ -80,13 +101,13 @@ func showsEveryKind(t *testing.T, b *browser) {
 	defer server.Close()
 	check := func(address string) (page []byte) {
 		b.do("open", address)
-		assert.Equal(t, "8 spans, 1 failed · 1ms from 2026-01-02 03:04:05 UTC", b.text("#summary"))
-		assert.Empty(t, b.text("#in-flight, #empty, #notices li"))
-		assert.Equal(t, "older records, now only in the statistics: 1", b.text("#losses li"))
+		assert.Equal(t, "8 spans, 1 failed · 1ms from 2026-01-02 03:04:05 UTC · 1 older span", b.text("#summary"))
+		assert.Empty(t, b.text("#in-flight, #suspects, #empty, #notices li, #losses li"))
+		assert.Equal(t, "download (failed) GPU 0 · "+texttest.Shown, b.text("#failed li"))
 		table := b.text("#gpu-stats tr > *")
 		assert.Contains(t, table, "|p99|Max|Queue mean|Queue p99|Host delay mean|Host delay p99|")
-		assert.Contains(t, table, "|"+texttest.Shown+"|1|0|100µs|100µs|100µs|100µs|100µs|100µs|20µs|20µs|0s|0s|")
-		assert.Contains(t, table, "|download|0|1|-|-|-|-|-|-|-|-|-|-")
+		assert.Contains(t, table, "|"+texttest.Shown+"|1|1|0|100µs|100µs|100µs|100µs|100µs|100µs|20µs|20µs|0s|0s|")
+		assert.Contains(t, table, "|download|0|0|1|-|-|-|-|-|-|-|-|-|-")
 		assert.NotContains(t, table, "request")
 		assert.Equal(t, "request|1|0|999µs|999µs|999µs|999µs|999µs|999µs", b.text("#host-stats tbody tr > *"))
 
@@ -149,7 +170,7 @@ func zoomsAndPans(t *testing.T, b *browser) {
 	assert.Equal(t, "100µs to 300µs", b.text("#range"))
 	b.do("open", address+"#200-400")
 	assert.Equal(t, "200µs to 400µs", b.text("#range"))
-	assert.Contains(t, b.text("#notices"), "counts from the oldest record kept")
+	assert.Contains(t, b.text("#notices"), "counts from the first of the recent records")
 }
 
 func leadsToWhatIsInFlight(t *testing.T, b *browser) {
@@ -204,29 +225,29 @@ func saysWhatToDo(t *testing.T, b *browser) {
 
 func worksByKeyboard(t *testing.T, b *browser) {
 	b.show(service())
-	tabTo := func(selector string) {
+	tabTo := func(selector, press string) {
 		t.Helper()
 		for range 40 {
-			if b.do("press", "Tab"); len(b.texts(selector+":focus")) > 0 {
+			if b.do(press, "Tab"); len(b.texts(selector+":focus")) > 0 {
 				return
 			}
 		}
 		require.Fail(t, "Tab does not reach "+selector)
 	}
-	tabTo("#slowest .lead")
+	tabTo("#slowest li:nth-child(2) .lead", "press")
 	b.do("press", "Enter")
 	assert.Contains(t, b.details(), "|batch|100")
-	tabTo("canvas")
+	tabTo("canvas", "pressWithShift")
 	for _, step := range [][2]string{{"ArrowDown", "upload|"}, {"ArrowUp", "|batch|99"}, {"p", "|batch|98"}, {"n", "|batch|99"}} {
 		b.do("press", step[0])
 		assert.Contains(t, b.details(), step[1], step[0])
 	}
-	tabTo(".linked-from .lead")
+	tabTo(".linked-from .lead", "press")
 	b.do("press", "Enter")
 	assert.Contains(t, b.details(), "|request|792")
 	b.do("press", "Escape")
 	assert.Empty(t, b.details())
-	tabTo("#gpu-stats button")
+	tabTo("#gpu-stats button", "press")
 	b.do("press", "Enter")
 	assert.Equal(t, "300 spans of batch, longest first", b.text("#slowest h2"))
 }
@@ -292,7 +313,9 @@ func showsAHundredThousandSpans(t *testing.T, b *browser) {
 	t.Logf("searched in %v", time.Since(began))
 
 	b.do("open", address+"#q=n%3D77777")
+	began = time.Now()
 	b.do("click", "#slowest .lead")
+	t.Logf("chose a span in %v", time.Since(began))
 	assert.Equal(t, gemm+" 100% 80µs ×1", b.text(".kernels li"))
 	assert.Contains(t, b.details(), "GPU 0, s27|")
 	b.assertInView(`#rows [title="s27"]`)

@@ -14,6 +14,11 @@ function stretchesOf(spans) {
   return stretches;
 }
 
+/** When a GPU was at work. Older records do not count, nor do a log's few kernels, since what ran beside them is not known. @param {Trace} trace @param {Device} device */
+function stretchesOfDevice({ all, fromLog }, device) {
+  return stretchesOf(all.filter((span) => span.row.device === device && !span.older && hasLength(span) && !(fromLog && span.kind)));
+}
+
 /** The time that is covered before time. @param {Stretch[]} stretches at least one @param {number} time */
 function coveredUntil(stretches, time) {
   const { start, end, before } = stretches[Math.min(firstReaching(stretches, time), stretches.length - 1)];

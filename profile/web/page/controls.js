@@ -50,7 +50,7 @@ function followKeys(explorer) {
     if (handled) e.preventDefault();
   });
   for (const button of element("#timeline", HTMLElement).querySelectorAll("button")) {
-    button.addEventListener("click", () => press(explorer, button.value));
+    if (button.value) button.addEventListener("click", () => press(explorer, button.value));
   }
 }
 
@@ -67,7 +67,7 @@ function press(explorer, key, gesture = "") {
     case "ArrowDown": explorer.choose(spanAcross(view, 1), gesture); break;
     case "p": explorer.choose(spanAlong(explorer, -1), gesture); break;
     case "n": explorer.choose(spanAlong(explorer, 1), gesture); break;
-    case "z": if (view.chosen) explorer.reveal(view.chosen); break;
+    case "z": if (view.chosen) explorer.zoomTo(view.chosen); break;
     case "/": element("#search", HTMLInputElement).select(); break;
     case "Escape":
       if (view.chosen) explorer.choose(undefined);
@@ -86,7 +86,7 @@ function spanAcross({ chosen, layout: { lanes }, from }, direction) {
 
 /** The span before or after the chosen one: of those picked out, or else of its lane. @param {Explorer} explorer @param {number} direction */
 function spanAlong({ view, filter }, direction) {
-  const { chosen } = view, matches = matcherOf(filter);
+  const { chosen } = view, matches = matcherOf(view.trace, filter);
   const spans = matches ? view.trace.all.filter((span) => span === chosen || matches(span)) : chosen?.lane?.spans ?? view.trace.all;
   return chosen ? spans[spans.indexOf(chosen) + direction] ?? chosen : spans.find((span) => span.end >= view.from) ?? spans.at(-1);
 }

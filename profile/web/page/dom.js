@@ -26,8 +26,25 @@ function leadingItem(act, ...children) {
   return make("li", "", button);
 }
 
-/** Items for the first few of all, and one that counts the rest. @template T @param {T[]} all @param {number} most @param {(one: T) => HTMLElement} item */
+/**
+ * Items for the first few of all, and one that counts the rest and gives way to the next few.
+ * @template T @param {T[]} all @param {number} most @param {(one: T) => HTMLElement} item @returns {HTMLElement[]}
+ */
 function firstItems(all, most, item) {
-  const rest = all.length > most ? [make("li", "faint", `and ${(all.length - most).toLocaleString("en")} more`)] : [];
-  return [...all.slice(0, most).map((one) => item(one)), ...rest];
+  const items = all.slice(0, most).map((one) => item(one));
+  if (all.length <= most) return items;
+  const more = leadingItem(() => {
+    const next = firstItems(all.slice(most), most, item);
+    more.replaceWith(...next);
+    next[0].querySelector("button")?.focus();
+  }, make("span", "faint", `and ${(all.length - most).toLocaleString("en")} more`));
+  return [...items, more];
+}
+
+/** Fills one of the boxes above the timeline, or hides it if it has no items. @param {string} selector @param {string} heading @param {HTMLElement[]} items */
+function fillBox(selector, heading, items, note = "") {
+  element(selector, HTMLElement).hidden = items.length === 0;
+  element(`${selector} h2`, HTMLElement).textContent = heading;
+  element(`${selector} ul`, HTMLElement).replaceChildren(...items);
+  if (note) element(selector, HTMLElement).append(make("p", "faint", note));
 }

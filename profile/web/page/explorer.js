@@ -19,7 +19,8 @@ class Explorer {
     if (!context) throw new Error("the browser cannot draw on a canvas");
     this.slowest = findOutliers(trace);
     this.view = new View(trace, layOut(trace));
-    this.painter = new Painter(context, this.view);
+    this.painter = new Painter(new Pen(context), this.view);
+    this.details = new Details(trace, (span) => this.reveal(span));
     this.#labelRows();
 
     this.#scroller.addEventListener("scroll", () => this.hover(undefined));
@@ -38,9 +39,10 @@ class Explorer {
       made.title = name;
       made.style.top = `${y}px`;
     };
-    for (const process of trace.processes) {
-      label("process", process.name, process);
-      shortenApart(process.rows.map((row) => row.name), longestRowLabel).forEach((text, i) => label("row", text, process.rows[i]));
+    for (const title of layout.titles) label("title", title.name, title);
+    for (const device of trace.devices) {
+      label("process", device.name, device);
+      shortenApart(device.rows.map((row) => row.name), longestRowLabel).forEach((text, i) => label("row", text, device.rows[i]));
     }
   }
 
@@ -52,9 +54,9 @@ class Explorer {
     view.gutter = element("#corner", HTMLElement).offsetWidth;
     this.canvas.style.height = `${view.height}px`;
     if (view.width > 0) this.painter.paint();
-    const ends = [Math.max(view.from, 0), Math.min(view.to, view.trace.end)];
+    const ends = [Math.max(view.from, view.isFitted ? 0 : view.trace.start), Math.min(view.to, view.trace.end)];
     element("#range", HTMLOutputElement).value = ends.map((time) => formatTime(time, view.timePerPixel)).join(" to ");
-    element("#clock", HTMLElement).textContent = `from ${formatClock(view.trace.origin, ends[0]).slice(11)}`;
+    element("#clock", HTMLElement).textContent = `from ${formatClock(view.trace.origin, ends[0])}`;
   }
 
   #repaint() {
@@ -73,8 +75,7 @@ class Explorer {
   followAddress() {
     const { view } = this, place = placeAt(view.trace, location.hash.slice(1));
     this.#history.abandon();
-    // Not View.show, which would move a range whose first records have left on to other spans.
-    if (place.range) [view.from, view.to] = [place.range[0], Math.max(place.range[1], place.range[0] + narrowestRange)];
+    if (place.range) view.showInPlace(...place.range);
     else view.fit();
     view.chosen = place.chosen;
     this.filter = place.filter;
@@ -87,14 +88,14 @@ class Explorer {
     const { view, filter } = this, reveal = (/** @type {Span} */ span) => this.reveal(span);
     element("#notices", HTMLElement).replaceChildren(...notices.map((line) => make("li", "", line)));
     if (view.chosen !== this.#listed.chosen) {
-      const kernels = view.chosen ? kernelsWithin(view.trace, view.chosen) : [];
-      view.light(kernels);
-      showDetails(view.trace, view.chosen, kernels, reveal);
+      const contents = view.chosen ? contentsOf(view.trace, view.chosen) : { spans: [], kernels: [] };
+      view.light(contents);
+      this.details.show(view.chosen, contents);
     }
     if (filter !== this.#listed.filter) {
       this.preview(undefined);
-      if (view.picking) listFound(view.layout.lanes.flatMap((lane) => lane.picked), filter, reveal);
-      else listSlowest(this.slowest, "Slowest of each name", reveal);
+      if (view.picking) listFound(view.trace, view.layout.lanes.flatMap((lane) => lane.picked), filter, reveal);
+      else listSlowest(view.trace, this.slowest, "Slowest of each name", reveal);
       showFilter(filter);
     }
     this.#listed = { filter, chosen: view.chosen };
@@ -103,7 +104,7 @@ class Explorer {
 
   /** Picks out a row of the table for the moment, or goes back to the filter. @param {Filter["series"]} series */
   preview(series) {
-    this.view.pickOut(matcherOf(series ? { ...this.filter, series } : this.filter));
+    this.view.pickOut(matcherOf(this.view.trace, series ? { ...this.filter, series } : this.filter));
     this.#repaint();
   }
 
@@ -124,10 +125,16 @@ class Explorer {
     if (span?.lane) this.#scrollTo(span.lane.y);
   }
 
-  /** Chooses span, and zooms to it and its kernels, which can run after a call has returned. @param {Span} span */
+  /** Follows an item of a list to the details of its span. @param {Span} span */
   reveal(span) {
-    const { trace } = this.view, length = hasLength(span) ? lengthOf(span) : trace.end / 20;
-    const end = (trace.kernelsOf.get(span.id) ?? []).reduce((latest, kernel) => Math.max(latest, kernel.end), span.start + length);
+    this.zoomTo(span);
+    this.details.takeFocus();
+  }
+
+  /** Chooses span, and zooms to it and its kernels, which can run after a call has returned. @param {Span} span */
+  zoomTo(span) {
+    const { trace } = this.view, length = hasLength(span) ? span.length : trace.end / 20;
+    const end = (trace.kernelsOf.get(span) ?? []).reduce((latest, kernel) => Math.max(latest, kernel.end), span.start + length);
     this.goTo({ start: Math.max(span.queued, span.start - 2 * length), end }, span.lane?.y ?? 0, span);
   }
 

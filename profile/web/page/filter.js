@@ -4,13 +4,16 @@
 function tableRows() {
   return [...document.querySelectorAll("table")].flatMap((table) => [...table.tBodies].flatMap((group) => {
     const rows = [...group.rows].filter((row) => row.dataset.total), kind = /** @type {Series["table"]} */ (table.id.split("-")[0]);
-    return rows.map((row) => ({ table, row, first: rows[0], series: { table: kind, name: row.cells[0].textContent, parentName: group.dataset.span ?? "" } }));
+    return rows.map((row) => {
+      const series = { table: kind, name: row.cells[0].textContent, parentName: group.dataset.span ?? "", gpu: row.dataset.gpu ?? "" };
+      return { row, first: rows[0], series };
+    });
   }));
 }
 
-/** @param {Filter["series"]} a @param {Filter["series"]} b */
-function sameSeries(a, b) {
-  return a?.name === b?.name && a?.table === b?.table && a?.parentName === b?.parentName;
+/** Whether chosen includes the series of a row. @param {Filter["series"]} chosen @param {Series} series */
+function covers(chosen, { table, name, parentName, gpu }) {
+  return chosen?.table === table && chosen.name === name && chosen.parentName === parentName && (!chosen.gpu || !gpu || chosen.gpu === gpu);
 }
 
 /** @param {Explorer} explorer */
@@ -31,15 +34,17 @@ function followFilter(explorer) {
     search.focus();
   });
 
-  for (const { table, row, first, series } of tableRows()) {
+  for (const table of document.querySelectorAll("table")) {
+    for (const cell of table.querySelectorAll("td")) cell.dataset.heading = table.rows[0].cells[cell.cellIndex].textContent;
+  }
+  for (const { row, first, series } of tableRows()) {
     const largest = Number(first.dataset.total) || 1;
     row.style.setProperty("--colour", (series.table === "kernel" ? kernelPalette : spanPalette).colourOf(series.name));
     row.style.setProperty("--share", `${100 * Number(row.dataset.total) / largest}%`);
-    for (const cell of row.cells) cell.dataset.heading = table.rows[0].cells[cell.cellIndex].textContent;
     row.addEventListener("mouseenter", () => explorer.preview(series));
     row.addEventListener("mouseleave", () => explorer.preview(undefined));
     row.cells[0].addEventListener("click", () => {
-      refine({ series: sameSeries(series, explorer.filter.series) ? undefined : series });
+      refine({ series: covers(explorer.filter.series, series) ? undefined : series });
       element("#slowest", HTMLElement).scrollIntoView({ block: "nearest" });
     });
   }
@@ -50,5 +55,5 @@ function showFilter({ query, series }) {
   const search = element("#search", HTMLInputElement);
   if (search.value !== query) search.value = query;
   element("#clear", HTMLElement).hidden = !query && !series;
-  for (const each of tableRows()) each.row.querySelector("button")?.setAttribute("aria-pressed", String(sameSeries(each.series, series)));
+  for (const each of tableRows()) each.row.querySelector("button")?.setAttribute("aria-pressed", String(covers(series, each.series)));
 }

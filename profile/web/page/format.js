@@ -1,6 +1,8 @@
 // Puts times, counts and names into words. The scripts of this folder are joined
 // into one. All times are in microseconds.
 
+const second = 1e6, minute = 60 * second, hour = 60 * minute, day = 24 * hour;
+
 /**
  * Formats a time with the digits that tell it from one a step away: four
  * significant ones by default, as in the table.
@@ -9,9 +11,29 @@
 function formatTime(time, step = 10 ** Math.floor(Math.log10(Math.abs(time)) - 3)) {
   if (time === 0) return "0";
   const size = Math.abs(time);
-  const [scale, unit] = size >= 1e6 ? [1e6, "s"] : size >= 1e3 ? [1e3, "ms"] : size >= 1 ? [1, "µs"] : [1e-3, "ns"];
-  const decimals = Math.max(Math.ceil(-Math.log10(Math.max(step, 1e-3) / scale) - 1e-9), 0);
-  return Number((time / scale).toFixed(decimals)) + unit;
+  if (size >= minute) return (time < 0 ? "-" : "") + formatLongTime(size, Math.min(step, second));
+  const shown = size * 1.00005; // so that what rounds up to 1000µs is 1ms
+  const [scale, unit] = shown >= 1e6 ? [1e6, "s"] : shown >= 1e3 ? [1e3, "ms"] : shown >= 1 ? [1, "µs"] : [1e-3, "ns"];
+  return Number((time / scale).toFixed(decimalsOf(step, scale))) + unit;
+}
+
+/** How many decimals of a unit it takes to show a step. @param {number} step @param {number} unit */
+function decimalsOf(step, unit) {
+  return Math.max(Math.ceil(-Math.log10(Math.max(step, 1e-3) / unit) - 1e-9), 0);
+}
+
+/** Formats a time as in 2d3h4.5s. @param {number} time @param {number} step */
+function formatLongTime(time, step) {
+  const seconds = Number((time % minute / second).toFixed(decimalsOf(step, second)));
+  const whole = time - time % minute + (seconds === 60 ? minute : 0);
+  const counts = [Math.floor(whole / day), Math.floor(whole % day / hour), Math.floor(whole % hour / minute), seconds % 60];
+  return counts.map((count, i) => (count > 0 ? count + "dhms"[i] : "")).join("");
+}
+
+/** Formats a time roughly, as for how long ago something was. @param {number} time */
+function formatRoughly(time) {
+  const step = time >= day ? hour : time >= hour ? minute : 0;
+  return formatTime(step ? Math.round(time / step) * step : time);
 }
 
 /** @param {number} part @param {number} whole */
@@ -22,6 +44,12 @@ function formatShare(part, whole, round = Math.round) {
 /** @param {number} count @param {string} noun */
 function formatCount(count, noun) {
   return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** @param {string} text @param {number} most letters */
+function shorten(text, most) {
+  const letters = [...text.slice(0, 2 * most + 1)];
+  return letters.length > most ? `${letters.slice(0, most - 1).join("")}…` : text;
 }
 
 /** @typedef {{seconds: number, fraction: number}} Instant one number has too few digits for a date's nanoseconds */

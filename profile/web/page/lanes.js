@@ -8,9 +8,9 @@
  * @property {Span[]} outliers some of them
  * @property {Span[]} failed some of them
  * @property {Span[]} picked those that the search or the chosen name picks out
- * @property {Span[]} lit the kernels of the chosen span
+ * @property {Span[]} lit those within the chosen span
  *
- * @typedef {{lanes: Lane[], height: number}} Layout
+ * @typedef {{lanes: Lane[], titles: {name: string, y: number}[], height: number}} Layout the titles are the names of processes
  */
 
 const axisHeight = 26, headingHeight = 24, rowPadding = 4;
@@ -21,18 +21,24 @@ const tallLane = 24, kernelLane = 18, thinLane = 5, mostTallLanes = 4;
 function layOut(trace) {
   /** @type {Lane[]} */
   const lanes = [];
+  /** @type {Layout["titles"]} */
+  const titles = [];
   let y = axisHeight;
-  for (const process of trace.processes) {
-    process.y = y;
+  for (const device of trace.devices) {
+    if (device.process !== (titles.at(-1)?.name ?? "")) {
+      titles.push({ name: device.process, y });
+      y += headingHeight;
+    }
+    device.y = y;
     y += headingHeight;
-    for (const row of process.rows) {
+    for (const row of device.rows) {
       row.y = y;
       y += rowPadding;
-      const bars = pack(row.spans.filter(hasLength)), instants = [...row.spans, ...row.kernels].filter((span) => !hasLength(span));
+      const bars = pack(row.spans.filter(hasLength));
       const kinds = [
-        { height: process.host && bars.length > mostTallLanes ? thinLane : tallLane, packed: bars },
+        { height: device.host && bars.length > mostTallLanes ? thinLane : tallLane, packed: bars },
         { height: kernelLane, packed: pack(row.kernels.filter(hasLength)) },
-        { height: tallLane, packed: instants.length > 0 ? [instants.sort((a, b) => a.start - b.start)] : [] },
+        { height: tallLane, packed: packInstants([...row.spans, ...row.kernels].filter((span) => !hasLength(span))) },
       ];
       for (const { height, packed } of kinds) for (const spans of packed) {
         const outliers = spans.filter((span) => span.outlier), failed = spans.filter((span) => span.status === "failed");
@@ -45,7 +51,17 @@ function layOut(trace) {
       row.height = y - row.y;
     }
   }
-  return { lanes, height: y };
+  return { lanes, titles, height: y };
+}
+
+// So many of the spans that a stream was in when the device faulted have a lane each.
+const mostSuspectLanes = 4;
+
+/** Keeps the spans that were running at a fault clear of the others, which were often queued at the same moment. @param {Span[]} instants of one row */
+function packInstants(instants) {
+  const apart = instants.filter(wasRunningAtFault).sort(innermostFirst).slice(0, mostSuspectLanes).reverse();
+  const rest = instants.filter((span) => !apart.includes(span)).sort((a, b) => a.start - b.start);
+  return [...apart.map((span) => [span]), ...rest.length > 0 ? [rest] : []];
 }
 
 /**
@@ -54,16 +70,15 @@ function layOut(trace) {
  * @param {Span[]} spans in order of their start
  */
 function pack(spans) {
-  const rounding = 1e-4;
   /** @type {Span[][]} */
   const lanes = [];
-  // A binary tree finds that lane among thousands. Its leaves have the end of each lane, or zero for one that
+  // A binary tree finds that lane among thousands. Its leaves have the end of each lane, or -Infinity for one that
   // is not in use yet. Any other node n has the earlier of nodes 2n and 2n + 1.
-  const firstLeaf = 2 ** Math.ceil(Math.log2(spans.length + 1)), ends = new Float64Array(2 * firstLeaf);
+  const firstLeaf = 2 ** Math.ceil(Math.log2(spans.length + 1)), ends = new Float64Array(2 * firstLeaf).fill(-Infinity);
   for (const span of spans) {
     const from = span.kind ? (span.start + span.end) / 2 : span.start;
     let node = 1;
-    while (node < firstLeaf) node = 2 * node + Number(ends[2 * node] > from + rounding);
+    while (node < firstLeaf) node = 2 * node + Number(ends[2 * node] > from + roundingAt(from));
     (lanes[node - firstLeaf] ??= []).push(span);
     for (ends[node] = span.end; node > 1; node >>= 1) ends[node >> 1] = Math.min(ends[node], ends[node ^ 1]);
   }

@@ -21,12 +21,15 @@ function offerDownloads() {
 }
 
 /** @param {Trace} trace */
-function summarize({ all, spans, kernels, inFlight, end, origin }) {
+function summarize({ all, inFlight, end, origin, ...trace }) {
   if (all.length === 0) return "";
+  const [spans, kernels] = [trace.spans, trace.kernels].map((list) => list.filter((span) => !span.older));
+  const older = trace.spans.length - spans.length;
   const some = (/** @type {Span[]} */ { length }, /** @type {string} */ what) => (length > 0 ? `, ${length.toLocaleString("en")} ${what}` : "");
   const failed = some(spans.filter((span) => span.status === "failed"), "failed"), pending = some(inFlight, "in flight");
   const traced = kernels.length > 0 ? `, ${formatCount(kernels.length, "kernel")}` : "";
-  return `${formatCount(spans.length, "span")}${failed}${traced}${pending} · ${formatTime(end)} from ${origin.slice(0, 19).replace("T", " ")} UTC`;
+  const recent = `${formatCount(spans.length, "span")}${failed}${traced}${pending} · ${formatTime(end)} from ${origin.slice(0, 19).replace("T", " ")} UTC`;
+  return older > 0 ? `${recent} · ${formatCount(older, "older span")}` : recent;
 }
 
 /** @param {Trace} trace */
@@ -41,6 +44,7 @@ function show(trace) {
   followKeys(explorer);
   listSuspects(explorer);
   listInFlight(explorer);
+  listFailed(explorer);
   listUsage(explorer);
   explorer.followAddress();
   explorer.paint();
@@ -48,7 +52,7 @@ function show(trace) {
 
 async function main() {
   offerDownloads();
-  element("#refresh", HTMLElement).addEventListener("click", () => location.reload());
+  document.querySelector("#refresh")?.addEventListener("click", () => location.reload()); // a log's page has none
   try {
     const file = await unpack(element("main", HTMLElement));
     show(traceOf(JSON.parse(await file.text())));

@@ -1,62 +1,70 @@
-// Finds the spans that took much longer than others of their name, and says why.
+// Finds the spans that took much longer than others like them, and says why.
+
+/** @typedef {"device" | "host" | "outside" | "unknown" | undefined} Cause */
+
+// Spans are told apart by so many attributes at most, such as a batch's size and its length.
+const mostSizeKeys = 2;
+// A host delay of up to this many times the usual one shows that the host was not late.
+const usualDelaySpread = 1.25;
 
 /**
- * @typedef {{length: number, hostDelay: number, busy: number, idle: number}} Usual the medians of a name
- * @typedef {"device" | "host" | "outside" | "unknown" | undefined} Cause
- */
-
-// An outlier takes this many times the median, and this much longer, and lies this
-// many interquartile ranges above the third quartile.
-const outlierRatio = 1.5, outlierExcess = 10, outlierSpreads = 3;
-// Tracing can slow a span down, so the traced spans of a name are compared only with each other, if they are this many.
-const leastTracedPeers = 5;
-
-/**
- * Sets usual and outlier in each finished span. Returns the longest span of each
- * name, and its longest outlier of each other cause, the most telling first.
+ * Sets usual and outlier in the finished spans. Returns the slowest of each name on each GPU:
+ * first the longest of all, and then the most telling.
  * @param {Trace} trace
  */
 function findOutliers(trace) {
-  /** @type {Map<string, Span[]>} */
-  const names = new Map();
-  for (const span of trace.spans) {
-    if (span.status === "finished") addTo(names, (span.row.process.host ? "host " : "GPU ") + span.name, span);
-  }
-  const slowest = [...names.values()].flatMap((spans) => {
-    compare(spans, spans);
-    const traced = spans.filter((span) => span.traced);
-    if (traced.length > 0 && traced.length < spans.length) compare(traced, traced.length < leastTracedPeers ? spans : traced);
-    const first = longest(spans);
-    /** @type {Map<Cause, Span[]>} */
-    const others = new Map();
-    for (const span of spans) if (span.outlier && causeOf(span) !== causeOf(first)) addTo(others, causeOf(span), span);
-    return [first, ...[...others.values()].map(longest)];
+  const finished = trace.spans.filter((span) => span.status === "finished");
+  const names = [...groupBy(finished, (span) => span.row.device.ordinal).values()].flatMap((spans) => [...groupBy(spans, (span) => span.name).values()]);
+  const slowest = names.flatMap((spans) => {
+    // Tracing can slow a span down, so the traced ones are compared only with each other, if there are enough.
+    const peers = spans.filter((span) => !span.older), tracedPeers = peers.filter((span) => span.traced);
+    if (tracedPeers.length < leastPeers) {
+      compare(spans, peers, []);
+    } else {
+      const others = peers.filter((span) => !span.traced);
+      compare(spans.filter((span) => span.traced), tracedPeers, []);
+      compare(spans.filter((span) => !span.traced), others.length < leastPeers ? peers : others, []);
+    }
+    return slowestOf(spans, peers);
   });
-  const rank = (/** @type {Span} */ span) => (span.outlier ? 0 : 2) + Number(span.row.process.host);
-  return slowest.sort((a, b) => rank(a) - rank(b) || (a.outlier ? excessOf(b) - excessOf(a) : lengthOf(b) - lengthOf(a)));
+  const first = slowest.length > 0 ? longest(slowest) : undefined;
+  const rank = (/** @type {Span} */ span) => (span === first ? -1 : (span.outlier ? 0 : 4) + 2 * Number(span.older) + Number(span.row.device.host));
+  return slowest.sort((a, b) => rank(a) - rank(b) || (a.outlier ? excessOf(b) - excessOf(a) : b.length - a.length));
 }
 
-/** Sets usual and outlier in spans. @param {Span[]} spans at least one @param {Span[]} peers whose lengths say what is usual */
-function compare(spans, peers) {
-  const quartile = (/** @type {Float64Array} */ sorted, /** @type {number} */ n) => sorted[Math.floor((sorted.length - 1) * n / 4)];
-  const median = (/** @type {(span: Span) => number} */ time) => quartile(Float64Array.from(spans, time).sort(), 2);
-  const lengths = Float64Array.from(peers, lengthOf).sort(), [low, length, high] = [1, 2, 3].map((n) => quartile(lengths, n));
-  const usual = { length, hostDelay: median((s) => s.hostDelay), busy: median((s) => s.traced?.busy ?? 0), idle: median((s) => s.traced?.idle ?? 0) };
-  const limit = Math.max(length * outlierRatio, length + outlierExcess, high + outlierSpreads * (high - low));
+/** Sets usual and outlier in spans. @param {Span[]} spans @param {Span[]} peers which say what is usual @param {string[]} keys in which they are all alike */
+function compare(spans, peers, keys) {
+  if (spans.length === 0 || peers.length === 0) return;
+  const key = keys.length < mostSizeKeys ? sizeKeyOf(peers) : undefined;
+  if (key === undefined) return mark(spans, usualOf(peers, keys, true));
+
+  const sizeOf = (/** @type {Span} */ span) => classOf(inherited(span, key)), peersOfSize = groupBy(peers, sizeOf);
+  /** @type {Usual | undefined} for sizes that are too rare to have their own */
+  let ofAnySize;
+  for (const [size, like] of groupBy(spans, sizeOf)) {
+    const likePeers = peersOfSize.get(size) ?? [];
+    if (likePeers.length >= leastPeers) compare(like, likePeers, [...keys, key]);
+    else mark(like, ofAnySize ??= usualOf(peers, keys, false));
+  }
+}
+
+/** @param {Span[]} spans @param {Usual} usual */
+function mark(spans, usual) {
   for (const span of spans) {
     span.usual = usual;
-    span.outlier = lengthOf(span) > limit;
+    span.outlier = span.length > usual.limit;
   }
 }
 
-/** @param {Span[]} spans at least one */
-function longest(spans) {
-  return spans.reduce((most, span) => (lengthOf(span) > lengthOf(most) ? span : most));
+/** The longest of spans, the longest that is recent, and the longest recent outlier of each cause. @param {Span[]} spans of one name @param {Span[]} recent some of them */
+function slowestOf(spans, recent) {
+  const causes = groupBy(recent.filter((span) => span.outlier), causeOf);
+  return [...new Set([spans, recent, ...causes.values()].filter((some) => some.length > 0).map(longest))];
 }
 
 /** @param {Span} span */
 function excessOf(span) {
-  return lengthOf(span) - (span.usual?.length ?? 0);
+  return span.length - (span.usual?.length ?? 0);
 }
 
 /**
@@ -67,11 +75,17 @@ function excessOf(span) {
 function causeOf(span) {
   const { traced, outlier, usual, hostDelay, notKnown } = span;
   if (!usual) return undefined;
-  if (!outlier) return hostDelay > 0 && hostDelay >= lengthOf(span) / 2 ? (notKnown ? "unknown" : "host") : undefined;
+  if (!outlier) return hostDelay > 0 && hostDelay >= span.length / 2 ? (notKnown ? "unknown" : "host") : undefined;
   if (notKnown) return "unknown";
   const half = excessOf(span) / 2;
-  if (hostDelay - usual.hostDelay >= half) return "host";
-  if (!traced) return span.row.process.host ? undefined : "device";
-  if (traced.busy - usual.busy >= half) return "device";
-  return traced.idle - usual.idle >= half ? "outside" : "unknown";
+  if (!traced) {
+    if (span.row.device.host) return undefined;
+    // A host delay is only a bound, and the usual one may be all work. So a little more than that can hide a long wait.
+    if (hostDelay - usual.hostDelay >= half) return "host";
+    return hostDelay < half || hostDelay <= usual.hostDelay * usualDelaySpread ? "device" : "unknown";
+  }
+  if (!usual.traced) return "unknown";
+  if (traced.busy - usual.traced.busy >= half) return "device";
+  if (hostDelay - usual.traced.hostDelay >= half) return "host";
+  return traced.idle - usual.traced.idle >= half ? "outside" : "unknown";
 }

@@ -24,9 +24,11 @@ class View {
     this.trace = trace;
     this.layout = layout;
     // The margin keeps a span at either end in sight.
-    const margin = Math.max(trace.end * 0.01, narrowestRange);
-    this.earliest = -margin;
-    this.latest = trace.end + margin;
+    const margin = (/** @type {number} */ length) => Math.max(length * 0.01, narrowestRange);
+    /** where the range starts at first, which leaves out older records */
+    this.home = -margin(trace.end);
+    this.earliest = trace.start - margin(trace.end - trace.start);
+    this.latest = trace.end + margin(trace.end);
     this.fit();
   }
 
@@ -46,22 +48,28 @@ class View {
 
   /** Shows as nearly this range as the trace allows. @param {number} from @param {number} length */
   show(from, length) {
-    length = this.#allowed(length);
+    length = this.#allowed(length, from);
     this.from = Math.max(Math.min(from, this.latest - length), this.earliest);
     this.to = this.from + length;
   }
 
-  /** A trace of many days leaves fewer digits for the fraction. @param {number} length */
-  #allowed(length) {
-    return Math.min(Math.max(length, narrowestRange, this.latest * 1e-12), this.latest - this.earliest);
+  /** Unlike show, it does not move a range whose first records have left on to other spans. @param {number} from @param {number} to */
+  showInPlace(from, to) {
+    this.from = from;
+    this.to = Math.max(to, from + this.#allowed(0, from));
+  }
+
+  /** Far from the origin, a time has too few digits to tell the pixels of a narrow range apart. @param {number} length @param {number} time */
+  #allowed(length, time) {
+    return Math.min(Math.max(length, narrowestRange, 400 * roundingAt(time)), this.latest - this.earliest);
   }
 
   fit() {
-    this.show(this.earliest, Infinity);
+    this.show(this.home, this.latest - this.home);
   }
 
-  get showsAll() {
-    return Math.abs(this.from - this.earliest) + Math.abs(this.to - this.latest) < (this.to - this.from) * 1e-9;
+  get isFitted() {
+    return Math.abs(this.from - this.home) + Math.abs(this.to - this.latest) < (this.to - this.from) * 1e-9;
   }
 
   /** @param {number} pixels */
@@ -71,7 +79,7 @@ class View {
 
   /** Magnifies, keeping the time at x in place. @param {number} factor @param {number} x */
   zoom(factor, x = this.xOf((this.from + this.to) / 2)) {
-    const fixed = this.timeAt(x), before = this.to - this.from, after = this.#allowed(before / factor);
+    const fixed = this.timeAt(x), before = this.to - this.from, after = this.#allowed(before / factor, fixed);
     this.show(fixed - (fixed - this.from) * after / before, after);
   }
 
@@ -86,11 +94,11 @@ class View {
     for (const lane of this.layout.lanes) lane.picked = matches ? lane.spans.filter(matches) : [];
   }
 
-  /** @param {Span[]} kernels in order of their start */
-  light(kernels) {
+  /** @param {Contents} contents of the chosen span */
+  light({ spans, kernels }) {
     this.lighting = kernels.length > 0;
     for (const lane of this.layout.lanes) lane.lit = [];
-    for (const kernel of kernels) kernel.lane?.lit.push(kernel);
+    for (const each of [...spans, ...kernels]) each.lane?.lit.push(each);
   }
 
   /** The span at, or nearly at, a point of the canvas. Those that are drawn on top come first. @param {number} x @param {number} y */
@@ -101,7 +109,7 @@ class View {
     if (!lane) return undefined;
     const time = this.timeAt(x), reach = pointerReach * this.timePerPixel;
     const under = nearest(lane.spans, time, 0);
-    if (under && lengthOf(under) > reach) return under;
+    if (under && under.length > reach) return under;
     return nearest(this.picking ? lane.picked : lane.outliers, time, reach) ?? nearest(lane.spans, time, reach);
   }
 }
