@@ -79,7 +79,7 @@ func explainsARealRun(t *testing.T, b *browser) {
 	assert.Contains(t, slowest, "batch 6.926ms slow on the device")
 	assert.Contains(t, slowest, "increment 6.504ms slow on the device")
 
-	b.do("click", "#slowest li:nth-child(2) .lead")
+	b.do("click", "#slowest li:nth-child(n+2) .lead:has(.cause.host)")
 	b.do("click", ".linked-from li:last-child .lead")
 	assert.Regexp(t, `^request\|.*\|status\|200$`, b.details())
 	assert.Contains(t, b.text(".links-to li"), "host delay ≤ 5.57ms")

@@ -185,7 +185,7 @@ func givesIDsAsALogHasThem(t *testing.T, b *browser) {
 	assert.Len(t, b.texts("#rows .title"), 2)
 	assert.Equal(t, "2 spans found", b.search("span=1"))
 	b.do("click", "#slowest li:last-child .lead")
-	chosen := b.text("#details h2")
+	chosen := b.text("#details h2 strong")
 	b.do("open", ask[string](b, "address"))
 	assert.Equal(t, chosen+"|child of "+chosen, b.text("#details strong"), "neither the address nor the family mixes them up")
 }

@@ -68,7 +68,7 @@ func marksSlowSpansAndNoSizes(t *testing.T, b *browser) {
 				length, slow[w.name] = length*7/2, slow[w.name]+1
 			}
 			rec := span(w.name, w.name, at, at+length)
-			rec.Attrs, rec.Ended = append(next.attrs, slog.Int("batch", n)), rec.Start.Add(10*µs)
+			rec.Attrs, rec.Ended = append([]slog.Attr{slog.Int("batch", n)}, next.attrs...), rec.Start.Add(10*µs)
 			r.add(rec)
 			r.add(span(w.name, "layer of "+w.name, at+10*µs, at+length-10*µs))
 			at += length + 50*µs
@@ -83,9 +83,9 @@ func marksSlowSpansAndNoSizes(t *testing.T, b *browser) {
 	assert.Equal(t, fmt.Sprintf("%d,%03d spans found", total/1000, total%1000), b.search("outlier=any"), "none is put down to the host")
 
 	b.search(`name="a quarter"`)
-	assert.Regexp(t, `^a quarter \S+ slow on the device 3\.\d× median( of the fastest 75%)? · batch=`, b.texts("#slowest li")[0])
+	assert.Regexp(t, `^a quarter \S+ slow on the device worst of 100 · 3\.\d× median( of the fastest 75%)? · batch=`, b.texts("#slowest li")[0])
 	b.search(`name="nine in ten"`)
-	assert.Regexp(t, `slow on the device 3\.\d× median of the fastest 10% · `, b.texts("#slowest li")[0])
+	assert.Regexp(t, `slow on the device worst of 360 · 3\.\d× median of the fastest 10% · `, b.texts("#slowest li")[0])
 	b.search(`name="a third of each size"`)
 	b.do("click", "#slowest .lead")
 	assert.Regexp(t, `\|median\|[78][.\d]*ms of the fastest \d+% for its size\|`, b.details())
@@ -109,12 +109,14 @@ func marksNoLateHostAsTheDevice(t *testing.T, b *browser) {
 		add("unclear", at, 4*ms+late, 3*ms+late*3/8)
 		add("slow", at, 4*ms+late, 3*ms)
 	}
+	add("slow", 3*time.Second, 9*ms, 8*ms)
 	b.show(r.recorder())
+	assert.Regexp(t, `^slow 9ms host delay ≤ 8ms [^|]*\|.*slow 8ms slow on the device worst of 34 `, b.text("#slowest li"))
 	for query, want := range map[string]int{
 		"stalled outlier=host": 34, "unclear outlier=unknown": 34, "request outlier=unknown": 34, "slow outlier=device": 34, "outlier=device": 34,
 	} {
 		assert.Equal(t, fmt.Sprint(want, " spans found"), b.search(query), query)
 	}
 	b.do("edit", "#host=request")
-	assert.Equal(t, "request 7ms  2.3× median of the fastest 66% · host span", b.texts("#slowest li")[0])
+	assert.Equal(t, "request 7ms  worst of 34 · 2.3× median of the fastest 66% · host span", b.texts("#slowest li")[0])
 }

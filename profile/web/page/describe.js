@@ -79,9 +79,10 @@ function joinNotes(notes) {
 
 /** @param {Trace} trace @param {Span} span @param {(span: Span) => void} reveal */
 function spanItem(trace, span, reveal) {
-  const { usual, outlier, state, faulted, kind, row: { device } } = span;
+  const { usual, outlier, worstOf, state, faulted, kind, row: { device } } = span;
   const notes = joinNotes([
     faulted && !kind && stateAtFault[state ?? "unknown"], ageOf(trace, span),
+    worstOf && worstOf.count > 1 && `worst of ${worstOf.count.toLocaleString("en")}`,
     outlier && usual && usual.length > 0 && `${(span.length / usual.length).toFixed(1)}× median${basisOf(usual)}`,
     noteOf(span), device.host && "host span", ...originsOf(trace, span),
   ]);

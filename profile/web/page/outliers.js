@@ -9,7 +9,7 @@ const usualDelaySpread = 1.25;
 
 /**
  * Sets usual and outlier in the finished spans. Returns the slowest of each name on each GPU:
- * first the longest of all, and then the most telling.
+ * first the longest of all, and then the outliers whose cause has cost the most.
  * @param {Trace} trace
  */
 function findOutliers(trace) {
@@ -29,7 +29,8 @@ function findOutliers(trace) {
   });
   const first = slowest.length > 0 ? longest(slowest) : undefined;
   const rank = (/** @type {Span} */ span) => (span === first ? -1 : (span.outlier ? 0 : 4) + 2 * Number(span.older) + Number(span.row.device.host));
-  return slowest.sort((a, b) => rank(a) - rank(b) || (a.outlier ? excessOf(b) - excessOf(a) : b.length - a.length));
+  const cost = (/** @type {Span} */ span) => span.worstOf?.excess ?? (span.outlier ? excessOf(span) : span.length);
+  return slowest.sort((a, b) => rank(a) - rank(b) || cost(b) - cost(a));
 }
 
 /** Sets usual and outlier in spans. @param {Span[]} spans @param {Span[]} peers which say what is usual @param {string[]} keys in which they are all alike */
@@ -56,9 +57,13 @@ function mark(spans, usual) {
   }
 }
 
-/** The longest of spans, the longest that is recent, and the longest recent outlier of each cause. @param {Span[]} spans of one name @param {Span[]} recent some of them */
+/**
+ * The longest of spans, the longest that is recent, and the longest recent outlier of each cause, in which it sets worstOf.
+ * @param {Span[]} spans of one name @param {Span[]} recent some of them
+ */
 function slowestOf(spans, recent) {
   const causes = groupBy(recent.filter((span) => span.outlier), causeOf);
+  for (const alike of causes.values()) longest(alike).worstOf = { count: alike.length, excess: alike.reduce((sum, span) => sum + excessOf(span), 0) };
   return [...new Set([spans, recent, ...causes.values()].filter((some) => some.length > 0).map(longest))];
 }
 

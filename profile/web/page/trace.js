@@ -35,6 +35,7 @@
  * @property {Lane} [lane]
  * @property {Usual} [usual] for spans like it
  * @property {boolean} outlier
+ * @property {{count: number, excess: number}} [worstOf] the outliers of its name and cause, if it is their longest
  *
  * @typedef {Span | string} Relative a span, or the ID of one that is not among the records kept
  * @typedef {Record<string, string | number | boolean>} Attrs
