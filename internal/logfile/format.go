@@ -170,6 +170,11 @@ func AppendPending(b []byte, rec *profile.Record, at time.Time) ([]byte, error) 
 	return append(jsonio.AppendTime(append(b, `,"time":`...), at.UTC()), "}\n"...), err
 }
 
+// AppendLost appends a line that stands for others, which the disk had no room or no time for until a time.
+func AppendLost(b []byte, until time.Time) []byte {
+	return append(jsonio.AppendTime(append(b, `{"lost_until":`...), until.UTC()), "}\n"...)
+}
+
 // IsFinished reports whether a pending record is of a span that has finished, and whose record was being held back.
 func IsFinished(rec *profile.Record) bool {
 	return rec.State == profile.StateFinished && rec.Err == nil

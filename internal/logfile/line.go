@@ -19,13 +19,14 @@ const (
 	pendingLine
 	sumsLine
 	statusLine
+	lostLine
 )
 
 // A line is any but a header, once it has been read. Its kind says which of the other fields are set.
 type line struct {
 	kind   lineKind
 	record profile.Record
-	time   time.Time // of a pending record
+	time   time.Time // of a pending record, or until which lines were lost
 	sums   Sums
 	status Status
 }
@@ -35,6 +36,7 @@ func (l *line) read(d *recordjson.Decoder, data []byte) error {
 	l.kind, l.record, l.time = recordLine, profile.Record{}, time.Time{}
 	essentials := 0
 	d.Reset(data)
+	d.Skipped = d.Skipped[:0]
 	for more := d.Open('{'); more; more = d.Next('}') {
 		switch key := d.Key(); string(key) {
 		case "pending":
@@ -42,6 +44,8 @@ func (l *line) read(d *recordjson.Decoder, data []byte) error {
 			(*storedRecord)(&l.record).Read(d)
 		case "time":
 			l.time = d.Time()
+		case "lost_until":
+			l.kind, l.time = lostLine, d.Time()
 		case "sums":
 			l.kind = sumsLine
 			l.sums.read(d)
@@ -64,6 +68,7 @@ func (l *line) read(d *recordjson.Decoder, data []byte) error {
 		return errors.New(`it has no "time"`)
 	}
 	rec := &l.record
+	rec.Notable = false // which was said of another Recorder
 	rec.Name, rec.ParentName, rec.Stream = shortName(rec.Name), shortName(rec.ParentName), shortName(rec.Stream)
 	return Check(rec)
 }

@@ -75,7 +75,8 @@ func (r *lineReader) read() (data []byte, skipped int, err error) {
 		r.last, r.whole = r.next, raw[len(raw)-1] == '\n'
 		r.next.offset, r.next.line = r.next.offset+int64(len(raw)), r.next.line+1
 		// After a power cut, a file system may leave zeros in place of the last that was written.
-		data = bytes.TrimRight(raw, "\r\n\x00")
+		// A mark at the end of a line is that of a file that has been joined on.
+		data = bytes.TrimSuffix(bytes.TrimRight(raw, "\r\n\x00"), []byte(byteOrderMark))
 		end := len(data)
 		if data = bytes.TrimLeft(bytes.TrimPrefix(data, []byte(byteOrderMark)), " \t"); len(data) > MaxLine {
 			return nil, 0, r.last.fail(errLongLine)

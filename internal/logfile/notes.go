@@ -40,10 +40,6 @@ func (n *notes) add(heading, example string) {
 	}
 }
 
-func (n *notes) addUnknownMember(key []byte) {
-	n.add("members that this release of cuevent does not know, and skipped", fmt.Sprintf("%.32q", key))
-}
-
 // describe returns a line for each of the first and the last runs, and for each kind of thing that the read has left out.
 func (r *reader) describe() (lines []string) {
 	const eachEnd = 8
@@ -100,6 +96,9 @@ func (r *run) noteWhatIsMissing() {
 	}
 	if r.gaps > 0 {
 		r.notes.add("files that are missing between others", fmt.Sprintf("%d of %s", r.gaps, r.process))
+	}
+	if !r.lostUntil.IsZero() {
+		r.notes.add("the last time at which a full or slow disk cost records", fmt.Sprintf("%s, in %s", r.lostUntil.UTC().Format(noteTime), r.process))
 	}
 	if n := r.status.Unlisted; n > 0 {
 		r.notes.add("spans that had no record yet at the end, and that the log had no room to list", fmt.Sprintf("%d of %s", n, r.process))

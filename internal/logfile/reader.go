@@ -31,7 +31,7 @@ type reader struct {
 // read gives v all that the logs at paths hold.
 func read(paths []string, progress Progress, v visitor) (*reader, error) {
 	r := &reader{visitor: v, progress: progressCounter{report: progress}}
-	r.decoder.Strings, r.decoder.Unknown = new(jsonio.StringCache), r.notes.addUnknownMember
+	r.decoder.Strings = new(jsonio.StringCache)
 	x := &index{runs: map[string]map[int]*segment{}, notes: &r.notes}
 	defer x.removeCopies()
 	files, err := x.list(paths)

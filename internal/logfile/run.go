@@ -3,6 +3,7 @@ package logfile
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"slices"
@@ -39,9 +40,10 @@ type run struct {
 	status   Status    // the latest
 	restated bool      // the present file has had a status
 	end      time.Time // the latest at which the process is known to have been alive
-	// wholeFrom is the time from which the log lacks no file, and no line that a cut took.
+	// wholeFrom is the time from which the log lacks no file and no line.
 	wholeFrom time.Time
-	broken    bool // the last file lacked its end
+	lostUntil time.Time // when the disk last cost it lines, or zero
+	broken    bool      // the last file lacked its end
 
 	first  *Header
 	gaps   int // counts the files that are missing between others
@@ -76,15 +78,16 @@ func (r *run) advance() (more bool, err error) {
 		}
 		switch err := r.next.read(&r.decoder, data); {
 		case err == nil:
+			for _, key := range r.decoder.Skipped {
+				r.notes.add("members that this release of cuevent does not know, and skipped", fmt.Sprintf("%.32q", key))
+			}
 			if r.nextBytes = len(data); r.next.kind == recordLine && r.next.record.Kind == profile.KindSpan {
 				r.nextTime = r.next.record.Start.Add(r.next.record.Duration)
 			}
 			return true, nil
 		case errors.Is(err, jsonio.ErrCut), !r.lines.whole:
-			if string(data) != byteOrderMark { // of the next file
-				here := r.lines.last
-				r.cut = &here
-			}
+			here := r.lines.last
+			r.cut = &here
 		default:
 			return false, r.lines.last.fail(err)
 		}
@@ -137,6 +140,8 @@ func (r *run) takeLine() {
 		r.visitor.sums(r, &l.sums)
 	case statusLine:
 		r.takeStatus(&l.status)
+	case lostLine:
+		r.wholeFrom, r.lostUntil = later(r.wholeFrom, l.time), l.time
 	}
 }
 

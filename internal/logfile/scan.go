@@ -14,7 +14,7 @@ const maxWaitingBytes = 64 << 20
 // span's record (each sum has Span, which is "" for none). The arguments are valid only during the call. It returns what the logs say that they lack.
 //
 // A span that is not Traced may have only some of its kernels, or none, and the rest then come with a nil span. Scan clears Traced if some may have been in a
-// file that is missing, or have had to wait behind 64 MiB of others.
+// file or a line that is missing, or have had to wait behind 64 MiB of others.
 func Scan(paths []string, progress Progress, f func(span *profile.Record, kernels []profile.KernelStats)) (profile.Losses, error) {
 	r, err := read(paths, progress, &joiner{f: f, waiting: map[uint64]*list.Element{}})
 	if err != nil {

@@ -186,8 +186,8 @@ func placeOf(pcs stack.Trace) string {
 // A Decoder is a scanner with what reading records takes. The zero value is ready for Reset.
 type Decoder struct {
 	jsonio.Scanner
-	// Unknown, if it is not nil, is given the key of each member that is skipped.
-	Unknown func(key []byte)
+	// Skipped has the keys of the first few members that have been skipped.
+	Skipped []string
 
 	attrs []slog.Attr // of the groups that are being read, innermost last
 	ids   []uint64
@@ -195,8 +195,9 @@ type Decoder struct {
 
 // SkipMember skips the value of a member that has no meaning to this release.
 func (d *Decoder) SkipMember(key []byte) {
-	if d.Unknown != nil {
-		d.Unknown(key)
+	const mostKept = 8
+	if len(d.Skipped) < mostKept {
+		d.Skipped = append(d.Skipped, d.Strings.Of(key))
 	}
 	d.Skip()
 }

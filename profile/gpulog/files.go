@@ -76,7 +76,10 @@ func (w *fileWriter) write(b *batch) (wasDeleted bool, err error) {
 // isDeleted is asked because writing to a deleted file succeeds.
 func (w *fileWriter) isDeleted() bool {
 	info, err := os.Stat(w.file.Name())
-	return errors.Is(err, fs.ErrNotExist) || err == nil && !os.SameFile(info, w.info)
+	if err != nil {
+		return !errors.Is(err, fs.ErrPermission) // as after the process has given up its rights, which leaves the file as it is
+	}
+	return !os.SameFile(info, w.info)
 }
 
 func (w *fileWriter) writeLines(lines []byte) error {
@@ -101,6 +104,9 @@ func (w *fileWriter) open(lines []byte) (_ []byte, err error) {
 		h.File++
 	}
 	opening := w.appendOpening(nil, h)
+	if w.failure != nil {
+		opening = logfile.AppendLost(opening, h.Time)
+	}
 	switch least := int64(2*len(opening) + len(lines)); { // so that a long opening is never most of a file
 	case !isEmpty:
 		err = w.begin(least)

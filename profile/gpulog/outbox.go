@@ -50,6 +50,7 @@ type outbox struct {
 	lines          uint64    // counts all so far
 
 	ownLosses   logfile.Losses // that no profiler has counted
+	hasGap      bool           // there was no room for the last line
 	lostToDisk  uint64
 	lastFailure error
 }
@@ -66,6 +67,10 @@ func (o *outbox) isStuck() bool        { return o.takenBytes > 0 && time.Since(o
 
 // open returns the batch that the next line goes in. The caller appends that to its lines, and gives the result to add.
 func (o *outbox) open() *batch {
+	if o.hasGap {
+		o.hasGap = false
+		o.addLine(logfile.AppendLost(nil, time.Now()))
+	}
 	if n := len(o.waiting); n > 0 && len(o.waiting[n-1].lines) < o.batchBytes {
 		return o.waiting[n-1]
 	}
@@ -93,7 +98,7 @@ func (o *outbox) add(b *batch, lines []byte, source profile.Source, records uint
 // addRecord adds the line of a span, or of a kernel that no sum has. If it cannot, it counts the record.
 func (o *outbox) addRecord(source profile.Source, rec *profile.Record) (added bool) {
 	if o.isFull() {
-		o.loseToDisk(source, 1, errSlowDisk)
+		o.refuse(source, 1)
 		return false
 	}
 	b := o.open()
@@ -138,7 +143,7 @@ func (o *outbox) addSums(source profile.Source, sums logfile.Sums) {
 			kernels += sums.Kernels[i].Count
 		}
 		if o.isFull() {
-			o.loseToDisk(source, kernels, errSlowDisk)
+			o.refuse(source, kernels)
 			continue
 		}
 		b := o.open()
@@ -203,6 +208,12 @@ func (o *outbox) release(b *batch, failure error) (lost bool) {
 		o.spare = append(o.spare, b)
 	}
 	return lost
+}
+
+// refuse counts the records of a line that there is no room for.
+func (o *outbox) refuse(source profile.Source, records uint64) {
+	o.hasGap = true
+	o.loseToDisk(source, records, errSlowDisk)
 }
 
 func (o *outbox) loseToDisk(source profile.Source, records uint64, cause error) {

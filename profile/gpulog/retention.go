@@ -81,7 +81,9 @@ func newPlan(files []logFile, maxBytes, least int64, now time.Time) *plan {
 			p.victims = append(p.victims, victim{f, ranks[f.run], ends[f.name]})
 		}
 	}
-	slices.SortStableFunc(p.victims, func(a, b victim) int { return cmp.Or(cmp.Compare(a.standing(), b.standing()), a.modified.Compare(b.modified)) })
+	slices.SortStableFunc(p.victims, func(a, b victim) int {
+		return cmp.Or(cmp.Compare(a.standing(), b.standing()), a.modified.Compare(b.modified))
+	})
 	return p
 }
 
