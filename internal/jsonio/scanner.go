@@ -34,6 +34,10 @@ type Scanner struct {
 	at, depth int
 	err       error
 	unescaped []byte
+
+	// Times come in runs of one second, which is then parsed once.
+	second     int64
+	secondText string
 }
 
 // Reset has s read data.
@@ -220,13 +224,24 @@ func (s *Scanner) Duration() time.Duration { return time.Duration(s.Int()) }
 
 // Time reads what [AppendTime] writes, or any other form of RFC 3339.
 func (s *Scanner) Time() (t time.Time) {
+	const secondLength, usualLength = len("2006-01-02T15:04:05."), len("2006-01-02T15:04:05.000000000Z")
 	text := s.Bytes()
+	var nanoseconds uint64
+	isUsual := len(text) == usualLength && text[secondLength-1] == '.' && text[usualLength-1] == 'Z'
+	if isUsual {
+		nanoseconds, isUsual = parseShort(text[secondLength : usualLength-1])
+	}
+	if isUsual && string(text[:secondLength]) == s.secondText {
+		return time.Unix(s.second, int64(nanoseconds)).UTC()
+	}
 	if unix, found := bytes.CutPrefix(text, []byte("@")); found {
 		seconds, nanoseconds, _ := bytes.Cut(unix, []byte("+"))
 		return time.Unix(s.ParseInt(seconds), s.ParseInt(nanoseconds)).UTC()
 	}
 	if err := t.UnmarshalText(text); err != nil {
 		s.Fail(fmt.Errorf("%.48q is not a time in the form of RFC 3339", text))
+	} else if isUsual {
+		s.second, s.secondText = t.Unix(), s.Strings.Of(text[:secondLength])
 	}
 	return t
 }

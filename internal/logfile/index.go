@@ -131,12 +131,8 @@ func isForeign(s *source) bool {
 	if data == nil {
 		return errors.Is(err, errLongLine) || err == nil && s.size >= MaxLine
 	}
-	h, at, err := findHeader(data)
-	switch {
-	case err != nil, h != nil && at == 0:
-		return false
-	case h != nil:
-		data = data[:at]
+	if h, _, err := findHeader(data); err != nil || h != nil {
+		return data[0] != '{'
 	}
 	return !BeginsLog(data) && !strings.HasPrefix(byteOrderMark, string(data))
 }

@@ -141,7 +141,7 @@ func readSum(d *recordjson.Decoder) profile.KernelStats {
 // findHeader returns the header that ends a line, and where in it that begins. What comes before is the last line of a file
 // that was cut. It returns nil if there is none, or only the start of one.
 func findHeader(data []byte) (h *Header, at int, err error) {
-	if !bytes.Contains(data, []byte(`"gpulog"`)) {
+	if !bytes.Contains(data, []byte(`gpulog"`)) { // with a quote first, the search would stop at each
 		return nil, 0, nil
 	}
 	// A record's attributes can look like the start of a header, but from there on its line is not JSON.

@@ -22,7 +22,8 @@ func cpuTime(b *testing.B) time.Duration {
 	return time.Duration(u.Utime.Nano() + u.Stime.Nano())
 }
 
-// A traffic makes the records of a server. Each span has a parent, a link, a place and four attributes, and so many kernels of eight names.
+// A traffic makes the records of a server. Each span has a place, four attributes, a link to the one before, and so many kernels
+// of eight names. Three in four are children of the fourth, which comes after them.
 type traffic struct {
 	kernels int
 	id      uint64
@@ -35,7 +36,7 @@ type traffic struct {
 }
 
 func newTraffic(kernels int) *traffic {
-	tr := &traffic{kernels: kernels, id: 1e8, now: time.Now(), links: []uint64{1e8}, stack: stack.Here(0)}
+	tr := &traffic{kernels: kernels, id: 1e8, now: time.Now(), links: make([]uint64, 1), stack: stack.Here(0)}
 	for i := range 10_000 {
 		tr.attrs = append(tr.attrs, []slog.Attr{
 			slog.String("model", "bert-large"), slog.Int("batch", 1+i%32), slog.String("request", fmt.Sprintf("%016x", i*7919)), slog.Float64("load", float64(i%100)/100),
@@ -53,7 +54,12 @@ func (tr *traffic) send(log *gpulog.Sink, n int) (sent int) {
 	ctx := context.Background()
 	for ; sent < n; sent += 1 + tr.kernels {
 		tr.id, tr.now = tr.id+uint64(1+tr.kernels), tr.now.Add(10*us)
-		name, d := [...]string{"encode", "attention", "decode"}[tr.id/64%3], 800*us+time.Duration(tr.id*7919%200_000)
+		step := uint64(1 + tr.kernels)
+		place, parent := tr.id/step%4, uint64(0)
+		if tr.links[0] = tr.id - step; place < 3 {
+			parent = tr.id + (3-place)*step
+		}
+		name, d := [...]string{"encode", "attention", "decode", "batch"}[place], 800*us+time.Duration(tr.id*7919%200_000)
 		for i := range tr.kernels {
 			log.Handle(ctx, profile.Record{
 				Kind: profile.KindKernel, Name: tr.names[i%len(tr.names)], Attrs: tr.launch, ID: tr.id + uint64(1+i), Parent: tr.id, ParentName: name,
@@ -61,7 +67,7 @@ func (tr *traffic) send(log *gpulog.Sink, n int) (sent int) {
 			})
 		}
 		log.Handle(ctx, profile.Record{
-			Name: name, Attrs: tr.attrs[tr.id%uint64(len(tr.attrs))], ID: tr.id, Links: tr.links, Parent: tr.id - 1, Stream: "compute", StreamID: 1, Stack: tr.stack,
+			Name: name, Attrs: tr.attrs[tr.id%uint64(len(tr.attrs))], ID: tr.id, Links: tr.links, Parent: parent, Stream: "compute", StreamID: 1, Stack: tr.stack,
 			Queued: tr.now, Ended: tr.now.Add(7 * us), Start: tr.now.Add(30 * us), Uncertainty: 2345, Duration: d, Traced: tr.kernels > 0,
 		})
 	}

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -65,9 +66,9 @@ func TestAKilledProcessLeavesItsLog(t *testing.T) {
 					serve(t, r, ending)
 				}
 				dir := t.TempDir()
-				evidence := map[string]string{"busy": "gemm", "hang": "the kernel culprit in last", "fault": "last"}[ending]
+				evidence := regexp.MustCompile(map[string]string{"busy": "gemm", "hang": `(?s)  last on GPU.*culprit in last|culprit in last.*  last on GPU`, "fault": "  last"}[ending])
 				ended := killWhen(t, dir, signal, func(back *profile.Recorder) bool {
-					return countsOf(back)["step"] >= steps && strings.Contains(tableOf(t, back), evidence)
+					return countsOf(back)["step"] >= steps && evidence.MatchString(tableOf(t, back))
 				})
 
 				back := read(t, dir)

@@ -65,6 +65,7 @@ type Sink struct {
 
 	mu          sync.Mutex // guards the fields below, and is never held while the disk is used
 	out         outbox
+	inHand      profile.Record // saves Handle from moving each record to the heap
 	writeQueued bool
 	kernels     kernelHold
 	pending     pendingSet
@@ -125,14 +126,21 @@ func (s *Sink) Handle(ctx context.Context, rec profile.Record) {
 	defer s.wake()
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.inHand = rec
+	s.add(source, &s.inHand)
+	s.inHand = profile.Record{}
+}
+
+// add needs s.mu to be held.
+func (s *Sink) add(source profile.Source, rec *profile.Record) {
 	switch {
-	case s.closed.Load(), logfile.Check(&rec) != nil:
+	case s.closed.Load(), logfile.Check(rec) != nil:
 		s.out.countLost(source, 1)
 	case rec.Kind != profile.KindSpan:
-		s.kernels.add(source, &rec)
+		s.kernels.add(source, rec)
 	default:
-		s.kernels.endSpan(&rec)
-		if added := s.out.addRecord(source, &rec); added {
+		s.kernels.endSpan(rec)
+		if added := s.out.addRecord(source, rec); added {
 			s.pending.noteRecord(rec.ID)
 		}
 	}

@@ -207,3 +207,11 @@ func TestNoRecordMakesALogUnreadable(t *testing.T) {
 		assert.Len(t, back.Kernels(), 1)
 	})
 }
+
+func TestASpanCostsTheLogNoAllocation(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		log, ctx, rec := create(t, t.TempDir()), t.Context(), hostSpan("request", 1)
+		rec.Attrs, rec.Links = []slog.Attr{slog.Int("batch", 1000), slog.Group("user", "name", "bob")}, []uint64{7}
+		assert.Zero(t, testing.AllocsPerRun(1000, func() { log.Handle(ctx, rec) }))
+	})
+}
