@@ -26,8 +26,11 @@ const MaxLine = 1 << 20
 // Extension ends the name of each file.
 const Extension = ".jsonl"
 
-// headerStart begins the header of every version.
-const headerStart = `{"format":"gpulog",`
+// The header of every version begins with headerStart, and has a "version" and a "run".
+const (
+	formatKey   = `{"format":`
+	headerStart = formatKey + `"gpulog",`
+)
 
 // A Header is the first line of a file.
 type Header struct {

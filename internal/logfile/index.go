@@ -188,8 +188,8 @@ func (x *index) add(s *source, read func(bytes int64)) error {
 				return err
 			}
 			open = &segment{header: h, from: r.next}
-		case open == nil && cutHeader != nil:
-			return cutHeader.fail(errors.New("the header is damaged"))
+		case open == nil && (cutHeader != nil || !endsInCutHeader(data)):
+			return cmp.Or(cutHeader, &r.last).fail(errors.New("the header is damaged, or does not end with LF or CRLF"))
 		case open == nil:
 			here := r.last
 			cutHeader = &here

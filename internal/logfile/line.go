@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
+	"github.com/cuevent/cuevent/internal/jsonio"
 	"github.com/cuevent/cuevent/internal/recordjson"
 	"github.com/cuevent/cuevent/internal/text"
 	"github.com/cuevent/cuevent/profile"
@@ -145,17 +147,31 @@ func findHeader(data []byte) (h *Header, at int, err error) {
 		return nil, 0, nil
 	}
 	// A record's attributes can look like the start of a header, but from there on its line is not JSON.
-	for _, at := range []int{0, bytes.LastIndex(data, []byte(`{"format":`))} {
+	for _, at := range []int{0, bytes.LastIndex(data, []byte(formatKey))} {
 		var versioned struct {
-			Format  string
-			Version json.RawMessage
+			Format       string
+			Version, Run json.RawMessage
 		}
-		if at >= 0 && json.Unmarshal(data[at:], &versioned) == nil && versioned.Format == "gpulog" {
+		if at >= 0 && json.Unmarshal(data[at:], &versioned) == nil && versioned.Format == "gpulog" && (at == 0 || versioned.Run != nil) {
 			h, err := parseHeader(data[at:], versioned.Version)
 			return h, at, err
 		}
 	}
 	return nil, 0, nil
+}
+
+// endsInCutHeader reports whether a line ends with as much of a header as a cut has left, if only with a part of its byte order mark.
+func endsInCutHeader(data []byte) bool {
+	if at := bytes.LastIndex(data, []byte(formatKey)); at >= 0 {
+		var s jsonio.Scanner
+		s.Reset(data[at:])
+		s.Skip()
+		if err := s.End(); err == nil || errors.Is(err, jsonio.ErrCut) {
+			return true
+		}
+	}
+	last := string(data[max(bytes.LastIndexByte(data, '{'), 0):])
+	return strings.HasPrefix(formatKey, last) || strings.HasPrefix(byteOrderMark, last)
 }
 
 // parseHeader looks at the version first, since a later one may change all the rest.

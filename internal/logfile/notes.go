@@ -43,6 +43,9 @@ func (n *notes) add(heading, example string) {
 // describe returns a line for each of the first and the last runs, and for each kind of thing that the read has left out.
 func (r *reader) describe() (lines []string) {
 	const eachEnd = 8
+	if len(r.runs) == 0 {
+		lines = append(lines, "the log is empty")
+	}
 	for i, run := range r.runs {
 		switch between := len(r.runs) - 2*eachEnd; {
 		case i < eachEnd || i >= len(r.runs)-eachEnd:

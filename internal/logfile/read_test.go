@@ -21,6 +21,7 @@ import (
 
 func save(t require.TestingT, dir, name, data string) (path string) {
 	path = filepath.Join(dir, name)
+	_ = os.Remove(path) // some file systems wait for the disk when a file is truncated
 	require.NoError(t, os.WriteFile(path, []byte(data), 0o600))
 	return path
 }
@@ -72,6 +73,12 @@ func TestAFileCutAtAnyByteKeepsItsWholeLinesAloneOrJoinedToAnother(t *testing.T)
 			}
 		}
 	}
+	for cut := range strings.Index(other, "\n") + 1 {
+		got, err := spanNames(save(t, dir, "cut", all[:len(all)-9]+other[:cut]+[]string{"", logOf("last", 1, time.Hour)}[cut%2]))
+		require.NoError(t, err, cut)
+		require.Len(t, got, 4+cut%2, cut)
+	}
+	assert.Contains(t, tableOf(t, load(t, save(t, dir, "cut", ""))), "the log is empty")
 	assert.Regexp(t, `cut short, and skipped: \S*cut:18\n`, tableOf(t, load(t, save(t, dir, "cut", all[:len(all)-9]))))
 }
 
@@ -123,25 +130,27 @@ func TestDamageIsAnErrorWithItsFileAndLine(t *testing.T) {
 		return strings.Replace(all, from, to, 1)
 	}
 	for want, data := range map[string]string{
-		":1: this is not a log":                    `{"traceEvents":[]}`,
-		":1: this is not a log of":                 all[strings.Index(all, "\n")+1:],
-		":1: this is not a log of package":         strings.Repeat("x", 2*MaxLine),
-		":1: the format has version 2":             change(`"version":1,"run":"5eed00000000cafe"`, `"version":2,"run":[]`),
-		":12: the format has version 7":            change(`1,"run":"5eed00000000cafe","file":2`, `7`),
-		`:1: the header has no valid "version"`:    change(`"version":1`, `"version":"1"`),
-		":1: the header is damaged: json":          change(`"pid":7`, `"pid":"7"`),
-		":1: the header is damaged: it needs":      change(`"file":1`, `"file":0`),
-		":1: the header is damaged":                change(`"pid":7,`, `"pid":7`),
-		":2: the line is longer than the limit":    change(`{"status"`, strings.Repeat(" ", MaxLine)+`{"status"`),
-		":2: expected '{' at byte 1":               change(`{"status"`, "panic: oops\n"+`{"status"`),
-		`:2: it has no "time"`:                     change(`{"time":`, `{"tame":`),
-		":4: 0 runs cannot take":                   change(`"count":1`, `"count":0`),
-		":5: a sum is not of a kernel":             change(`"kind":"copy"`, `"kind":"span"`),
-		":6: the JSON ends too soon":               change(`"size":8}}`, `"size":8}`),
-		":6: a record needs":                       change(`"duration_ns":2000000`, `"duration_nz":2000000`),
-		":6: 9 is not a kind":                      change(`"kind":"span"`, `"kind":9`),
-		":7: the device 32768 is not":              change(`"device":-1`, `"device":32768`),
-		":10: the device -2 is not from -1 to 327": change(`"device":1,"count"`, `"device":-2,"count"`),
+		":1: this is not a log":                      `{"traceEvents":[]}`,
+		":1: this is not a log of":                   all[strings.Index(all, "\n")+1:],
+		":1: this is not a log of package":           strings.Repeat("x", 2*MaxLine),
+		":1: the format has version 2":               change(`"version":1,"run":"5eed00000000cafe"`, `"version":2,"run":[]`),
+		":12: the format has version 7":              change(`1,"run":"5eed00000000cafe","file":2`, `7`),
+		`:1: the header has no valid "version"`:      change(`"version":1`, `"version":"1"`),
+		":1: the header is damaged: json":            change(`"pid":7`, `"pid":"7"`),
+		":1: the header is damaged: it needs":        change(`"file":1`, `"file":0`),
+		":1: the header is damaged":                  change(`"pid":7,`, `"pid":7`),
+		":1: the header is damaged, or does not end": strings.ReplaceAll(all, "\n", "\r"),
+		":18: expected '}'":                          strings.TrimSpace(change(`"unlisted":3,`, `"unlisted":3`)),
+		":2: the line is longer than the limit":      change(`{"status"`, strings.Repeat(" ", MaxLine)+`{"status"`),
+		":2: expected '{' at byte 1":                 change(`{"status"`, "panic: oops\n"+`{"status"`),
+		`:2: it has no "time"`:                       change(`{"time":`, `{"tame":`),
+		":4: 0 runs cannot take":                     change(`"count":1`, `"count":0`),
+		":5: a sum is not of a kernel":               change(`"kind":"copy"`, `"kind":"span"`),
+		":6: the JSON ends too soon":                 change(`"size":8}}`, `"size":8}`),
+		":6: a record needs":                         change(`"duration_ns":2000000`, `"duration_nz":2000000`),
+		":6: 9 is not a kind":                        change(`"kind":"span"`, `"kind":9`),
+		":7: the device 32768 is not":                change(`"device":-1`, `"device":32768`),
+		":10: the device -2 is not from -1 to 327":   change(`"device":1,"count"`, `"device":-2,"count"`),
 	} {
 		path := save(t, t.TempDir(), "bad.jsonl", data)
 		_, err := Load([]string{path}, nil)

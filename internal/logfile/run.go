@@ -85,7 +85,7 @@ func (r *run) advance() (more bool, err error) {
 				r.nextTime = r.next.record.Start.Add(r.next.record.Duration)
 			}
 			return true, nil
-		case errors.Is(err, jsonio.ErrCut), !r.lines.whole:
+		case errors.Is(err, jsonio.ErrCut), !r.lines.whole && endsInCutHeader(data):
 			here := r.lines.last
 			r.cut = &here
 		default:
