@@ -12,6 +12,7 @@ import (
 
 	"github.com/cuevent/cuevent/internal/logfile"
 	"github.com/cuevent/cuevent/internal/stack"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 	"github.com/cuevent/cuevent/profile"
 	"github.com/cuevent/cuevent/profile/gpulog"
 )
@@ -131,4 +132,22 @@ func BenchmarkRead(b *testing.B) {
 			})
 		}
 	})
+}
+
+// BenchmarkHang is the cost of watching as many spans as a profiler has room for, none of which ends, for a second each time.
+func BenchmarkHang(b *testing.B) {
+	r, dir := fixture.Sim(b), b.TempDir()
+	p, s := fixture.Keep(profile.New(profile.To(create(b, dir))), nil)(r), r.Stream()
+	r.Hold(s)
+	for range 8192 {
+		p.Start(b.Context(), s, "step").End()
+	}
+	time.Sleep(time.Second)
+	before, size := cpuTime(b), sizeOf(b, dir)
+	for b.Loop() {
+		time.Sleep(time.Second)
+	}
+	b.ReportMetric(float64(cpuTime(b)-before)/float64(b.Elapsed()), "cores")
+	b.ReportMetric(float64(sizeOf(b, dir)-size)/b.Elapsed().Seconds(), "B/s")
+	b.ReportMetric(0, "ns/op")
 }

@@ -155,7 +155,7 @@ func TestOneLogServesSeveralProfilersAndKeepsNoneAlive(t *testing.T) {
 }
 
 func TestAnIdleLogWritesNothingAndHasNoTimer(t *testing.T) {
-	inBubble(t, func(t *testing.T, r *rig) {
+	inBubble(t, func(_ *testing.T, r *rig) {
 		r.span("step", ms)
 		pass(time.Second)
 		r.log.SetDisk(func(*os.File, []byte) (int, error) { panic("an idle log wrote") })
