@@ -9,9 +9,8 @@
 package jsonio
 
 import (
-	"fmt"
+	"math/bits"
 	"strconv"
-	"time"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -22,23 +21,31 @@ const maxExact = 1 << 53
 // byteEscape plus a byte is the surrogate that stands for it.
 const byteEscape = 0xdc00
 
-// plain says which bytes stand for themselves in a string, whatever follows.
-var plain = func() (is [256]bool) {
-	for c := ' '; c <= '~'; c++ {
-		is[c] = c != '"' && c != '\\'
+// isPlain reports whether a byte stands for itself in a string, whatever follows.
+func isPlain(c byte) bool { return ' ' <= c && c <= '~' && c != '"' && c != '\\' }
+
+// countPlain counts the plain bytes at the start of s. It looks at eight at a time, since strings are most of a record.
+func countPlain[S string | []byte](s S) (n int) {
+	const ones, highBits = 0x0101010101010101, 0x8080808080808080
+	for ; n+8 <= len(s); n += 8 {
+		e := s[n : n+8]
+		w := uint64(e[0]) | uint64(e[1])<<8 | uint64(e[2])<<16 | uint64(e[3])<<24 | uint64(e[4])<<32 | uint64(e[5])<<40 | uint64(e[6])<<48 | uint64(e[7])<<56
+		// Each term sets the high bit of one kind of byte that is not plain. A carry can spoil only the bytes after such a one.
+		if others := (w | (w + ones) | (w - ' '*ones) | ((w ^ '"'*ones) - ones) | ((w ^ '\\'*ones) - ones)) & highBits; others != 0 {
+			return n + bits.TrailingZeros64(others)/8
+		}
 	}
-	return is
-}()
+	for n < len(s) && isPlain(s[n]) {
+		n++
+	}
+	return n
+}
 
 // AppendString appends s in quotes. It escapes whatever would mean something to a terminal.
 func AppendString(b []byte, s string) []byte {
 	b = append(b, '"')
 	copied := 0
-	for i := 0; i < len(s); {
-		if plain[s[i]] {
-			i++
-			continue
-		}
+	for i := countPlain(s); i < len(s); i += countPlain(s[i:]) {
 		r, size := utf8.DecodeRuneInString(s[i:])
 		if r == utf8.RuneError && size == 1 {
 			r = byteEscape + rune(s[i])
@@ -82,29 +89,4 @@ func AppendUint(b []byte, n uint64) []byte {
 		return strconv.AppendUint(b, n, 10)
 	}
 	return append(strconv.AppendUint(append(b, '"'), n, 10), '"')
-}
-
-// AppendTime appends t with its offset from UTC, if RFC 3339 can express that. Times of one offset sort as their text does.
-func AppendTime(b []byte, t time.Time) []byte {
-	const (
-		day            = 24 * 60 * 60
-		year0, year1e4 = -62167219200, 253402300800
-	)
-	_, offset := t.Zone()
-	if offset%60 != 0 || offset <= -day || offset >= day {
-		t, offset = t.UTC(), 0
-	}
-	if local := t.Unix() + int64(offset); local < year0 || local >= year1e4 {
-		return fmt.Appendf(b, `"@%d+%d"`, t.Unix(), t.Nanosecond())
-	}
-	// Package time is quick only for its own layouts, and the one with decimals leaves out the last zeros.
-	const room = ".000000000"
-	decimals := len(b) + len(`"2006-01-02T15:04:05`)
-	b = append(t.AppendFormat(append(b, '"'), time.RFC3339), room...)
-	copy(b[decimals+len(room):], b[decimals:])
-	b[decimals] = '.'
-	for i, n := len(room)-1, uint32(t.Nanosecond()); i > 0; i, n = i-1, n/10 {
-		b[decimals+i] = '0' + byte(n%10)
-	}
-	return append(b, '"')
 }

@@ -1,7 +1,6 @@
 package jsonio
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -79,7 +78,7 @@ func (s *Scanner) Peek() byte {
 
 // take reads c if that comes next.
 func (s *Scanner) take(c byte) (taken bool) {
-	if taken = s.Peek() == c; taken {
+	if taken = s.at < len(s.data) && s.data[s.at] == c || s.Peek() == c; taken {
 		s.at++
 	}
 	return taken
@@ -117,7 +116,9 @@ func (s *Scanner) Next(bracket byte) (more bool) {
 // Key reads a member's key, which is valid until the next string is read.
 func (s *Scanner) Key() []byte {
 	key := s.Bytes()
-	s.Expect(':')
+	if taken := s.take(':'); !taken {
+		s.expected("':'")
+	}
 	return key
 }
 
@@ -221,30 +222,6 @@ func parseShort(text []byte) (n uint64, ok bool) {
 
 // Duration reads an integer of nanoseconds.
 func (s *Scanner) Duration() time.Duration { return time.Duration(s.Int()) }
-
-// Time reads what [AppendTime] writes, or any other form of RFC 3339.
-func (s *Scanner) Time() (t time.Time) {
-	const secondLength, usualLength = len("2006-01-02T15:04:05."), len("2006-01-02T15:04:05.000000000Z")
-	text := s.Bytes()
-	var nanoseconds uint64
-	isUsual := len(text) == usualLength && text[secondLength-1] == '.' && text[usualLength-1] == 'Z'
-	if isUsual {
-		nanoseconds, isUsual = parseShort(text[secondLength : usualLength-1])
-	}
-	if isUsual && string(text[:secondLength]) == s.secondText {
-		return time.Unix(s.second, int64(nanoseconds)).UTC()
-	}
-	if unix, found := bytes.CutPrefix(text, []byte("@")); found {
-		seconds, nanoseconds, _ := bytes.Cut(unix, []byte("+"))
-		return time.Unix(s.ParseInt(seconds), s.ParseInt(nanoseconds)).UTC()
-	}
-	if err := t.UnmarshalText(text); err != nil {
-		s.Fail(fmt.Errorf("%.48q is not a time in the form of RFC 3339", text))
-	} else if isUsual {
-		s.second, s.secondText = t.Unix(), s.Strings.Of(text[:secondLength])
-	}
-	return t
-}
 
 // Skip reads any value, and returns its text.
 func (s *Scanner) Skip() []byte {

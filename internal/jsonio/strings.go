@@ -15,14 +15,9 @@ func (s *Scanner) Bytes() []byte {
 		return nil
 	}
 	rest := s.data[s.at:]
-	for i, c := range rest {
-		if !plain[c] {
-			if c != '"' {
-				break
-			}
-			s.at += i + 1
-			return rest[:i]
-		}
+	if n := countPlain(rest); n < len(rest) && rest[n] == '"' {
+		s.at += n + 1
+		return rest[:n]
 	}
 	return s.unescape()
 }
@@ -36,7 +31,7 @@ func (s *Scanner) unescape() []byte {
 		case rest[0] == '"':
 			s.at, s.unescaped = s.at+1, b
 			return b
-		case plain[rest[0]]:
+		case isPlain(rest[0]):
 			b, s.at = append(b, rest[0]), s.at+1
 		case rest[0] != '\\':
 			r, size := utf8.DecodeRune(rest)

@@ -55,6 +55,9 @@ func spanNames(paths ...string) (names []string, err error) {
 func TestAFileCutAtAnyByteKeepsItsWholeLinesAloneOrJoinedToAnother(t *testing.T) {
 	dir, all, other := t.TempDir(), sample(t), logOf("other", 1, time.Hour)
 	for cut := range len(all) + 1 {
+		if fixture.Race && cut%16 != 0 { // this has one goroutine
+			continue
+		}
 		want := []string{}
 		for _, name := range []string{"batch", "request", "job 1025", "held"} {
 			at := strings.Index(all, `"kind":"span","name":"`+name)
@@ -251,6 +254,9 @@ func TestRunsAreMergedByTimeAndToldApart(t *testing.T) {
 }
 
 func TestSumsThatWaitForTheirSpansAreBoundedAndNotLost(t *testing.T) {
+	if fixture.Race {
+		t.Skip("it has one goroutine, and takes long")
+	}
 	// The spans of these sums never come.
 	b := []byte(logOf("a", 1, 0))
 	for i := range uint64(100_000) {

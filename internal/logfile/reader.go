@@ -11,10 +11,9 @@ import (
 
 // A visitor is given what the logs hold, roughly in the order of time. Its arguments are valid only during the call, but for the slices of a record.
 type visitor interface {
-	span(*run, *profile.Record)
-	kernel(*profile.Record)
+	record(*run, *profile.Record)
 	sums(*run, *Sums)
-	inFlight(rec *profile.Record, asOf time.Time)
+	inFlight(r *run, rec *profile.Record, asOf time.Time)
 	endRun(*run)
 }
 

@@ -33,7 +33,7 @@ type run struct {
 
 	// The next line has been read ahead, so that the runs can be merged by its time.
 	next      line
-	nextBytes int
+	lineBytes int // of that, or of the pending record that is being given
 	nextTime  time.Time
 
 	pending  map[uint64]*pendingRecord
@@ -81,7 +81,7 @@ func (r *run) advance() (more bool, err error) {
 			for _, key := range r.decoder.Skipped {
 				r.notes.add("members that this release of cuevent does not know, and skipped", fmt.Sprintf("%.32q", key))
 			}
-			if r.nextBytes = len(data); r.next.kind == recordLine && r.next.record.Kind == profile.KindSpan {
+			if r.lineBytes = len(data); r.next.kind == recordLine && r.next.record.Kind == profile.KindSpan {
 				r.nextTime = r.next.record.Start.Add(r.next.record.Duration)
 			}
 			return true, nil
@@ -134,7 +134,7 @@ func (r *run) takeLine() {
 		r.giveRecord(&l.record)
 	case pendingLine:
 		r.forget(l.record.ID)
-		r.keepPending(&pendingRecord{l.record, l.time, r.header.File, r.nextBytes})
+		r.keepPending(&pendingRecord{l.record, l.time, r.header.File, r.lineBytes})
 	case sumsLine:
 		l.sums.Parent = r.uniqueID(l.sums.Parent)
 		r.visitor.sums(r, &l.sums)
@@ -187,11 +187,7 @@ func (r *run) takeStatus(s *Status) {
 
 func (r *run) giveRecord(rec *profile.Record) {
 	r.identify(rec)
-	if rec.Kind == profile.KindSpan {
-		r.visitor.span(r, rec)
-	} else {
-		r.visitor.kernel(rec)
-	}
+	r.visitor.record(r, rec)
 }
 
 // identify makes rec's IDs differ from those of other runs, and gives it its process.
@@ -215,6 +211,7 @@ func (r *run) finish() {
 	for _, id := range slices.Sorted(maps.Keys(r.pending)) {
 		p := r.pending[id]
 		r.forget(id)
+		r.lineBytes = p.bytes
 		if IsFinished(&p.Record) {
 			r.giveRecord(&p.Record)
 			continue
@@ -224,7 +221,7 @@ func (r *run) finish() {
 			p.Duration += asOf.Sub(p.time)
 		}
 		r.identify(&p.Record)
-		r.visitor.inFlight(&p.Record, asOf)
+		r.visitor.inFlight(r, &p.Record, asOf)
 	}
 	r.pending, r.next = nil, line{}
 	r.visitor.endRun(r)

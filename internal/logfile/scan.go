@@ -39,10 +39,12 @@ type waitingSums struct {
 	bytes  int
 }
 
-func (*joiner) kernel(*profile.Record)              {}
-func (*joiner) inFlight(*profile.Record, time.Time) {}
+func (*joiner) inFlight(*run, *profile.Record, time.Time) {}
 
-func (j *joiner) span(r *run, rec *profile.Record) {
+func (j *joiner) record(r *run, rec *profile.Record) {
+	if rec.Kind != profile.KindSpan {
+		return
+	}
 	if rec.Traced && rec.Start.Before(r.wholeFrom) {
 		rec.Traced = false
 	}

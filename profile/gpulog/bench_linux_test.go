@@ -82,7 +82,7 @@ func eachTraffic(b *testing.B, f func(*testing.B, *traffic)) {
 }
 
 // BenchmarkWrite gives a log 100,000 records a second, in bursts as a profiler does, for a second each time. The share of a core is that of
-// the whole process, with the kernel's time and with making the records. The folder is full after ten seconds.
+// the whole process, with the kernel's time and with making the records. The folder is full after about five seconds.
 func BenchmarkWrite(b *testing.B) {
 	const rate, bursts = 100_000, 50
 	eachTraffic(b, func(b *testing.B, tr *traffic) {

@@ -89,6 +89,7 @@ func TestAHungDiskHoldsNothingUpAndLosesOnlyWhatThereIsNoRoomFor(t *testing.T) {
 		for range records {
 			r.log.Handle(t.Context(), large)
 		}
+		pass(time.Second)
 		release()
 		pass(200 * ms)
 		back := read(t, r.dir)

@@ -16,6 +16,9 @@ const (
 	// maxRows bounds the sums that wait for the tick.
 	maxRows = 1 << 14
 
+	// A group that has had no kernel for staleAfter is probably of a span whose record has been lost, or has come already.
+	staleAfter = time.Minute
+
 	// These are about the sizes of a kernelGroup, and of a profile.Record or a slog.Attr without what it points to.
 	groupBytes, recordBytes, attrBytes = 256, 320, 40
 
@@ -27,7 +30,7 @@ const (
 type kernelHold struct {
 	out    *outbox
 	groups map[groupKey]*kernelGroup
-	byAge  list.List      // of the groups, oldest first
+	byAge  list.List      // of the groups, by lastUsed
 	last   *kernelGroup   // that a kernel has gone to, or nil; they come in runs
 	summed []*kernelGroup // those that have had rows since the sums were last written
 	spare  []*kernelGroup
@@ -48,6 +51,7 @@ type kernelGroup struct {
 	key        groupKey
 	parentName string
 	source     profile.Source
+	lastUsed   time.Time // as of the last tick
 	element    *list.Element
 	sums       logfile.SumTable
 	isListed   bool // in summed
@@ -103,7 +107,7 @@ func (h *kernelHold) groupOf(key groupKey) *kernelGroup {
 		} else {
 			g = new(kernelGroup)
 		}
-		g.key, g.element, g.bytes = key, h.byAge.PushBack(g), groupBytes+len(key.name)
+		g.key, g.lastUsed, g.element, g.bytes = key, time.Now(), h.byAge.PushBack(g), groupBytes+len(key.name)
 		h.groups[key], h.bytes = g, h.bytes+g.bytes
 	}
 	h.last = g
@@ -139,7 +143,7 @@ func sizeOf(rec *profile.Record) int {
 	return recordBytes + len(rec.Name) + text.AttrBytes(rec.Attrs, attrBytes, maxHeldBytes)
 }
 
-// trim keeps h within its limits. The oldest groups are likely to be of spans whose records have been lost, or have come already.
+// trim keeps h within its limits.
 func (h *kernelHold) trim() {
 	if h.rows >= maxRows || len(h.summed) >= maxRows {
 		h.writeSums()
@@ -220,9 +224,17 @@ func (h *kernelHold) writeSumsOf(g *kernelGroup) {
 
 // writeSums writes all the sums so far, so that a crash does not take those of a long span.
 func (h *kernelHold) writeSums() {
+	now := time.Now()
 	for _, g := range h.summed {
 		h.writeSumsOf(g)
 		g.isListed, g.source = false, profile.Source{} // which would keep its profiler alive
+		if g.element != nil {                          // or else it has been removed
+			g.lastUsed = now
+			h.byAge.MoveToBack(g.element)
+		}
 	}
 	h.summed = slices.Delete(h.summed, 0, len(h.summed))
+	for e := h.byAge.Front(); e != nil && now.Sub(e.Value.(*kernelGroup).lastUsed) > staleAfter; e = h.byAge.Front() {
+		h.remove(e.Value.(*kernelGroup))
+	}
 }

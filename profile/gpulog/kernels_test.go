@@ -84,6 +84,10 @@ func TestSumsAreExactWhateverTheOrderAndHoldLittle(t *testing.T) {
 		}
 		pass(time.Second)
 		assert.Less(t, fixture.LiveHeap()-before, int64(64<<20))
+		pass(time.Minute)
+		log.Handle(t.Context(), hostSpan("later", 0))
+		pass(time.Second)
+		assert.Less(t, fixture.LiveHeap()-before, int64(16<<20), "it has given up on the spans that never came")
 		assert.Equal(t, rec.Kernels(), read(t, dir).Kernels())
 	})
 }

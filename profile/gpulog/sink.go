@@ -235,7 +235,7 @@ func (s *Sink) write() {
 			}
 		}
 		s.mu.Lock()
-		lost := s.out.release(b, failure)
+		lost := s.out.release(b, failure) || s.out.hasGap
 		s.mu.Unlock()
 		if lost {
 			s.wake() // to write the count
@@ -294,7 +294,9 @@ func (s *Sink) close() error {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.kernels.init(&s.out) // which frees what it held
+	if done { // its profilers keep s alive
+		s.kernels, s.pending, s.out.spare = kernelHold{}, pendingSet{}, nil
+	}
 	switch lost, cause := s.out.lostToDisk, s.out.lastFailure; {
 	case !done:
 		return errs.New(op, fmt.Sprintf("the disk has not answered in %v, and %d records have not been written", closePatience, lost+s.out.records), context.DeadlineExceeded)
