@@ -47,7 +47,7 @@ func showsOlderSpans(t *testing.T, b *browser) {
 
 		assert.Equal(t, "1 span found", b.search("user=bob"))
 		b.do("click", "#slowest .lead")
-		assert.Contains(t, b.details(), "|older|It is kept as slow")
+		assert.Contains(t, b.details(), "|older|kept as slow")
 		assert.Equal(t, "matmul|layer|request (failed)", b.text("#details li strong"))
 		assert.Zero(t, b.columns("body", "--busy"), "it is not known how busy the GPU was then")
 		b.do("click", ".children .lead")
@@ -140,7 +140,7 @@ func showsALog(t *testing.T, b *browser) {
 		step := of(process, traced(span("compute", "step", i*ms, i*ms+length), length-100*µs))
 		log.AddSpan(step)
 		if i == 19 {
-			log.AddKernel(of(process, kernel(*step, "compute", "matmul", i*ms, i*ms+step.Busy)))
+			log.AddKernel(of(process, kernel(*step, hiddenStream, "matmul", i*ms, i*ms+step.Busy)))
 		}
 	}
 	b.show(log.Finish().(*profile.Recorder))
@@ -154,7 +154,10 @@ func showsALog(t *testing.T, b *browser) {
 	assert.Equal(t, "GPU 0, "+first+"|GPU 0, "+second, b.text("#usage strong"))
 	assert.Contains(t, b.text("#usage li"), "Kernels are not counted")
 	assert.Equal(t, "last 5 minutes of the log|20", b.text(".recent > :nth-child(-n+2)"))
-	assert.Greater(t, ask[int](b, "changes", b.boxes("#rows .row")[1].Top-b.boxes("canvas")[0].Top+37), 100, "the lane of kernels is hatched")
+	hatched := func(label box) bool { return ask[int](b, "changes", label.Top-b.boxes("canvas")[0].Top+5) > 100 }
+	gpus := b.boxes("#rows .process")
+	assert.Equal(t, []bool{false, true, true}, []bool{hatched(gpus[0]), hatched(gpus[1]), hatched(b.boxes(`#rows [title="` + hiddenStream + `"]`)[0])},
+		"a lane of kernels does not look idle, nor does the GPU that has it")
 
 	for query, want := range map[string]string{"process=41": "10 spans", "process=worker": "20 spans and 1 kernel", `"pid 412"`: "10 spans and 1 kernel"} {
 		assert.Equal(t, want+" found", b.search(query), query)

@@ -113,14 +113,13 @@ func saysThatStatesAreNotKnown(t *testing.T, b *browser) {
 }
 
 func explainsAHang(t *testing.T, b *browser) {
-	const hint = "The option profile.Stacks() records where each span was started."
 	hung, _ := stuck(t, 1)
 	b.do("open", hung)
-	assert.Equal(t, hint, b.text("#in-flight p"))
+	assert.Equal(t, "The option profile.Stacks() records where each span was started.", b.text("#in-flight p"))
 	assert.Regexp(t, `^GPU 0 in spans 100% of 5s `, b.texts("#usage li")[0])
 	assert.Greater(t, b.columns("body", "--busy"), 700, "the chart has the running spans too")
 	b.do("click", "#slowest .lead")
-	assert.Contains(t, b.details(), "|from|not recorded. "+hint)
+	assert.Contains(t, b.details(), "|from|needs profile.Stacks()|")
 
 	hung, _ = stuck(t, 1, profile.Stacks())
 	b.do("open", hung)

@@ -38,14 +38,18 @@ function paintMissing(pen, view) {
   pen.hatch(view.gutter, view.scrollTop, spansX - view.gutter, view.height);
   const ofKernels = [
     ...view.layout.lanes.filter((lane) => lane.height === kernelLane),
-    // The chart of a GPU goes by kernels too, unless its spans hold them all.
-    ...devices.filter(({ usage, host }) => (usage ? usage.kernels : !host)).map(({ y }) => ({ y, height: headingHeight })),
+    ...devices.filter(needsKernels).map(({ y }) => ({ y, height: headingHeight })),
   ];
   for (const { y, height } of ofKernels) if (view.shows(y, height)) pen.hatch(spansX, y, kernelsX - spansX, height);
 
   const note = "Records of this time have left, but for slow and failed spans", top = devices.find(({ y }) => y >= view.scrollTop + axisHeight);
   const room = Math.min(view.xOf(0), spansX) - view.gutter - 16;
   if (top && room > pen.widthOf(note)) pen.label(note, pen.theme.faint, view.gutter + 8, top.y + headingHeight / 2, room);
+}
+
+/** Whether only kernels show some of a GPU's work, as on a stream that a library keeps to itself. @param {Device} device */
+function needsKernels({ usage, rows }) {
+  return usage?.kernels || rows.some((row) => row.spans.length === 0);
 }
 
 /** Charts the share of the time that spans and kernels cover. @param {Pen} pen @param {View} view @param {Usage} usage @param {number} bottom */

@@ -1,7 +1,6 @@
 // Describes a span or a kernel: in a line of a list, and as the facts that the tooltip and the details give.
 
 const mostTooltipAttrs = 8, longestOwner = 60, longestNote = 200;
-const stacksHint = "The option profile.Stacks() records where each span was started.";
 
 const stateAtFault = { running: "was running", queued: "had not begun", finished: "had ended", unknown: "state not known" };
 
@@ -106,7 +105,7 @@ function factsOf(span) {
     ["host delay", span.hostDelay > 0 && !span.notKnown && !span.row.device.host && `up to ${formatTime(span.hostDelay)}`],
     ["in the queue", span.waited !== undefined && formatTime(span.waited)],
     [hasLength(span) ? "start" : "queued", formatTime(span.start, 0.1) + uncertainty],
-    ["older", span.older && "It is kept as slow, failed or unfinished, or for one that is. Most records of its time have left."],
+    ["older", span.older && "kept as slow, failed, unfinished or related; its neighbours have left"],
     ["on", placeOf(span)],
     ["from", span.from],
   ];

@@ -45,7 +45,7 @@ class Details {
     /** @param {string} heading @param {string} className @param {HTMLElement[]} items */
     const section = (heading, className, items) => (items.length > 0 ? [make("h3", "", heading), make("ul", className, ...items)] : []);
     const facts = factsOf(span);
-    if (!span.from && !span.kind) facts.push(["from", `not recorded. ${stacksHint}`]);
+    if (!span.from && !span.kind) facts.push(["from", "needs profile.Stacks()"]);
     return [
       make("h2", "", titleOf(span), " ", ...verdictOf(span)),
       pairList([...facts, ["clock", formatClock(trace.origin, span.start)], ["span ID", span.id]]),

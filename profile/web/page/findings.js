@@ -1,6 +1,7 @@
 // Fills the other lists above the timeline: what is in flight, what has failed, how busy each GPU is, and the slowest spans.
 
 const mostListed = 64;
+const stacksHint = "The option profile.Stacks() records where each span was started.";
 
 /** @param {Explorer} explorer */
 function listInFlight(explorer) {
