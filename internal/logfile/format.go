@@ -1,7 +1,7 @@
 // Package logfile is the format of package gpulog's files, and reads them. docs/logs.md describes the format.
 //
 // A run is what one sink writes, as a numbered series of files. Each begins with a [Header], and its other lines are records, [Sums], pending
-// records and [Status] lines. The format is stored, so what any release has written must stay readable: see testdata.
+// records, [Status] lines and marks of gaps. The format is stored, so what any release has written must stay readable: see testdata.
 package logfile
 
 import (
