@@ -128,6 +128,10 @@ func TestViewServesThePageToItsUserAlone(t *testing.T) {
 	assert.Equal(t, 404, status)
 	assert.Contains(t, string(body), "whole address")
 
+	_, body = get(address+"gpu.pprof", "")
+	total, _ := gemmOf(t, body)
+	assert.InEpsilon(t, deploymentCalls*usual.gemm, total, 0.002)
+
 	_, port, _ := net.SplitHostPort(listener.Addr().String())
 	code, _, stderr := invoke("view", "-port", port, t.TempDir())
 	assert.Equal(t, 1, code)

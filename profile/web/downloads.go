@@ -8,6 +8,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/cuevent/cuevent/internal/pprofbuild"
 	"github.com/cuevent/cuevent/profile"
 	"github.com/cuevent/cuevent/profile/gpupprof"
 	"github.com/cuevent/cuevent/profile/internal/export"
@@ -33,6 +34,11 @@ var downloads = map[string]file{
 		return s.Trace().Write(w)
 	}},
 	"gpu.pprof": {contentType: "application/octet-stream", compressed: true, write: func(w io.Writer, s *snapshot) error {
+		if s.FromLog { // which has most kernels only as sums
+			b := pprofbuild.New(true)
+			b.AddRestored(s.Records, s.Kernels, s.Evicted)
+			return b.Write(w)
+		}
 		return gpupprof.Write(w, s.Records, gpupprof.ByStack())
 	}},
 	"table.txt": {contentType: "text/plain; charset=utf-8", write: func(w io.Writer, s *snapshot) error {
