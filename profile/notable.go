@@ -1,16 +1,10 @@
 package profile
 
 import (
-	"slices"
 	"time"
 
 	"github.com/cuevent/cuevent/profile/internal/notable"
 )
-
-// Notable is to be removed.
-func (r *Recorder) Notable() []Record {
-	return slices.DeleteFunc(r.Records(), func(rec Record) bool { return !rec.Notable })
-}
 
 // notableRecords returns the spans and the kernels that have left r's rings and are still kept, each as a ring that nothing is added to. r.mu is held.
 func (r *Recorder) notableRecords() (spans, kernels *recordRing) {

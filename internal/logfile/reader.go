@@ -6,6 +6,7 @@ import (
 
 	"github.com/cuevent/cuevent/internal/jsonio"
 	"github.com/cuevent/cuevent/internal/recordjson"
+	"github.com/cuevent/cuevent/internal/restore"
 	"github.com/cuevent/cuevent/profile"
 )
 
@@ -45,7 +46,7 @@ func read(paths []string, progress Progress, v visitor) (*reader, error) {
 	}
 	for k, segments := range x.sorted() {
 		first := segments[0].header
-		r.runs = append(r.runs, &run{reader: r, idOffset: uint64(k) * idsPerRun, unread: segments, first: first, end: first.Time})
+		r.runs = append(r.runs, &run{reader: r, idOffset: uint64(k) * restore.IDsPerRun, unread: segments, first: first, end: first.Time})
 	}
 	nameProcesses(r.runs)
 	if err := r.merge(); err != nil {

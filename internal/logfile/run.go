@@ -14,9 +14,6 @@ import (
 	"github.com/cuevent/cuevent/profile"
 )
 
-// idsPerRun is added to the IDs of each run once for each run before it, so that no two have the same.
-const idsPerRun = 1e13
-
 // maxPendingBytes bounds the lines of the pending records that are kept, for all runs together.
 const maxPendingBytes = 128 << 20
 
