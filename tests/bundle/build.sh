@@ -17,7 +17,7 @@ cd "$root"
 strip=(-trimpath '-ldflags=-s -w')
 export CGO_ENABLED=0
 go build "${strip[@]}" -o "$out/" ./cmd/cuevent ./examples/{server,cublas}
-go test -c "${strip[@]}" -o "$out/" ./tests/{conformance,interop,stress,bench,libraries} ./examples/kernelbench
+go test -c "${strip[@]}" -o "$out/" ./tests/{conformance,interop,stress,bench,libraries} ./examples/kernelbench ./profile/gpulog
 cp tests/bundle/run.sh tests/bench/rivals/rivals.py internal/kernels/kernels.ptx internal/testutil/cachekernels/cache.ptx "$out/"
 
 rm -f "$out"/{baseline,turns.so,client.so,race.test,race.test.gz,cgo}
@@ -37,7 +37,7 @@ else
 fi
 
 # These are most of the bundle's size, and are seldom run by hand. run.sh unpacks them.
-for program in server cublas {interop,stress,libraries,kernelbench,race}.test; do
+for program in server cublas {interop,stress,libraries,kernelbench,gpulog,race}.test; do
   [[ ! -e $out/$program ]] || gzip --force "$out/$program"
 done
 echo "Built $out, $(du -sm "$out" | cut -f1) MiB"

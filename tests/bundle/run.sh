@@ -2,7 +2,7 @@
 # Usage: run.sh [STAGE...]
 # Runs these stages on the GPU, by default all of them, in about 50 minutes:
 #   demo tests examples load calls python waits lengths kinds stalls spans graphs measure clock memory soak race static versus
-#   kernels kernelcost kernelsoak fault pages
+#   kernels kernelcost kernelsoak log fault pages
 # Prints a line for each, and its measurements as Go benchmark lines. The logs are kept in
 # ./results, or in $RESULTS, where benchmarks.txt has the measurements of every log there.
 # This sets the library beside C and Python:
@@ -16,7 +16,7 @@ client=$here/client.so
 export CUEVENT_REQUIRE_GPU=1
 
 all=(demo tests examples load calls python waits lengths kinds stalls spans graphs measure clock memory soak race static versus
-  kernels kernelcost kernelsoak fault pages)
+  kernels kernelcost kernelsoak log fault pages)
 (($#)) || set -- "${all[@]}"
 for stage; do
   if [[ " ${all[*]} " != *" $stage "* ]]; then
@@ -232,6 +232,11 @@ run_stage() {
     ;;
   kernelcost) libraries -test.run='^$' -test.bench='^BenchmarkTracing$' -test.benchtime=1x -period=3s ;;
   kernelsoak) libraries -test.run='^$' -test.bench='^BenchmarkSoak$' -test.benchtime=1x -soak="${SOAK:-5m}" ;;
+  log)
+    "$here/gpulog.test" -test.timeout=5m -test.run='^$' -test.bench='Write|Read|Hang' -test.benchtime=7x
+    bench Log 14x
+    check gpulog -test.run=Killed/gpu
+    ;;
   fault)
     check interop -test.run=Reset
     check conformance -test.run='Fault|Reset' -test.timeout=5m
