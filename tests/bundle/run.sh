@@ -79,7 +79,11 @@ bench_as() {
 # hang_and_kill FOLDER kills the demo in the middle of its hang, once it has written its page there.
 hang_and_kill() {
   "$here/cuevent" demo -backend cuda -stage hang -out "$1" &
-  timeout 1m sh -c 'until [ -s "$0/timeline.html" ]; do sleep 0.02; done; sleep 0.3' "$1"
+  until [[ -s $1/timeline.html ]]; do
+    kill -0 $! # which ends the stage if the demo has failed
+    sleep 0.02
+  done
+  sleep 0.3
   kill -KILL $!
   ! wait $!
 }
