@@ -5,18 +5,13 @@ import (
 	"time"
 
 	"github.com/cuevent/cuevent/internal/restore"
-	"github.com/cuevent/cuevent/internal/text"
 )
-
-// mostLogNotes is how many notes a Recorder takes from the reader of a log. It counts the rest.
-const mostLogNotes = 64
 
 // A fromLog is what a Recorder that was read from a log has in place of profilers. Nothing changes it once the log has been read.
 type fromLog struct {
-	inFlight  recordRing
-	lastHeard map[string]time.Time // by Process, for those that left anything in flight
-	notes     []string
-	moreNotes int
+	inFlight    recordRing
+	lastHeard   map[string]time.Time // by Process, for those that left anything in flight
+	runs, notes []string             // as in a restore.Summary
 }
 
 // A restorer is a Recorder that the reader of a log is filling, and that nobody else has yet.
@@ -60,23 +55,12 @@ func (s restorer) AddInFlight(rec *Record, asOf time.Time) {
 	log.lastHeard[rec.Process] = later(log.lastHeard[rec.Process], asOf)
 }
 
-func (s restorer) AddLosses(l Losses) { s.r.lost.addLosses(l) }
-
-func (s restorer) AddNote(note string) {
-	if log := s.r.log; len(log.notes) < mostLogNotes {
-		log.notes = append(log.notes, text.Printable(note))
-	} else {
-		log.moreNotes++
-	}
-}
-
-func (s restorer) Finish() any {
+func (s restorer) Finish(summary restore.Summary[Losses]) any {
 	r, log := s.r, s.r.log
+	r.lost.addLosses(summary.Losses)
+	log.runs, log.notes = summary.Runs, summary.Notes
 	// A log has single kernels only for some spans, so there is no time for which they would show how busy a device was.
 	r.kernels.lacksUntil(r.clock.time())
-	if log.moreNotes > 0 {
-		log.notes = append(log.notes, fmt.Sprint("more notes on the log: ", log.moreNotes))
-	}
 	if log.inFlight.evicted > 0 {
 		log.notes = append(log.notes, fmt.Sprint("older spans that were left in flight: ", log.inFlight.evicted))
 	}

@@ -1,7 +1,7 @@
 package profile_test
 
 import (
-	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -26,12 +26,8 @@ func TestARecorderFromALogShowsItsEndAsThePresent(t *testing.T) {
 		log.AddKernel(&kernel)
 		log.AddSpan(&span)
 		log.AddKernelSums(&profile.KernelStats{Span: "k", Name: "gemm", Kind: profile.KindKernel, Count: 5, Total: 10 * us, Max: 3 * us})
-		log.AddLosses(profile.Losses{Unsampled: 1, Kernels: 2})
 	}
-	for i := range 66 {
-		log.AddNote("note\n" + strconv.Itoa(i))
-	}
-	r := log.Finish().(*profile.Recorder)
+	r := log.Finish(restore.Summary[profile.Losses]{Runs: []string{"a run"}, Losses: profile.Losses{Unsampled: 2, Kernels: 4}, Notes: []string{"a note"}}).(*profile.Recorder)
 
 	assert.Equal(t, []uint64{2, 1}, []uint64{r.Stats()[0].Count, r.Recent(time.Minute)[0].Count})
 	assert.Equal(t, []profile.KernelStats{{Span: "k", Name: "gemm", Kind: profile.KindKernel, Count: 10, Total: 20 * us, Mean: 2 * us, Max: 3 * us}}, r.Kernels())
@@ -39,6 +35,10 @@ func TestARecorderFromALogShowsItsEndAsThePresent(t *testing.T) {
 	require.Len(t, r.Usage(), 2, "single kernels say nothing of how busy a device was")
 	assert.Equal(t, []any{"first", 3 * time.Second}, []any{r.Usage()[0].Process, r.Usage()[0].Busy})
 	table := tableOf(t, r)
-	assert.Contains(t, table, "note\\n63\nmore notes on the log: 2\n\nin flight when the log ended: 1\n")
+	assert.Contains(t, table, "\na note\n\nruns in the log:\na run\n\nin flight when the log ended: 1\n")
+	var trace strings.Builder
+	require.NoError(t, r.WriteTrace(&trace))
+	assert.Contains(t, trace.String(), `"runs":["a run"]}`)
+	assert.Equal(t, 1, strings.Count(trace.String(), "a run"), "it is not among the losses")
 	assert.Regexp(t, `3s +running +3s +hung on GPU 0 of first, .*, from main.f \(f.go:1\)`, table)
 }

@@ -87,12 +87,20 @@ func (s *snapshot) asOf(rec *Record) time.Time {
 	return s.time
 }
 
+// runs returns a line for each run of the log that the Recorder was read from, if any.
+func (s *snapshot) runs() []string {
+	if s.log == nil {
+		return nil
+	}
+	return s.log.runs
+}
+
 // Package web takes its snapshots through package export, which keeps them out of the public API.
 func init() {
 	export.TakeSnapshot = func(recorder any) any {
 		s := recorder.(*Recorder).snapshot()
 		return &export.Snapshot[Record, Stats, KernelStats, Usage]{
-			Time: s.time, FromLog: s.log != nil, Records: s.records, Evicted: s.evicted.spans, EvictedKernels: s.evicted.kernels,
+			Time: s.time, FromLog: s.log != nil, Runs: s.runs(), Records: s.records, Evicted: s.evicted.spans, EvictedKernels: s.evicted.kernels,
 			Stats: s.stats, Recent: s.recent.stats(), Kernels: s.kernels,
 			HostDelays: func(stats Stats) uint64 { return s.series[stats.key()].hostDelays }, KernelsBySpan: s.kernelsBySpan,
 			Usage: s.usage, Trace: sync.OnceValue(s.trace), WriteTable: s.writeTable,

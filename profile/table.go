@@ -21,7 +21,7 @@ import (
 // A list of [Recorder.Kernels] follows: the top five for each of 32 names of spans and for no span, and sums of the rest.
 //
 // Below come a line for each device's [Usage] and for
-// each kind of [Losses] that has occurred, and up to 64 of the spans in flight: first those
+// each kind of [Losses] that has occurred, for each run if r was read from a log, and up to 64 of the spans in flight: first those
 // that a device is running or is stuck before, then the oldest. Control characters and
 // invalid UTF-8 in names are written as Go escapes.
 func (r *Recorder) WriteTable(w io.Writer) error {
@@ -47,16 +47,21 @@ func (s *snapshot) writeTable(w io.Writer) (err error) {
 		}
 		err = cmp.Or(err, s.writeStats(w, onHost, true))
 	}
-	if notes := describeHidden(s.stats); len(notes) > 0 {
-		fmt.Fprintf(w, "\n%s\n", strings.Join(notes, "\n"))
-	}
+	writeParagraph(w, describeHidden(s.stats))
 	err = cmp.Or(err, writeKernels(w, s.kernels))
 	// The statistics count the records that the rings have dropped, so the table does not list those as lost.
-	notes := append(describeDevices(s.usage()), s.describeLosses(evictions{})...)
-	if len(notes) > 0 {
-		fmt.Fprintf(w, "\n%s\n", strings.Join(notes, "\n"))
+	writeParagraph(w, append(describeDevices(s.usage()), s.describeLosses(evictions{})...))
+	if runs := s.runs(); len(runs) > 0 {
+		writeParagraph(w, append([]string{"runs in the log:"}, runs...))
 	}
 	return cmp.Or(err, s.writeInFlight(w))
+}
+
+// writeParagraph writes lines after a blank one, unless there are none.
+func writeParagraph(w io.Writer, lines []string) {
+	if len(lines) > 0 {
+		fmt.Fprintf(w, "\n%s\n", strings.Join(lines, "\n"))
+	}
 }
 
 // writeStats writes one table, of GPU spans or of host spans.

@@ -15,8 +15,8 @@ import (
 // WriteTrace writes the records that are kept as Chrome trace JSON, which
 // Perfetto and speedscope open.
 //
-// The host and each GPU are a process, and each stream is a named track. Records from a log have those under the name of each [Record.Process]. Spans
-// that overlap without nesting go on extra tracks, as do parallel branches of a graph. A host span that has a parent or children
+// The host and each GPU are a process, and each stream is a named track. Records from a log have those under the name of each [Record.Process], and
+// otherData.runs describes its runs. Spans that overlap without nesting go on extra tracks, as do parallel branches of a graph. A host span that has a parent or children
 // nests only in its parent, and any other only in spans that have neither and are of other names.
 //
 // A stream's kernels, copies and fills are on a track right below its spans, named like "compute kernels", and their [Kind] is their category.
@@ -87,7 +87,9 @@ func (s *snapshot) trace() *chrome.Trace {
 	for i := range unfinished {
 		add(&unfinished[i])
 	}
-	return chrome.LayOut(spans, s.describeLosses(s.evicted))
+	trace := chrome.LayOut(spans, s.describeLosses(s.evicted))
+	trace.Runs = s.runs()
+	return trace
 }
 
 // A placeCache has the text of each program counter at which spans were started. Few places start many spans.

@@ -123,9 +123,9 @@ func (d *diffRequest) compare(stderr io.Writer) (*logdiff.Report, error) {
 }
 
 func sumUp(l *logdiff.Log, paths []string, stderr io.Writer, title string) error {
-	losses, err := scanLogs(paths, stderr, title, l.Add)
+	lacks, err := scanLogs(paths, stderr, title, l.Add)
 	if err != nil {
 		return err
 	}
-	return l.Finish(losses)
+	return l.Finish(lacks.Losses)
 }

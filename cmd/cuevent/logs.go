@@ -46,27 +46,11 @@ func loadLogs(paths []string, stderr io.Writer) (*profile.Recorder, error) {
 	return logfile.Load(paths, progress.show)
 }
 
-// A refusal is the panic with which scanLogs leaves a scan, which cannot be ended otherwise.
-type refusal struct{ error }
-
-// scanLogs is [logfile.Scan], with its progress on stderr under a title. It stops at the first error of add.
-func scanLogs(paths []string, stderr io.Writer, title string, add func(*profile.Record, []profile.KernelStats) error) (_ profile.Losses, err error) {
+// scanLogs is [logfile.Scan], with its progress on stderr under a title.
+func scanLogs(paths []string, stderr io.Writer, title string, add logfile.ScanFunc) (logfile.Lacks, error) {
 	progress := newProgressLine(stderr, title)
 	defer progress.erase()
-	defer func() {
-		switch p := recover().(type) {
-		case nil:
-		case refusal:
-			err = p.error
-		default:
-			panic(p)
-		}
-	}()
-	return logfile.Scan(paths, progress.show, func(span *profile.Record, kernels []profile.KernelStats) {
-		if err := add(span, kernels); err != nil {
-			panic(refusal{err})
-		}
-	})
+	return logfile.Scan(paths, progress.show, add)
 }
 
 // A progressLine shows how far a read has got, once that has taken long enough for someone to wonder.

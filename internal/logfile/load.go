@@ -16,18 +16,13 @@ type restorer = restore.Recorder[profile.Record, profile.KernelStats, profile.Lo
 func Load(paths []string, progress Progress) (*profile.Recorder, error) {
 	to := restore.New(keptRecords).(restorer)
 	l := newLoader(to)
-	r, err := func() (*reader, error) {
-		defer l.close() // even if progress panics
-		return read(paths, progress, l)
-	}()
+	r, err := read(paths, progress, l)
+	l.close()
 	if err != nil {
 		return nil, err
 	}
-	to.AddLosses(r.losses())
-	for _, note := range r.describe() {
-		to.AddNote(note)
-	}
-	return to.Finish().(*profile.Recorder), nil
+	lacks := r.lacks()
+	return to.Finish(restore.Summary[profile.Losses]{Runs: r.describeRuns(), Losses: lacks.Losses, Notes: lacks.Notes}).(*profile.Recorder), nil
 }
 
 // A loader is the visitor that fills a Recorder. That takes about as long as parsing, so it has a goroutine of its own.
@@ -84,6 +79,7 @@ func (p *parcel) unpack(to restorer) {
 
 func (l *loader) record(r *run, rec *profile.Record) { l.inFlight(r, rec, time.Time{}) }
 func (*loader) endRun(*run)                          {}
+func (*loader) err() error                           { return nil }
 
 func (l *loader) inFlight(r *run, rec *profile.Record, asOf time.Time) {
 	l.next.records = append(l.next.records, parcelRecord{*rec, asOf})

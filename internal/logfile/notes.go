@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/cuevent/cuevent/internal/text"
+	"github.com/cuevent/cuevent/profile"
 )
 
 // The headings that several places use.
@@ -40,27 +41,37 @@ func (n *notes) add(heading, example string) {
 	}
 }
 
-// describe returns a line for each of the first and the last runs, and for each kind of thing that the read has left out.
-func (r *reader) describe() (lines []string) {
-	const eachEnd = 8
+// lacks is called once, after the read.
+func (r *reader) lacks() (l Lacks) {
 	if len(r.runs) == 0 {
-		lines = append(lines, "the log is empty")
+		l.Notes = append(l.Notes, "the log is empty")
 	}
+	var losses Losses
+	for _, run := range r.runs {
+		losses = losses.Plus(run.lossesKept())
+		run.noteWhatIsMissing()
+	}
+	l.Losses = profile.Losses(losses)
+	for _, list := range r.notes.lists {
+		line := list.heading + ": " + strings.Join(list.examples, "; ")
+		if list.more > 0 {
+			line += fmt.Sprintf("; and %d more", list.more)
+		}
+		l.Notes = append(l.Notes, text.Printable(line))
+	}
+	return l
+}
+
+// describeRuns returns a line for each of the first and the last runs, and one that counts those between.
+func (r *reader) describeRuns() (lines []string) {
+	const eachEnd = 8
 	for i, run := range r.runs {
-		switch between := len(r.runs) - 2*eachEnd; {
+		switch {
 		case i < eachEnd || i >= len(r.runs)-eachEnd:
 			lines = append(lines, run.describe())
 		case i == eachEnd:
-			lines = append(lines, fmt.Sprintf("runs between those, which were read too: %d", between))
+			lines = append(lines, fmt.Sprintf("runs between those, which were read too: %d", len(r.runs)-2*eachEnd))
 		}
-		run.noteWhatIsMissing()
-	}
-	for _, l := range r.notes.lists {
-		line := l.heading + ": " + strings.Join(l.examples, "; ")
-		if l.more > 0 {
-			line += fmt.Sprintf("; and %d more", l.more)
-		}
-		lines = append(lines, line)
 	}
 	return lines
 }

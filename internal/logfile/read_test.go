@@ -44,10 +44,11 @@ func logOf(run string, file int, ends ...time.Duration) string {
 }
 
 func spanNames(paths ...string) (names []string, err error) {
-	_, err = Scan(paths, nil, func(span *profile.Record, _ []profile.KernelStats) {
+	_, err = Scan(paths, nil, func(span *profile.Record, _ []profile.KernelStats) error {
 		if span != nil {
 			names = append(names, span.Name)
 		}
+		return nil
 	})
 	return names, err
 }
@@ -229,14 +230,27 @@ func TestFilesMayGrowAndGoWhileTheyAreRead(t *testing.T) {
 	save(t, dir, "1.jsonl", logOf("a", 1, 1))
 	gone, last := save(t, dir, "2.jsonl", logOf("a", 2, 2)), save(t, dir, "3.jsonl", logOf("a", 3, 3))
 	var starts []time.Duration
-	_, err := Scan([]string{dir}, nil, func(span *profile.Record, _ []profile.KernelStats) {
+	_, err := Scan([]string{dir}, nil, func(span *profile.Record, _ []profile.KernelStats) error {
 		if starts = append(starts, span.Start.Sub(began)); len(starts) == 1 {
 			require.NoError(t, os.Remove(gone))
 			save(t, dir, filepath.Base(last), logOf("a", 3, 3)+`{"kind":`)
 		}
+		return nil
 	})
 	require.NoError(t, err)
 	assert.Equal(t, []time.Duration{1, 3}, starts)
+}
+
+func TestAnErrorEndsAScan(t *testing.T) {
+	const all = 5 // the sample's spans, and its sums of none
+	for last := 1; last <= all; last++ {
+		calls := 0
+		_, err := Scan([]string{samplePath}, nil, func(*profile.Record, []profile.KernelStats) error {
+			calls++
+			return map[int]error{last: assert.AnError}[calls]
+		})
+		assert.Equal(t, []any{last, assert.AnError}, []any{calls, err})
+	}
 }
 
 func TestRunsAreMergedByTimeAndToldApart(t *testing.T) {
@@ -270,10 +284,11 @@ func TestSumsThatWaitForTheirSpansAreBoundedAndNotLost(t *testing.T) {
 		if reports = append(reports, done); len(reports)%20 == 0 || total-done < 2<<20 {
 			most = max(most, fixture.LiveHeap()-before)
 		}
-	}, func(_ *profile.Record, sums []profile.KernelStats) {
+	}, func(_ *profile.Record, sums []profile.KernelStats) error {
 		for _, k := range sums {
 			kernels += k.Count
 		}
+		return nil
 	})
 	require.NoError(t, err)
 	assert.Equal(t, uint64(100_000), kernels)

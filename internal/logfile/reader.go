@@ -16,6 +16,8 @@ type visitor interface {
 	sums(*run, *Sums)
 	inFlight(r *run, rec *profile.Record, asOf time.Time)
 	endRun(*run)
+	// err ends the read unless it is nil.
+	err() error
 }
 
 // A reader has what the runs of one read share.
@@ -81,6 +83,9 @@ func (r *reader) merge() error {
 		default:
 			heap.Pop(&begun).(*run).finish()
 		}
+		if err := r.visitor.err(); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -97,14 +102,6 @@ func (h *runHeap) Pop() any {
 	last := (*h)[len(*h)-1]
 	*h = (*h)[:len(*h)-1]
 	return last
-}
-
-func (r *reader) losses() profile.Losses {
-	var all Losses
-	for _, run := range r.runs {
-		all = all.Plus(run.lossesKept())
-	}
-	return profile.Losses(all)
 }
 
 // A Progress is told how many of the logs' bytes have been dealt with. It may be nil.

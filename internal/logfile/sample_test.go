@@ -92,16 +92,20 @@ func TestTheSampleOfVersion1OpensWhole(t *testing.T) {
 	assert.Regexp(t, `in flight when the log ended: 1\n.*\n +2s +running +2s +session on the host.*main.go:20`, table)
 
 	scanned := map[string][]profile.KernelStats{}
-	scanLosses, err := Scan([]string{samplePath}, nil, func(span *profile.Record, sums []profile.KernelStats) {
+	lacks, err := Scan([]string{samplePath}, nil, func(span *profile.Record, sums []profile.KernelStats) error {
 		name := "none"
 		if span != nil {
 			name = span.Name
 		}
 		scanned[name] = append(scanned[name], sums...)
+		return nil
 	})
 	require.NoError(t, err)
 	assert.Equal(t, map[string][]profile.KernelStats{"batch": kernels[:2], "none": kernels[2:], "request": nil, "job 1025": nil, "held": nil}, scanned)
-	assert.Equal(t, losses, scanLosses)
+	assert.Equal(t, Lacks{losses, []string{
+		"the last time at which a full or slow disk cost records: 2027-03-01 12:00:01.000 UTC, in " + process,
+		"spans that had no record yet at the end, and that the log had no room to list: 3 of " + process,
+	}}, lacks)
 }
 
 func TestThisReleaseWritesTheSampleAsItIs(t *testing.T) {

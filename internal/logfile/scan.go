@@ -10,22 +10,32 @@ import (
 // maxWaitingBytes bounds the sums that wait for the records of their spans.
 const maxWaitingBytes = 64 << 20
 
-// Scan calls f for each finished or failed span of the logs, with the sums of the kernels that belong to it, and with a nil span for sums that belong to no
-// span's record (each sum has Span, which is "" for none). The arguments are valid only during the call. It returns what the logs say that they lack.
+// A ScanFunc is given a span with the sums of the kernels that belong to it, or a nil span with sums that belong to no span's
+// record. Each sum has Span, which is "" for none. The arguments are valid only during the call. An error ends the scan.
+type ScanFunc func(span *profile.Record, kernels []profile.KernelStats) error
+
+// Lacks is what some logs do not have.
+type Lacks struct {
+	Losses profile.Losses // of their profilers and sinks
+	Notes  []string       // a printable line for each other kind, such as deleted files and cut lines
+}
+
+// Scan calls f for each finished or failed span of the logs, and for all their sums. It returns any error of f's as it is.
 //
 // A span that is not Traced may have only some of its kernels, or none, and the rest then come with a nil span. Scan clears Traced if some may have been in a
 // file or a line that is missing, or have had to wait behind 64 MiB of others.
-func Scan(paths []string, progress Progress, f func(span *profile.Record, kernels []profile.KernelStats)) (profile.Losses, error) {
+func Scan(paths []string, progress Progress, f ScanFunc) (Lacks, error) {
 	r, err := read(paths, progress, &joiner{f: f, waiting: map[uint64]*list.Element{}})
 	if err != nil {
-		return profile.Losses{}, err
+		return Lacks{}, err
 	}
-	return r.losses(), nil
+	return r.lacks(), nil
 }
 
 // A joiner is the visitor that brings each span and its sums together. Those come first, in any number of lines.
 type joiner struct {
-	f       func(*profile.Record, []profile.KernelStats)
+	f       ScanFunc
+	failure error                    // that f has returned
 	waiting map[uint64]*list.Element // by the span's ID
 	oldest  list.List                // of *waitingSums
 	bytes   int
@@ -40,6 +50,13 @@ type waitingSums struct {
 }
 
 func (*joiner) inFlight(*run, *profile.Record, time.Time) {}
+func (j *joiner) err() error                              { return j.failure }
+
+func (j *joiner) call(span *profile.Record, kernels []profile.KernelStats) {
+	if j.failure == nil {
+		j.failure = j.f(span, kernels)
+	}
+}
 
 func (j *joiner) record(r *run, rec *profile.Record) {
 	if rec.Kind != profile.KindSpan {
@@ -51,14 +68,14 @@ func (j *joiner) record(r *run, rec *profile.Record) {
 	if e := j.waiting[rec.ID]; e != nil {
 		j.give(rec, e)
 	} else {
-		j.f(rec, nil)
+		j.call(rec, nil)
 	}
 }
 
 func (j *joiner) sums(r *run, s *Sums) {
 	const overhead = 128
 	if s.Parent == 0 {
-		j.f(nil, s.Kernels)
+		j.call(nil, s.Kernels)
 		return
 	}
 	e := j.waiting[s.Parent]
@@ -89,7 +106,7 @@ func (j *joiner) sums(r *run, s *Sums) {
 func (j *joiner) give(span *profile.Record, e *list.Element) {
 	w := j.oldest.Remove(e).(*waitingSums)
 	delete(j.waiting, w.parent)
-	j.f(span, w.withMeans())
+	j.call(span, w.withMeans())
 	j.bytes -= w.bytes
 	w.Reset()
 	j.spare = w

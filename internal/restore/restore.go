@@ -18,12 +18,16 @@ type Recorder[Record, KernelStats, Losses any] interface {
 	AddKernelSums(*KernelStats)
 	// AddInFlight keeps a span or a kernel that still had no result when its process was last heard of, at asOf.
 	AddInFlight(rec *Record, asOf time.Time)
-	AddLosses(Losses)
-	// AddNote adds a line to those in which the outputs say what they lack.
-	AddNote(string)
 
 	// Finish returns the *profile.Recorder. Its present is the end of its latest record, so Recent counts back from there.
-	Finish() any
+	Finish(Summary[Losses]) any
+}
+
+// A Summary is what is known of a log once all of it has been read. Its lines are printable, and few enough to show.
+type Summary[Losses any] struct {
+	Runs   []string // each run's process, build and GPUs, and how it ended
+	Losses Losses
+	Notes  []string // what else the log lacks
 }
 
 // New returns a Recorder that keeps the last limit spans. Package profile sets it, once, as the program starts.

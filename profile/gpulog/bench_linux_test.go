@@ -117,7 +117,7 @@ func BenchmarkRead(b *testing.B) {
 		for name, readAll := range map[string]func() error{
 			"Read": func() error { _, err := gpulog.Read(dir); return err },
 			"Scan": func() error {
-				_, err := logfile.Scan([]string{dir}, nil, func(*profile.Record, []profile.KernelStats) {})
+				_, err := logfile.Scan([]string{dir}, nil, func(*profile.Record, []profile.KernelStats) error { return nil })
 				return err
 			},
 		} {

@@ -20,7 +20,7 @@ import (
 
 // scan returns a line for each call that logfile.Scan makes.
 func scan(t *testing.T, dir string) (calls []string) {
-	_, err := logfile.Scan([]string{dir}, nil, func(span *profile.Record, kernels []profile.KernelStats) {
+	_, err := logfile.Scan([]string{dir}, nil, func(span *profile.Record, kernels []profile.KernelStats) error {
 		call := "no span:"
 		if span != nil {
 			call = fmt.Sprintf("%s, traced %v:", span.Name, span.Traced)
@@ -29,6 +29,7 @@ func scan(t *testing.T, dir string) (calls []string) {
 			call += fmt.Sprintf(" %d×%v %s in %q", k.Count, k.Mean, k.Name, k.Span)
 		}
 		calls = append(calls, call)
+		return nil
 	})
 	require.NoError(t, err)
 	return calls

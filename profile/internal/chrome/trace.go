@@ -18,6 +18,7 @@ type Trace struct {
 	Spans   []*Span   // in the order in which they were given
 	Streams []*Stream // by process; in each the host first, and then by device and ID
 	Omitted []string  // a line for each kind of thing that the trace lacks
+	Runs    []string  // a line for each run of the log that it is of, if any
 }
 
 // LayOut places spans, which it changes and keeps. Those with no Start are left out, and a

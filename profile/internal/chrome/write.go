@@ -63,8 +63,11 @@ type spanArgs struct {
 func (t *Trace) Write(out io.Writer) error {
 	arrows := arrowsBetween(inFileOrder(t.Streams))
 	w := writer{out: out, encoder: json.NewEncoder(out), flows: arrows.count, attrs: writtenAttrs{first: map[AttrsKey]encodedAttrs{}}}
-	w.text(fmt.Sprintf(`{"displayTimeUnit":"ns","baseTimeNanoseconds":%d,"otherData":{"origin":%q},"traceEvents":[`,
-		t.Origin.UnixNano(), t.Origin.UTC().Format(time.RFC3339Nano)))
+	otherData, _ := json.Marshal(struct { // which cannot fail for strings
+		Origin string   `json:"origin"`
+		Runs   []string `json:"runs,omitempty"`
+	}{t.Origin.UTC().Format(time.RFC3339Nano), t.Runs})
+	w.text(fmt.Sprintf(`{"displayTimeUnit":"ns","baseTimeNanoseconds":%d,"otherData":%s,"traceEvents":[`, t.Origin.UnixNano(), otherData))
 	for _, line := range slices.Concat(t.Omitted, arrows.omitted) {
 		w.event(event{Phase: "I", Scope: "g", Category: "omitted", Name: line, Process: hostProcess, Thread: queueThread})
 	}

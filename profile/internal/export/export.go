@@ -15,6 +15,7 @@ import (
 type Snapshot[Record, Stats, KernelStats, Usage any] struct {
 	Time    time.Time // its present
 	FromLog bool      // it was read from a log, whose end Time is
+	Runs    []string  // a printable line for each run of that log, with its process, build and GPUs, and how it ended
 
 	Records []Record // the last spans and kernels, in order of arrival; Trace has the notable ones too
 	Stats   []Stats
