@@ -109,6 +109,7 @@ func (r *Report) add(p pair, j judge) {
 	case p.old.failed.count == 0:
 		r.came = append(r.came, p)
 		return
+	case min(p.old.time.count, p.new.time.count) == 0: // all of one log's failed, as the list of failures will say
 	case min(p.old.time.count, p.new.time.count) < minSamples:
 		r.tooFew = append(r.tooFew, p)
 	default:

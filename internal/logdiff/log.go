@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cuevent/cuevent/internal/text"
 	"github.com/cuevent/cuevent/profile"
 )
 
@@ -35,6 +36,9 @@ const (
 	kernelRowBytes = 512
 )
 
+// spansForKeys is how many spans are searched for keys that a report can suggest for -by.
+const spansForKeys = 4096
+
 // noSpan is the name under which kernels that belong to no span are compared.
 const noSpan = "(no span)"
 
@@ -51,6 +55,7 @@ type Log struct {
 	spans, failed uint64        // whether they are chosen or not
 	traced        bool          // it has a kernel or a traced span
 	names         examples      // of spans, if Options.Name is set
+	keys          examples      // of the attributes of the first spans
 	overMaxNames  uint64        // counts the chosen spans that were left out for that
 	untied        time.Duration // of the kernels of chosen spans, that are in no traced span's record
 }
@@ -143,7 +148,11 @@ func (l *Log) addSpan(span *profile.Record, kernels []profile.KernelStats) error
 	if span.Device < 0 {
 		s.place = onHost
 	}
-	l.spans++
+	if l.spans++; l.spans <= spansForKeys {
+		for _, field := range text.Fields(span.Attrs) {
+			l.keys.add(field.Key)
+		}
+	}
 	if s.failed {
 		l.failed++
 	}

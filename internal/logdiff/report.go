@@ -57,7 +57,7 @@ func (p printer) listed(n, most int, indent string) (int, func()) {
 func (p printer) changes(results []*spanResult) {
 	heading := "\ncost\tchange\tinterval\told\tnew\tof\tspans\t  name\n"
 	for _, s := range results {
-		if !p.all && !s.changed() && len(s.changedKernels()) == 0 {
+		if !p.all && !s.changed() {
 			continue
 		}
 		_, _ = io.WriteString(p, heading)
@@ -91,9 +91,9 @@ func (p printer) kernels(s *spanResult) {
 	countRest()
 }
 
-// changed reports whether the span's own time has, or that of its kernels together.
+// changed reports whether the span's own time has, that of its kernels together, or that of any one.
 func (s *spanResult) changed() bool {
-	return slices.ContainsFunc(slices.Concat(s.figures, s.allKernels), figure.changed)
+	return slices.ContainsFunc(slices.Concat(s.figures, s.allKernels), figure.changed) || len(s.changedKernels()) > 0
 }
 
 func (s *spanResult) changedKernels() []kernelResult {

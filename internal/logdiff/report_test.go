@@ -146,6 +146,7 @@ func TestKernelsAreComparedInEachSpan(t *testing.T) {
 	slower, err := report.SlowerBy(0.1)
 	require.NoError(t, err)
 	assert.Empty(t, slower, "the span is no slower")
+	assert.Contains(t, report.Text(false), "Changed: 0 of 1 span, and 5 of 6 kernels.")
 }
 
 func TestKernelsThatWereNotTracedDidNotGo(t *testing.T) {
@@ -198,14 +199,15 @@ func TestWhatCannotBeComparedIsSaid(t *testing.T) {
 			r.add(either(r, 1, 3), failed)
 			r.add(1-min(i/10, 1), gpu("varied", time.Duration(1+i)*ms))
 		}
+		r.add(9, profile.Record{Name: "broken", Err: either(r, nil, failed.Err)})
 		r.add(3, profile.Record{Name: "unique", OverMaxNames: true})
 		r.losses.Unsampled = either[uint64](r, 0, 12)
 	}).Text(false)
 	for _, want := range []string{
 		`Only in the old log:\n.*\n +7 +0 .* went \[gpu0\]\n`,
 		`Only in the new log:\n.*\n +7 +0 .* ` + regexp.QuoteMeta(texttest.Shown),
-		`Failed spans:\n.*\n +came +0 of 4 +9 of 18 +few .*\n +more +200 of 400 +600 of 800 +flaky`,
-		`Too few to compare.*\n.*\n.* 4/9 +few`,
+		`Failed spans:\n.*\n +came +0 of 9 +9 of 9 +broken .*\n +came +0 of 4 +9 of 18 +few .*\n +more +200 of 400 +600 of 800 +flaky`,
+		`Too few to compare.*\n.*\n.* 4/9 +few \[gpu0\]\n\n`,
 		`too varied to show a change of 10%: varied\n`,
 		`Left out of the new log: 12 spans skipped by sampling; 3 spans whose names`,
 	} {
@@ -232,9 +234,12 @@ func TestByComparesLikeWithLike(t *testing.T) {
 		r.add(10, gpu("keyless", ms))
 		r.add(either(r, 0, 10), host("request", ms, slog.Group("batch", slog.Int("size", 64))))
 	}
-	assert.Contains(t, strings.Join(listed(compare(t, logdiff.Options{}, program)), "\n"), "gemm: length +125%")
+	report := compare(t, logdiff.Options{}, program)
+	assert.Contains(t, listed(report), "gemm: length +125%")
+	assert.Contains(t, report.Text(false), "-by KEY compares like with like. The spans have: batch.size\n")
 
-	report := compare(t, logdiff.Options{By: []string{"batch.size"}}, program)
+	report = compare(t, logdiff.Options{By: []string{"batch.size"}}, program)
+	assert.NotContains(t, report.Text(false), "-by KEY")
 	assert.Equal(t, []string{"model [gpu0 batch.size=8]: mean ~", "(all kernels): per span ~", "norm: length +100%"}, listed(report))
 	assert.Regexp(t, `Only in the new log:\n.*\n.* request \[host batch.size=64\]`, report.Text(false))
 	assert.Regexp(t, `100/300 +layer \[gpu0 batch.size=8\]`, report.Text(true))

@@ -19,14 +19,18 @@ func isNarrow(f figure) bool { return f.high <= f.low*(1+wideInterval)*(1+wideIn
 func (r *Report) summary() []string {
 	var spans, changedSpans, kernels, changedKernels int
 	var wide examples
+	anyChange := false
 	for _, s := range r.compared {
+		anyChange = anyChange || s.changed()
 		kernels, changedKernels = kernels+len(s.kernels), changedKernels+len(s.changedKernels())
 		if s.place == outsideSpans {
 			continue
 		}
-		if spans++; s.changed() {
+		spans++
+		switch {
+		case len(changes(s.figures)) > 0:
 			changedSpans++
-		} else if !slices.ContainsFunc(s.figures, isNarrow) {
+		case !slices.ContainsFunc(s.figures, isNarrow):
 			wide.add(s.name)
 		}
 	}
@@ -34,9 +38,9 @@ func (r *Report) summary() []string {
 	switch {
 	case spans+kernels == 0:
 		lines = append(lines, "Nothing could be compared.")
-	case changedSpans+changedKernels == 0 && kernels == 0:
+	case !anyChange && kernels == 0:
 		lines = append(lines, fmt.Sprintf("No change in the time of %s.", plural(spans, "span")))
-	case changedSpans+changedKernels == 0:
+	case !anyChange:
 		lines = append(lines, fmt.Sprintf("No change in the time of %s and %s.", plural(spans, "span"), plural(kernels, "kernel")))
 	case kernels == 0:
 		lines = append(lines, fmt.Sprintf("Changed: %d of %s.", changedSpans, plural(spans, "span")))
@@ -58,6 +62,9 @@ func (r *Report) summary() []string {
 		if len(note.of.names) > 0 {
 			lines = append(lines, fmt.Sprintf("%s: %s", note.what, note.of))
 		}
+	}
+	if keys := &r.new.keys; len(keys.names) > 0 && len(r.new.options.By) == 0 && (anyChange || len(wide.names) > 0) {
+		lines = append(lines, fmt.Sprintf("If the mix of work may differ, -by KEY compares like with like. The spans have: %s", keys))
 	}
 	if r.old.traced != r.new.traced {
 		lines = append(lines, "Only one log has the times of kernels. Tracing them makes each launch take longer.")

@@ -4,17 +4,20 @@ const mostTooltipAttrs = 8, longestOwner = 60, longestNote = 200;
 
 const stateAtFault = { running: "was running", queued: "had not begun", finished: "had ended", unknown: "state not known" };
 
-/** @param {Span} span */
-function placeOf({ row: { name, device } }) {
-  return [device.name, device.host ? "" : name, device.process].filter(Boolean).join(", ");
+/** The process of device, or "" if the trace has no other. @param {Trace} trace @param {Device} device */
+function whichProcess({ devices }, { process }) {
+  return devices.some((other) => other.process !== process) ? process : "";
+}
+
+/** @param {Span} span @param {Trace} [trace] leaves out the process if it is the only one there */
+function placeOf({ row: { name, device } }, trace) {
+  return [device.name, device.host ? "" : name, trace ? whichProcess(trace, device) : device.process].filter(Boolean).join(", ");
 }
 
 /** The GPU of span and its process, each if the trace has several. @param {Trace} trace @param {Span} span */
-function originsOf({ devices }, { row: { device } }) {
-  return [
-    !device.host && devices.some((other) => !other.host && other.ordinal !== device.ordinal) && device.name,
-    devices.some((other) => other.process !== device.process) && device.process,
-  ];
+function originsOf(trace, { row: { device } }) {
+  const severalGPUs = trace.devices.some((other) => !other.host && other.ordinal !== device.ordinal);
+  return [!device.host && severalGPUs && device.name, whichProcess(trace, device)];
 }
 
 /** The file and line at which span was started. @param {Span} span */

@@ -9,7 +9,7 @@ function listInFlight(explorer) {
   const spans = [...trace.inFlight].sort((a, b) => Number(a.older) - Number(b.older));
   const items = firstItems(spans, mostListed, (span) => leadingItem(() => explorer.reveal(span), titleOf(span), " " + joinNotes([
     span.status === "running" ? `for ${lengthText(span)}` : stallOf(span),
-    `age ${formatTime(span.age)}`, placeOf(span), noteOf(span), shortSourceOf(span), ageOf(trace, span),
+    `age ${formatTime(span.age)}`, placeOf(span, trace), noteOf(span), shortSourceOf(span), ageOf(trace, span),
     ...(span.ended || span.row.device.host ? [] : [`End ${fromLog ? "had" : "has"} not been called`, span.notKnown]),
   ])));
   fillBox("#in-flight", fromLog ? "In flight when the log ended" : "In flight", items, spans.some((span) => !span.kind && !span.from) ? stacksHint : "");
@@ -36,7 +36,8 @@ function listUsage(explorer) {
 }
 
 /** @param {Explorer} explorer @param {Device} device */
-function usageItems(explorer, { name, process, usage, y }) {
+function usageItems(explorer, device) {
+  const { name, usage, y } = device, process = whichProcess(explorer.view.trace, device);
   if (!usage) return [];
   const { busy, hostDelay, unknown, gap, stretches } = usage, end = stretches[stretches.length - 1].end;
   const percent = (/** @type {number} */ time, round = Math.round) => formatShare(time, usage.window, round);

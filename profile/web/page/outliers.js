@@ -16,21 +16,29 @@ function findOutliers(trace) {
   const finished = trace.spans.filter((span) => span.status === "finished");
   const names = [...groupBy(finished, (span) => span.row.device.ordinal).values()].flatMap((spans) => [...groupBy(spans, (span) => span.name).values()]);
   const slowest = names.flatMap((spans) => {
-    // Tracing can slow a span down, so the traced ones are compared only with each other, if there are enough.
-    const peers = spans.filter((span) => !span.older), tracedPeers = peers.filter((span) => span.traced);
-    if (tracedPeers.length < leastPeers) {
-      compare(spans, peers, []);
-    } else {
-      const others = peers.filter((span) => !span.traced);
-      compare(spans.filter((span) => span.traced), tracedPeers, []);
-      compare(spans.filter((span) => !span.traced), others.length < leastPeers ? peers : others, []);
+    const recent = spans.filter((span) => !span.older);
+    // GPU 0 of another process can be another GPU, and tracing can slow a span down.
+    for (const [ofProcess, peers] of narrow(spans, recent, (span) => span.row.device.process)) {
+      for (const [alike, likePeers] of narrow(ofProcess, peers, (span) => span.traced !== undefined)) compare(alike, likePeers, []);
     }
-    return slowestOf(spans, peers);
+    return slowestOf(spans, recent);
   });
   const first = slowest.length > 0 ? longest(slowest) : undefined;
   const rank = (/** @type {Span} */ span) => (span === first ? -1 : (span.outlier ? 0 : 4) + 2 * Number(span.older) + Number(span.row.device.host));
   const cost = (/** @type {Span} */ span) => span.worstOf?.excess ?? (span.outlier ? excessOf(span) : span.length);
   return slowest.sort((a, b) => rank(a) - rank(b) || cost(b) - cost(a));
+}
+
+/**
+ * Splits spans by a trait. Each part comes with the peers that share it, or with all of them if those are too few.
+ * @param {Span[]} spans @param {Span[]} peers @param {(span: Span) => unknown} traitOf @returns {[Span[], Span[]][]}
+ */
+function narrow(spans, peers, traitOf) {
+  const peersByTrait = groupBy(peers, traitOf);
+  return [...groupBy(spans, traitOf)].map(([trait, part]) => {
+    const alike = peersByTrait.get(trait) ?? [];
+    return [part, alike.length < leastPeers ? peers : alike];
+  });
 }
 
 /** Sets usual and outlier in spans. @param {Span[]} spans @param {Span[]} peers which say what is usual @param {string[]} keys in which they are all alike */

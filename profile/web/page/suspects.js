@@ -53,7 +53,8 @@ function listSuspects(explorer) {
   const suspects = faults.flatMap(suspectsAmong);
   const items = firstItems(suspects, mostListed, (span) => {
     const owner = stateOfOwner(span), ofOwner = owner === "unknown" ? "" : `, which ${stateAtFault[owner]}`;
-    const notes = span.kind ? [noteOf(span) + ofOwner, placeOf(span)] : [stateAtFault[span.state ?? "unknown"], placeOf(span), noteOf(span), shortSourceOf(span)];
+    const place = placeOf(span, trace);
+    const notes = span.kind ? [noteOf(span) + ofOwner, place] : [stateAtFault[span.state ?? "unknown"], place, noteOf(span), shortSourceOf(span)];
     return leadingItem(() => explorer.reveal(span), titleOf(span), " " + joinNotes([...notes, ageOf(trace, span)]));
   });
   if (stopped.length > 0 && items.length === 0) items.push(make("li", "faint", stopped[0].error ?? ""));
