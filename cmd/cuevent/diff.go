@@ -127,5 +127,5 @@ func sumUp(l *logdiff.Log, paths []string, stderr io.Writer, title string) error
 	if err != nil {
 		return err
 	}
-	return l.Finish(lacks.Losses)
+	return l.Finish(lacks)
 }

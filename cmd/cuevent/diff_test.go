@@ -1,11 +1,14 @@
 package main
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 func TestDiffOfTwoLogs(t *testing.T) {
@@ -42,4 +45,19 @@ func TestAGateWithNothingToJudgeByDoesNotPass(t *testing.T) {
 	assert.Equal(t, 2, code)
 	assert.Contains(t, stdout, "Nothing could be compared.")
 	assert.Contains(t, stderr, "nothing to judge by")
+}
+
+func TestWhatALogLacksIsSaid(t *testing.T) {
+	whole, cut := usual.writeTo(t, t.TempDir()), onlyLogIn(t, usual.writeTo(t, t.TempDir()))
+	content := must(os.ReadFile(cut))
+	require.NoError(t, os.WriteFile(cut, content[:len(content)-5], 0o600))
+
+	code, stdout, _ := invoke("diff", whole, cut)
+	assert.Equal(t, 0, code)
+	assert.Contains(t, stdout, "In the new log, lines that were cut short")
+	assert.NotContains(t, stdout, "In the old log")
+
+	code, _, stderr := invoke("view", cut, "-o", filepath.Join(t.TempDir(), "gpu.pprof"))
+	assert.Equal(t, 0, code)
+	assert.Contains(t, stderr, "lines that were cut short")
 }

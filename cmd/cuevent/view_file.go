@@ -43,7 +43,10 @@ func fromRecorder(write func(*profile.Recorder, io.Writer) error) viewFormat {
 // wholeProfile does without a Recorder, which keeps only the latest spans, and does not say which sums of kernels are whose.
 func wholeProfile(paths []string, stderr io.Writer) (func(io.Writer) error, error) {
 	l := pprofbuild.NewLog()
-	_, err := scanLogs(paths, stderr, "Reading", l.Add)
+	lacks, err := scanLogs(paths, stderr, "Reading", l.Add)
+	for _, note := range lacks.Notes { // the other formats have these in them
+		fmt.Fprintln(stderr, "cuevent view:", note)
+	}
 	return l.Write, err
 }
 

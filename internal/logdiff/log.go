@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cuevent/cuevent/internal/logfile"
 	"github.com/cuevent/cuevent/internal/text"
 	"github.com/cuevent/cuevent/profile"
 )
@@ -51,7 +52,7 @@ type Log struct {
 	memory  uint64
 
 	path          string
-	losses        profile.Losses
+	lacks         logfile.Lacks
 	spans, failed uint64        // whether they are chosen or not
 	traced        bool          // it has a kernel or a traced span
 	names         examples      // of spans, if Options.Name is set
@@ -125,9 +126,9 @@ func (l *Log) Add(span *profile.Record, kernels []profile.KernelStats) error {
 	return l.checkMemory()
 }
 
-// Finish ends the Log. losses is what it says that it lacks.
-func (l *Log) Finish(losses profile.Losses) error {
-	l.losses = losses
+// Finish ends the Log, and takes what it says that it lacks.
+func (l *Log) Finish(lacks logfile.Lacks) error {
+	l.lacks = lacks
 	if l.groups != nil {
 		if err := l.groups.flush(); err != nil {
 			return err

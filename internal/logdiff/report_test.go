@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cuevent/cuevent/internal/logdiff"
+	"github.com/cuevent/cuevent/internal/logfile"
 	"github.com/cuevent/cuevent/internal/testutil/texttest"
 	"github.com/cuevent/cuevent/profile"
 )
@@ -81,7 +82,7 @@ func tryCompare(t *testing.T, options logdiff.Options, program func(*run)) (*log
 	for i, path := range []string{"a", "b"} {
 		r := &run{t: t, log: logdiff.NewLog(path, options), random: rand.New(rand.NewPCG(uint64(i), 0)), isNew: i == 1}
 		program(r)
-		if err := r.log.Finish(r.losses); err != nil {
+		if err := r.log.Finish(logfile.Lacks{Losses: r.losses}); err != nil {
 			return nil, err
 		}
 		logs = append(logs, r.log)

@@ -80,19 +80,20 @@ func (l *Log) describe() string {
 	return s
 }
 
-// omissions returns a line that counts what the log lacks or has in no row, unless that is nothing.
-func (l *Log) omissions(side string) []string {
+// omissions returns lines that count what the log lacks or has in no row.
+func (l *Log) omissions(side string) (lines []string) {
+	losses := l.lacks.Losses
 	var parts []string
 	for _, kind := range []struct {
 		count uint64
 		what  string
 	}{
-		{l.losses.Unsampled, "spans skipped by sampling"},
-		{l.losses.OverLimit, "spans refused because too many were in flight"},
-		{l.losses.Undelivered, "records that did not reach the log"},
-		{l.losses.Overrun, "spans in graphs whose stamps were lost"},
-		{l.losses.Truncated, "spans' names, attributes or links, in part"},
-		{l.losses.Kernels, "kernels that gave no time"},
+		{losses.Unsampled, "spans skipped by sampling"},
+		{losses.OverLimit, "spans refused because too many were in flight"},
+		{losses.Undelivered, "records that did not reach the log"},
+		{losses.Overrun, "spans in graphs whose stamps were lost"},
+		{losses.Truncated, "spans' names, attributes or links, in part"},
+		{losses.Kernels, "kernels that gave no time"},
 		{l.overMaxNames, "spans whose names are counted under " + profile.OtherName},
 	} {
 		if kind.count > 0 {
@@ -102,8 +103,11 @@ func (l *Log) omissions(side string) []string {
 	if l.untied > 0 {
 		parts = append(parts, text.Duration(l.untied)+" of kernels that are in no traced span's record")
 	}
-	if len(parts) == 0 {
-		return nil
+	if len(parts) > 0 {
+		lines = append(lines, "Left out of the "+side+" log: "+strings.Join(parts, "; ")+".")
 	}
-	return []string{"Left out of the " + side + " log: " + strings.Join(parts, "; ") + "."}
+	for _, note := range l.lacks.Notes {
+		lines = append(lines, "In the "+side+" log, "+note)
+	}
+	return lines
 }

@@ -30,7 +30,7 @@ func WriteHTML(w io.Writer, r *profile.Recorder) error {
 
 func writePage(w io.Writer, s *snapshot) (err error) {
 	p := blankPage()
-	p.FromLog, p.SeveralGPUs = s.FromLog, hasSeveralGPUs(s)
+	p.FromLog, p.Runs, p.SeveralGPUs = s.FromLog, s.Runs, hasSeveralGPUs(s)
 	p.Tables, p.Kernels = spanTables(s), kernelGroups(s)
 	p.Timeline, err = pack(writeTimeline, s)
 	if err != nil {
@@ -56,6 +56,7 @@ type page struct {
 
 	FromLog, SeveralGPUs bool
 
+	Runs     []string
 	Tables   []spanTable
 	Kernels  []kernelGroup
 	Timeline string            // packed JSON for Script

@@ -74,14 +74,17 @@ async function takeDownload(folder, name) {
 
 /** Opens a page of package web afresh, and waits for its picture. @param {Page} page @param {string} url */
 export async function openTimeline(page, url) {
-  await page.goto("about:blank");
+  const [now, next] = [page.url(), url].map((address) => address.split("#")[0]);
+  if (now === next) await page.goto("about:blank"); // or else only the fragment would change
   await page.goto(url);
   await ready(page);
 }
 
 /** @param {Page} page */
 export async function ready(page) {
-  await page.waitForSelector('body[aria-busy="false"]');
+  await page.evaluate(async () => {
+    while (document.body.ariaBusy !== "false") await new Promise(requestAnimationFrame);
+  });
   await painted(page);
 }
 

@@ -52,10 +52,11 @@ await withPage({ firefox: process.argv.includes("firefox"), dark: process.argv.i
     scrollRows: () => page.$eval("#scroller", (scroller) => scroller.scrollTo(0, scroller.scrollHeight)),
   };
 
+  // These avoid page.$$eval, which makes a round trip to the browser for each element.
   /** @type {typeof actions} */
   const questions = {
-    texts: (selector) => page.$$eval(selector, (all) => all.filter((e) => e.checkVisibility()).map((e) => e.textContent)),
-    boxes: (selector) => page.$$eval(selector, (all) => all.map((e) => e.getBoundingClientRect().toJSON())),
+    texts: (selector) => page.evaluate((s) => [...document.querySelectorAll(s)].filter((e) => e.checkVisibility()).map((e) => e.textContent), selector),
+    boxes: (selector) => page.evaluate((s) => [...document.querySelectorAll(s)].map((e) => e.getBoundingClientRect().toJSON()), selector),
     address: () => page.evaluate(() => location.href),
     variable: (name) => page.evaluate((name) => getComputedStyle(document.body).getPropertyValue(name), name),
     selection: () => page.evaluate(() => String(getSelection())),

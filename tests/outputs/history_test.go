@@ -167,7 +167,33 @@ func showsALog(t *testing.T, b *browser) {
 	assert.Contains(t, b.text(".kernels li"), "A log has single kernels only for slow and failed spans")
 }
 
-func givesIDsAsALogHasThem(t *testing.T, b *browser) {
+func judgesEachProcessByItself(t *testing.T, b *browser) {
+	show := func(processes ...string) {
+		var r recording
+		for k, process := range processes {
+			for i := range time.Duration(20) {
+				rec := span("compute", "step", i*10*ms, i*10*ms+time.Duration(1+2*k)*ms)
+				if rec.Process = process; i == 19 {
+					rec.State = profile.StateRunning
+				} else if i == 7 {
+					rec.Duration *= 2
+				}
+				r.add(rec)
+			}
+		}
+		b.show(r.recorder())
+	}
+	show("fast GPU", "slow GPU")
+	assert.Equal(t, "2 spans found", b.search("outlier=any"))
+	assert.Contains(t, b.text("#in-flight li"), "GPU 0, compute, slow GPU")
+
+	show("only one")
+	assert.NotContains(t, b.text("#findings"), "only one")
+	b.do("click", "#in-flight .lead")
+	assert.Contains(t, b.details(), "|on|GPU 0, compute, only one|")
+}
+
+func givesRunsAndIDs(t *testing.T, b *browser) {
 	dir := t.TempDir()
 	for run, name := range []string{"first", "second"} {
 		sink, err := gpulog.Create(dir)
@@ -186,6 +212,8 @@ func givesIDsAsALogHasThem(t *testing.T, b *browser) {
 	require.NoError(t, err)
 	b.show(read)
 	assert.Len(t, b.texts("#rows .title"), 2)
+	assert.Regexp(t, `^[^|]+ \(pid \d+ on [^|]+: built as [^|]+ was closed at [^|]+\|[^|]+ was closed at [^|]+$`, b.text("#runs li"))
+	assert.Empty(t, b.texts("#losses li"))
 	assert.Equal(t, "2 spans found", b.search("span=1"))
 	b.do("click", "#slowest li:last-child .lead")
 	chosen := b.text("#details h2 strong")

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -81,7 +82,8 @@ func TestPage(t *testing.T) {
 		{"reads an address after a restart", readsAnAddressAfterARestart},
 		{"gives each GPU its rows", givesEachGPUItsRows},
 		{"compares the last five minutes with the totals", comparesTheLastFiveMinutes},
-		{"gives IDs as a log has them", givesIDsAsALogHasThem},
+		{"gives the runs of a log, and IDs as it has them", givesRunsAndIDs},
+		{"judges a span by its own process, and names that only among others", judgesEachProcessByItself},
 	}
 	inBrowsers(t, map[string][]pageCase{"chromium": slices.Concat(reasoning, cases), "firefox": cases})
 }
@@ -281,7 +283,8 @@ func tellsApart(t *testing.T, b *browser) {
 	assert.GreaterOrEqual(t, b.columns("tbody tr", "--colour"), 3*3, "each is wider than a line of the grid")
 }
 
-func showsAHundredThousandSpans(t *testing.T, b *browser) {
+// largePage takes seconds to make, so the browsers share it.
+var largePage = sync.OnceValues(func() ([]byte, error) {
 	const streams = 50
 	records := make([]profile.Record, 100_000)
 	for i := range records {
@@ -295,7 +298,15 @@ func showsAHundredThousandSpans(t *testing.T, b *browser) {
 		k.ID, records[i] = uint64(len(records)+1), traced(rec, k.Duration)
 		records = append(records, k)
 	}
-	address, began := fileURL(savedPage(t, recorderOf(100_000, records...))), time.Now()
+	var page bytes.Buffer
+	err := web.WriteHTML(&page, recorderOf(100_000, records...))
+	return page.Bytes(), err
+})
+
+func showsAHundredThousandSpans(t *testing.T, b *browser) {
+	page, err := largePage()
+	require.NoError(t, err)
+	address, began := fileURL(saved(t, "timeline.html", copyOf(page))), time.Now()
 	b.do("open", address)
 	opened, frames := time.Since(began), ask[[]float64](b, "frames")
 	t.Logf("opened in %v; frames while zooming: median %.0f ms, p95 %.0f ms", opened, frames[len(frames)/2], frames[len(frames)*95/100])

@@ -51,10 +51,10 @@ func checkImports(t *testing.T, p perfetto) {
 		for track, want := range wantTracks {
 			assert.Equal(t, want, p.spans(t, track), track)
 		}
-		assert.Equal(t, []string{"upload 50", "download (failed) 0"}, p.spans(t, "GPU 0/copy"))
-		assert.ElementsMatch(t, queueArrows("upload", "step", "matmul", "softmax", "crossing", texttest.Shown), p.arrows(t))
+		assert.Equal(t, []string{"upload 100", "upload 50", "download (failed) 0"}, p.spans(t, "GPU 0/copy"))
+		assert.ElementsMatch(t, queueArrows("upload", "upload", "step", "matmul", "softmax", "crossing", texttest.Shown), p.arrows(t))
 		assert.ElementsMatch(t,
-			[]string{"request", "upload", "step", "matmul", "softmax", "crossing", "download (failed)", texttest.Shown},
+			[]string{"request", "upload", "upload", "step", "matmul", "softmax", "crossing", "download (failed)", texttest.Shown},
 			p.query(t, `select name from slice where extract_arg(arg_set_id, 'args.id') is not null`), "only spans have an id")
 	})
 

@@ -52,7 +52,7 @@ func recorderOf(limit int, records ...profile.Record) *profile.Recorder {
 }
 
 // everyKind covers a millisecond, and has every kind of record at its middle.
-// One more record no longer fits.
+// One more has left the last records, and is kept as the slowest of its name.
 func everyKind() *profile.Recorder {
 	matmul := span("compute", "matmul", 399*µs, 599*µs)
 	matmul.Attrs = []slog.Attr{slog.Int("batch", 8)}

@@ -52,9 +52,9 @@ func TestChromesTraceEngineReadsTheTrace(t *testing.T) {
 	seen := report[reading](t, "read-devtools.js", saved(t, "trace.json", everyKind().WriteTrace))
 
 	assert.Subset(t, seen.Tracks, wantTracks)
-	assert.Equal(t, []string{"upload 50", "download (failed) 0"}, seen.Tracks["GPU 0/copy"])
+	assert.Equal(t, []string{"upload 100", "upload 50", "download (failed) 0"}, seen.Tracks["GPU 0/copy"])
 	var flows []string
-	for _, name := range []string{"upload", "step", "matmul", "softmax", "crossing", texttest.Shown} {
+	for _, name := range []string{"upload", "upload", "step", "matmul", "softmax", "crossing", texttest.Shown} {
 		flows = append(flows, "queue "+name+" -> "+name)
 	}
 	assert.ElementsMatch(t, flows, seen.Flows)
@@ -66,5 +66,5 @@ func TestSpeedscopeReadsTheTrace(t *testing.T) {
 
 	assert.Empty(t, seen.Warnings)
 	assert.Subset(t, seen.Tracks, wantTracks)
-	assert.Equal(t, []string{"upload 50"}, seen.Tracks["GPU 0/copy"], "speedscope shows no instants")
+	assert.Equal(t, []string{"upload 100", "upload 50"}, seen.Tracks["GPU 0/copy"], "speedscope shows no instants")
 }
