@@ -24,8 +24,8 @@ import (
 	"github.com/cuevent/cuevent/internal/testutil/testtool"
 	"github.com/cuevent/cuevent/loader"
 	"github.com/cuevent/cuevent/profile"
-	"github.com/cuevent/cuevent/profile/gpulog"
 	"github.com/cuevent/cuevent/profile/gpukernels"
+	"github.com/cuevent/cuevent/profile/gpulog"
 )
 
 func TestDemoSaysFirstThatItIsSimulatedAndWritesItsOutputs(t *testing.T) {

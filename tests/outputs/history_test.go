@@ -143,7 +143,7 @@ func showsALog(t *testing.T, b *browser) {
 			log.AddKernel(of(process, kernel(*step, hiddenStream, "matmul", i*ms, i*ms+step.Busy)))
 		}
 	}
-	b.show(log.Finish().(*profile.Recorder))
+	b.show(log.Finish(restore.Summary[profile.Losses]{}).(*profile.Recorder))
 
 	assert.Equal(t, first+"|"+second+"|"+crashed, b.text("#rows .title"))
 	assert.Equal(t, "0 to 28.02ms", b.text("#range"), "what an earlier process left in flight does not stretch it")
