@@ -14,12 +14,13 @@ import (
 
 // Package gpulog follows profilers through package export, which keeps that out of the public API.
 func init() {
-	export.NewFollower = func(wake func()) any { return &follower{wake: wake} }
+	export.NewFollower = func(sink any, wake func()) any { return &follower{sink: sink.(Sink), wake: wake} }
 	export.Freeze = func(record any) { record.(*Record).freeze() }
 }
 
 // A follower implements export.Follower.
 type follower struct {
+	sink     Sink
 	wake     func()
 	observed observedProfilers
 
@@ -27,27 +28,52 @@ type follower struct {
 	found []spanInFlight // is empty, and kept for the next survey
 }
 
-func (p *Profiler) currentFollowers() []*follower {
+// A followedBy is one of a profiler's followers.
+type followedBy struct {
+	*follower
+	route export.Route
+}
+
+func (p *Profiler) currentFollowers() []followedBy {
 	if all := p.followers.Load(); all != nil {
 		return *all
 	}
 	return nil
 }
 
-func (f *follower) Follow(profiler any) (isNew bool) {
+// routeFrom returns the route from p to f's sink, or the most guarded one if f does not follow p yet.
+func (f *follower) routeFrom(p *Profiler) (route export.Route, follows bool) {
+	for _, by := range p.currentFollowers() {
+		if by.follower == f {
+			return by.route, true
+		}
+	}
+	return export.Unannounced, false
+}
+
+func (f *follower) Follow(profiler any, observed bool) (route export.Route, isNew bool) {
 	p := profiler.(*Profiler)
-	if !p.active() || slices.Contains(p.currentFollowers(), f) {
-		return false
+	if !p.active() {
+		return export.Direct, false
+	}
+	if route, follows := f.routeFrom(p); follows {
+		return route, false
 	}
 	f.observed.add(p)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	all := p.currentFollowers()
-	if isNew = !slices.Contains(all, f); isNew {
-		all = append(slices.Clip(all), f)
-		p.followers.Store(&all)
+	route, follows := f.routeFrom(p)
+	if follows {
+		return route, false
 	}
-	return isNew
+	if slices.ContainsFunc(p.queues, func(q *sinkQueue) bool { return q.sink == f.sink }) {
+		route = export.Direct
+	} else if observed {
+		route = export.Announced
+	}
+	all := append(slices.Clip(p.currentFollowers()), followedBy{f, route})
+	p.followers.Store(&all)
+	return route, true
 }
 
 func (f *follower) Losses() Losses {
@@ -102,8 +128,9 @@ func (f *follower) GPUs() []export.GPU {
 func (f *follower) Survey(s export.Survey[Record]) (busy bool) {
 	for _, p := range f.observed.alive() {
 		// A span goes from being in flight to being held back, so this order misses none.
-		inFlight := f.surveySpans(p, s)
-		busy = p.surveyTracer(s) || inFlight || busy
+		route, _ := f.routeFrom(p)
+		inFlight := f.surveySpans(p, route, s)
+		busy = p.surveyTracer(route, s) || inFlight || busy
 	}
 	if !busy {
 		f.found = nil
@@ -112,7 +139,7 @@ func (f *follower) Survey(s export.Survey[Record]) (busy bool) {
 }
 
 // surveySpans is like InFlight, but costs nothing for each span that is young, and has those that have finished and are still unread.
-func (f *follower) surveySpans(p *Profiler, s export.Survey[Record]) (busy bool) {
+func (f *follower) surveySpans(p *Profiler, route export.Route, s export.Survey[Record]) (busy bool) {
 	old, found := s.Now.Add(-s.Age), f.found
 	if busy = !p.replays.Idle(); busy {
 		p.replays.Read()
@@ -137,7 +164,7 @@ func (f *follower) surveySpans(p *Profiler, s export.Survey[Record]) (busy bool)
 			since = span.Start.Add(span.Duration)
 		}
 		if !since.After(old) {
-			s.Found(&span.Record)
+			s.Found(&span.Record, route)
 		}
 	}
 	clear(found)
@@ -146,7 +173,7 @@ func (f *follower) surveySpans(p *Profiler, s export.Survey[Record]) (busy bool)
 }
 
 // surveyTracer finds the records that are held back for their kernels, and the kernels that streams are stuck in.
-func (p *Profiler) surveyTracer(s export.Survey[Record]) (busy bool) {
+func (p *Profiler) surveyTracer(route export.Route, s export.Survey[Record]) (busy bool) {
 	t := p.tracing()
 	if t == nil {
 		return false
@@ -156,14 +183,14 @@ func (p *Profiler) surveyTracer(s export.Survey[Record]) (busy bool) {
 	for _, span := range held {
 		if !s.KnownFinished(span.ID) {
 			_, rec = span.Owner.(*tracedSpan).held.span.result()
-			s.Found(&rec)
+			s.Found(&rec, route)
 		}
 	}
 	// What the tracer knows of these can be a round old.
 	const round = 50 * time.Millisecond
 	for _, rec = range p.unfinishedKernels() {
 		if busy = true; rec.Duration >= s.Age-round {
-			s.Found(&rec)
+			s.Found(&rec, route)
 		}
 	}
 	return busy

@@ -111,6 +111,9 @@ func (r *run) noteWhatIsMissing() {
 	if r.gaps > 0 {
 		r.notes.add("files that are missing between others", fmt.Sprintf("%d of %s", r.gaps, r.process))
 	}
+	if r.missingSpans > 0 {
+		r.notes.add("spans in files or lines that are missing between others", fmt.Sprintf("%d of %s", r.missingSpans, r.process))
+	}
 	if !r.lostUntil.IsZero() {
 		r.notes.add("the last time at which a full or slow disk cost records", fmt.Sprintf("%s, in %s", r.lostUntil.UTC().Format(noteTime), r.process))
 	}

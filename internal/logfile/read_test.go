@@ -127,6 +127,13 @@ func TestWhatEndedInAMissingFileIsNotInFlight(t *testing.T) {
 	assert.NotContains(t, table, "session")
 }
 
+func TestSpansThatAreMissingBeforeAFileAreCounted(t *testing.T) {
+	first, second := sampleFiles(t)
+	cut := first[:strings.Index(first, `{"kind":"span","name":"request"`)]
+	assert.Contains(t, tableOf(t, load(t, save(t, t.TempDir(), "cut", cut+second))), "lines that are missing between others: 1 of server")
+	assert.NotContains(t, tableOf(t, load(t, samplePath)), "missing")
+}
+
 func TestDamageIsAnErrorWithItsFileAndLine(t *testing.T) {
 	all := sample(t)
 	change := func(from, to string) string {

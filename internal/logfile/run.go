@@ -42,10 +42,12 @@ type run struct {
 	lostUntil time.Time // when the disk last cost it lines, or zero
 	broken    bool      // the last file lacked its end
 
-	first  *Header
-	gaps   int // counts the files that are missing between others
-	losses Losses
-	gpus   []GPU
+	first *Header
+	gaps  int // counts the files that are missing between others
+	// spans counts those so far as a header does, and missingSpans those of them that were in no line.
+	spans, missingSpans uint64
+	losses              Losses
+	gpus                []GPU
 }
 
 type pendingRecord struct {
@@ -80,6 +82,7 @@ func (r *run) advance() (more bool, err error) {
 			}
 			if r.lineBytes = len(data); r.next.kind == recordLine && r.next.record.Kind == profile.KindSpan {
 				r.nextTime = r.next.record.Start.Add(r.next.record.Duration)
+				r.spans++
 			}
 			return true, nil
 		case errors.Is(err, jsonio.ErrCut), !r.lines.whole && endsInCutHeader(data):
@@ -93,12 +96,14 @@ func (r *run) advance() (more bool, err error) {
 }
 
 func (r *run) beginFile() {
-	s, before := r.unread[0], 0
+	s, before, missing := r.unread[0], 0, uint64(0)
 	if r.header != nil {
 		before = r.header.File
 		r.gaps += s.header.File - before - 1
+		missing = s.header.SpansBefore - min(r.spans, s.header.SpansBefore) // a file that was cut at the end of a line shows no other sign
 	}
-	if r.broken || s.header.File != before+1 {
+	r.spans, r.missingSpans = s.header.SpansBefore, r.missingSpans+missing
+	if r.broken || missing > 0 || s.header.File != before+1 {
 		r.wholeFrom = s.header.Time
 	}
 	r.unread, r.header, r.lines, r.restated = r.unread[1:], s.header, newLineReader(s.from, s.to), false

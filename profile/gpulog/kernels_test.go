@@ -148,6 +148,25 @@ func TestSlowSpansStayASmallShareAndTheWorstIsAmongThem(t *testing.T) {
 	}
 }
 
+func TestTheSlowestSpanOfEachNameHasItsKernelsHoweverNoisyTheRest(t *testing.T) {
+	dir, random, id := t.TempDir(), rand.New(rand.NewPCG(5, 6)), uint64(0)
+	log := create(t, dir)
+	for name := range 40 {
+		for range 300 {
+			id++
+			span := profile.Record{Name: fmt.Sprint(name), ID: id, Traced: true, Duration: ms + time.Duration(random.Int64N(int64(1+name)*1e5))}
+			log.Handle(t.Context(), profile.Record{Kind: profile.KindKernel, Name: "k", Parent: id, ParentName: span.Name})
+			log.Handle(t.Context(), span)
+		}
+	}
+	require.NoError(t, log.Close())
+	back := read(t, dir)
+	singles := singlesOf(back)
+	for _, s := range back.Stats() {
+		assert.Equal(t, 1, singles[back.Slowest(s.Name, 1)[0].ID], s.Name)
+	}
+}
+
 func TestASlowKernelOfNoSpanHasItsRecord(t *testing.T) {
 	inBubble(t, func(t *testing.T, r *rig) {
 		r.trace()

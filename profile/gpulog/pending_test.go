@@ -2,8 +2,10 @@ package gpulog_test
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -127,13 +129,45 @@ func TestASpanThatAFilterDropsDoesNotStayInFlight(t *testing.T) {
 		span := p.StartHost(t.Context(), "unwanted")
 		p.StartHost(t.Context(), "wanted").End()
 		pass(200 * ms)
-		assert.Contains(t, inFlightOf(t, read(t, r.dir)), "unwanted")
+		assert.Contains(t, inFlightOf(t, read(t, r.dir)), "(withheld) on the host")
 		span.End()
 		pass(300 * ms)
 		back := read(t, r.dir)
 		assert.Empty(t, inFlightOf(t, back))
 		assert.Equal(t, map[string]uint64{"wanted": 1}, countsOf(back))
 	})
+}
+
+// A redactor passes Observe on by embedding the log.
+type redactor struct{ *gpulog.Sink }
+
+func (r redactor) Handle(ctx context.Context, rec profile.Record) {
+	rec.Attrs = nil
+	r.Sink.Handle(ctx, rec)
+}
+
+func TestSpansInFlightDoNotTakeSecretsPastASinkInFront(t *testing.T) {
+	for _, passesObserve := range []bool{false, true} {
+		inBubble(t, func(t *testing.T, r *rig) {
+			var front profile.Sink = redactor{r.log}
+			if !passesObserve {
+				front = sinkFunc(front.Handle)
+			}
+			p, _ := r.Profiler(profile.To(front), profile.Stacks())
+			p.StartHost(t.Context(), "request").End()
+			for _, name := range []string{"request", "/users/bob"} {
+				defer p.StartHost(t.Context(), name, slog.String("token", "hunter2")).End()
+			}
+			defer r.p.StartHost(t.Context(), "direct", slog.Int("size", 8)).End()
+			pass(time.Second)
+			lines, list := fmt.Sprint(linesOf(t, r.dir, "pending")), inFlightOf(t, read(t, r.dir))
+			assert.NotContains(t, lines, "hunter2")
+			assert.Equal(t, passesObserve, strings.Contains(lines, "bob"))
+			assert.Regexp(t, `request \{\(withheld\)=.*pending_test.go:`, list)
+			assert.Contains(t, list, "direct {size=8}")
+			assert.Len(t, linesOf(t, r.dir, "pending"), 3, "each is written once")
+		})
+	}
 }
 
 func TestEachFileHasTheSpansInFlight(t *testing.T) {

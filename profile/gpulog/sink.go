@@ -69,6 +69,7 @@ type Sink struct {
 	writeQueued bool
 	kernels     kernelHold
 	pending     pendingSet
+	withholder  withholder
 	written     writtenStatus
 }
 
@@ -92,7 +93,7 @@ func Create(dir string, opts ...Option) (*Sink, error) {
 	}
 	s := &Sink{trouble: troubleLog{dir: dir}}
 	s.ticks.Step = s.step
-	s.follower = export.NewFollower(s.wake).(export.Follower[profile.Record, profile.Losses])
+	s.follower = export.NewFollower(s, s.wake).(export.Follower[profile.Record, profile.Losses])
 	s.out.init(c.maxBytes, &s.trouble)
 	s.kernels.init(&s.out)
 	s.pending.init(c.maxBytes, &s.out)
@@ -107,12 +108,27 @@ func (s *Sink) active() bool { return s != nil && s.files != nil }
 
 // Observe implements [profile.Observer]. Behind a sink that does not pass it on, s finds a profiler with its first record, and so would
 // miss a hang before then. It returns nil.
+//
+// Spans in flight come straight from the profiler, where another sink in front of s cannot redact them. So behind one, s writes
+// them without their attributes and their errors' text, and unless Observe is passed on, with only those names that it has had in records.
 func (s *Sink) Observe(p *profile.Profiler) (flushed func()) {
-	if s.active() && !s.closed.Load() && s.follower.Follow(p) {
+	if s.active() {
+		s.follow(p, true)
+	}
+	return nil
+}
+
+// follow sees to it that s knows of p, which may be nil, and returns how its records come.
+func (s *Sink) follow(p *profile.Profiler, observed bool) export.Route {
+	if s.closed.Load() {
+		return export.Direct
+	}
+	route, isNew := s.follower.Follow(p, observed)
+	if isNew {
 		p.Source().OnFlush(s.flush)
 		s.wake()
 	}
-	return nil
+	return route
 }
 
 // Handle adds rec to the log. It never waits for the disk. A record that cannot be written, also after Close, is counted as
@@ -122,10 +138,13 @@ func (s *Sink) Handle(ctx context.Context, rec profile.Record) {
 		return
 	}
 	source := profile.SourceOf(ctx)
-	s.Observe(source.Profiler())
+	route := s.follow(source.Profiler(), false)
 	defer s.wake()
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if route == export.Unannounced {
+		s.withholder.notePassed(&rec)
+	}
 	s.inHand = rec
 	s.add(source, &s.inHand)
 	s.inHand = profile.Record{}
@@ -185,10 +204,10 @@ func (s *Sink) survey(age time.Duration) (busy bool) {
 			locked(func() { known = s.pending.seeFinished(id) })
 			return known
 		},
-		Found: func(rec *profile.Record) {
+		Found: func(rec *profile.Record, route export.Route) {
 			locked(func() {
 				s.kernels.notePending(rec)
-				s.pending.see(rec)
+				s.pending.see(s.withholder.apply(rec, route))
 			})
 		},
 	})
@@ -295,7 +314,7 @@ func (s *Sink) close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if done { // its profilers keep s alive
-		s.kernels, s.pending, s.out.spare = kernelHold{}, pendingSet{}, nil
+		s.kernels, s.pending, s.withholder, s.out.spare = kernelHold{}, pendingSet{}, withholder{}, nil
 	}
 	switch lost, cause := s.out.lostToDisk, s.out.lastFailure; {
 	case !done:

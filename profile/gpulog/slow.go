@@ -9,14 +9,16 @@ import (
 const (
 	// A span is unusual if it takes half as long again as most of the last few of its name and GPU.
 	lastFew = 8
-	// One in so many may be slow for that alone, and a burst of them at once.
-	oneIn, burst = 64, 4
+	// One in so many may be picked as unusual, and as many as the longest so far.
+	oneIn = 64
+	// So many of each may come at once. Unless times keep rising, a million spans have about 14 that are the longest so far, ever further apart.
+	unusualBurst, longestBurst = 4, 16
 
 	maxHistories = 4096
 )
 
-// A slowJudge says which spans are slow enough to have their kernels written singly. The first of a name is, since nothing says that it is usual. So are the
-// first few after a lasting change, until that has become usual. However their times vary, it picks no more than about one in thirty.
+// A slowJudge says which spans are slow enough to have their kernels written singly. Those are the unusual ones, and each that is the
+// longest of its name so far, as the first is. However their times vary, it picks no more than about one in thirty.
 type slowJudge struct{ histories map[historyKey]*history }
 
 type historyKey struct {
@@ -28,11 +30,18 @@ type historyKey struct {
 type history struct {
 	last  [lastFew]time.Duration
 	count int
-	// debt grows by oneIn for each that was slow, and shrinks by one for each that was not.
-	debt int
-	// peak is the longest of those that were slow, and fades. One well beyond it is slow whatever the debt, so that noise cannot hide it.
-	peak time.Duration
+	// Each reason to pick one has its own quota, so that noise cannot use up that of the longest.
+	unusualQuota, longestQuota quota
+	// longest is that of those picked, and peak the same but fading. An unusual one well beyond peak is picked whatever the quota.
+	longest, peak time.Duration
 }
+
+// A quota allows one span in oneIn, and a burst. It counts the spans that must pass before a whole burst is allowed again.
+type quota int
+
+func (q *quota) allows(burst quota) bool { return *q <= (burst-1)*oneIn }
+func (q *quota) use(burst quota)         { *q = min(*q+oneIn, burst*oneIn) }
+func (q *quota) pass()                   { *q = max(*q-1, 0) }
 
 func (j *slowJudge) historyOf(rec *profile.Record) *history {
 	key := historyKey{rec.Name, rec.Kind, rec.Device}
@@ -55,7 +64,9 @@ func (j *slowJudge) historyOf(rec *profile.Record) *history {
 func (j *slowJudge) judge(rec *profile.Record, least time.Duration) (slow bool) {
 	h, d := j.historyOf(rec), lengthOf(rec)
 	if slow = d >= least && h.pick(d); !slow {
-		h.debt, h.peak = max(h.debt-1, 0), h.peak-h.peak/256
+		h.unusualQuota.pass()
+		h.longestQuota.pass()
+		h.peak -= h.peak / 256
 	}
 	h.last[h.count%lastFew] = d
 	if h.count++; h.count == 2*lastFew {
@@ -73,15 +84,25 @@ func (j *slowJudge) judgeSoFar(rec *profile.Record) (slow bool) {
 func lengthOf(rec *profile.Record) time.Duration { return max(rec.Duration, rec.Busy+rec.Idle) }
 
 func (h *history) pick(d time.Duration) (picked bool) {
+	switch {
+	case h.isUnusual(d) && (h.unusualQuota.allows(unusualBurst) || d-h.peak > h.peak/4):
+		h.unusualQuota.use(unusualBurst)
+	case d > h.longest && h.longestQuota.allows(longestBurst):
+		h.longestQuota.use(longestBurst)
+	default:
+		return false
+	}
+	h.longest, h.peak = max(h.longest, d), max(h.peak, d)
+	return true
+}
+
+// isUnusual is true of the first of a name too.
+func (h *history) isUnusual(d time.Duration) bool {
 	known, shorter := h.last[:min(h.count, lastFew)], 0
 	for _, earlier := range known {
 		if d-earlier >= earlier/2 && d > earlier {
 			shorter++
 		}
 	}
-	inCredit := h.debt <= (burst-1)*oneIn
-	if picked = 2*shorter >= len(known) && (inCredit || d-h.peak > h.peak/4); picked {
-		h.debt, h.peak = min(h.debt+oneIn, burst*oneIn), max(h.peak, d)
-	}
-	return picked
+	return 2*shorter >= len(known)
 }
