@@ -5,9 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cuevent/cuevent/driver"
-	"github.com/cuevent/cuevent/internal/conn"
-	"github.com/cuevent/cuevent/internal/core"
 	"github.com/cuevent/cuevent/profile/internal/export"
 	"github.com/cuevent/cuevent/profile/internal/gputime"
 )
@@ -80,49 +77,6 @@ func (f *follower) Losses() Losses {
 	var all lossCounts
 	f.observed.addLossesTo(&all)
 	return all.read()
-}
-
-// A usedGPU is a device, and a way to ask about its driver later, since that is not worth a request's time.
-type usedGPU struct {
-	driver.Device
-	calls *conn.Conn
-}
-
-// noteGPU needs p.mu to be held.
-func (p *Profiler) noteGPU(device *driver.Device, calls *conn.Conn) {
-	for i := range p.gpus {
-		if p.gpus[i].Ordinal == device.Ordinal {
-			return
-		}
-	}
-	p.gpus = append(p.gpus, usedGPU{*device, calls})
-}
-
-// noteGPUsOf notes them all, since a library may launch on any.
-func (p *Profiler) noteGPUsOf(op string, d *core.Driver) {
-	calls, _ := d.Conn(op)
-	devices, _ := (*driver.Driver)(d).Devices() // of which there are none after either fails
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for i := range devices {
-		p.noteGPU(&devices[i], calls)
-	}
-}
-
-func (f *follower) GPUs() []export.GPU {
-	for _, p := range f.observed.alive() {
-		p.mu.Lock()
-		used := p.gpus
-		p.mu.Unlock()
-		for _, g := range used {
-			i, known := slices.BinarySearchFunc(f.gpus, g.Ordinal, func(known export.GPU, ordinal int) int { return cmp.Compare(known.Ordinal, ordinal) })
-			if !known {
-				version, _ := g.calls.DriverGetVersion()
-				f.gpus = slices.Insert(f.gpus, i, export.GPU{Device: g.Device, DriverVersion: version})
-			}
-		}
-	}
-	return f.gpus
 }
 
 func (f *follower) Survey(s export.Survey[Record]) (busy bool) {

@@ -213,6 +213,18 @@ func TestNotableRecordsStayWithinTheirLimit(t *testing.T) {
 	assert.Greater(t, len(f.notable()), 1900, "most of the 8 slowest of each name")
 }
 
+func TestASlowSpanKeepsAllOfADeepRecursion(t *testing.T) {
+	f := newFeed(8)
+	chain := []profile.Record{f.span("k", time.Second, 0)}
+	for i := range 1000 {
+		chain = append(chain, f.span("k", us, chain[i].ID))
+	}
+	slices.Reverse(chain) // the innermost ends first
+	f.give(chain...)
+	f.giveCalls(2000, "k", time.Millisecond, 0)
+	assert.Equal(t, idsOf(chain), idsOf(f.notable())[:min(len(chain), len(f.notable()))])
+}
+
 func TestRecordsThatAreTheirOwnAncestorsDoNoHarm(t *testing.T) {
 	f := newFeed(1)
 	a, b := f.span("k", time.Second, 2, 1, 2), f.span("k", 0, 1, 2)

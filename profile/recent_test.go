@@ -70,6 +70,12 @@ func TestRecentIsStatsOfTheRecentSpansAloneInWhateverOrderTheyCome(t *testing.T)
 	})
 }
 
+func TestASpanThatEndsInTheFutureDoesNotAgeTheRest(t *testing.T) {
+	now := time.Now()
+	r := recorderOf(0, endedAt(now, "k", us), endedAt(now.Add(24*time.Hour), "k", us), endedAt(now, "k", us))
+	assert.Equal(t, r.Stats(), r.Recent(time.Hour))
+}
+
 func TestASpanThatFailsAfterALongHangIsRecent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := profile.NewRecorder(1)

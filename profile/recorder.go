@@ -158,7 +158,7 @@ func (r *Recorder) tracingBegan(t time.Time) {
 //   - the 8 slowest spans ever, and the 4 slowest of each ten minutes of the last hour;
 //   - the last 8 that failed, and the last 256 that were running when their device faulted.
 //
-// It also keeps the last 256 kernels that a fault has left as suspects. With each of all those come the spans that it is under, the spans that it
+// It also keeps the last 256 kernels that a fault has left as suspects. With each of all those come up to 64 spans that it is under, the spans that it
 // links to or that link to it, and the spans and kernels under it and under those linked. A span that it links to must have been kept until it came.
 //
 // Notable records take at most 24 MiB, and as much again is for records that are still to be sorted out. If that is too

@@ -6,31 +6,42 @@ import "time"
 // records have one, so that setting the wall clock does not age them. The zero value is ready for use.
 type recorderClock struct {
 	epoch   time.Time     // set at the first use
-	latest  time.Duration // that at has given
+	latest  time.Duration // the present, when it was last asked for
 	stopped bool          // the records are from a log, so the present is the latest of them
 }
 
 // clockRange is how far from its epoch a recorderClock reaches: about 73 years each way.
 const clockRange time.Duration = 1 << 61
 
-// at returns t on the clock, or if t is zero the present.
+// at returns t on the clock, or the present if t is zero. A time that is still to come moves a stopped clock on, and on any other is
+// taken as the present, so that one wrong record cannot make all the rest old.
 func (c *recorderClock) at(t time.Time) time.Duration {
 	if t.IsZero() {
 		return c.now()
 	}
-	if c.epoch.IsZero() {
-		c.epoch = time.Now()
+	at := c.sinceEpoch(t)
+	switch {
+	case at <= c.latest:
+	case c.stopped:
+		c.latest = at
+	default:
+		at = min(at, c.now())
 	}
-	at := min(max(t.Sub(c.epoch), -clockRange), clockRange) + clockRange
-	c.latest = max(c.latest, at)
 	return at
 }
 
 func (c *recorderClock) now() time.Duration {
 	if !c.stopped {
-		c.at(time.Now())
+		c.latest = max(c.latest, c.sinceEpoch(time.Now()))
 	}
 	return c.latest
+}
+
+func (c *recorderClock) sinceEpoch(t time.Time) time.Duration {
+	if c.epoch.IsZero() {
+		c.epoch = time.Now()
+	}
+	return min(max(t.Sub(c.epoch), -clockRange), clockRange) + clockRange
 }
 
 // time returns the present, for an output to show.

@@ -88,7 +88,7 @@ func (p *pendingSet) remove(id uint64) {
 	}
 }
 
-// seeFinished is see for a span that has finished. It reports false if see must be called too.
+// seeFinished notes that a survey has found a finished span again. It reports false if that has no such line yet, and then see must be called.
 func (p *pendingSet) seeFinished(id uint64) (known bool) {
 	e := p.byID[id]
 	if known = e != nil && e.line == nil; known {
@@ -136,7 +136,7 @@ func (p *pendingSet) hasRoomFor(rec *profile.Record, old *pendingEntry) bool {
 	return !p.out.isFull() && len(p.byID) < maxPending && (used < room || logfile.IsFinished(rec))
 }
 
-// describes reports whether a reader would make about rec of the line that e was written with.
+// describes reports whether the line that was written for e still says about the same as rec, once a reader has added the time since.
 func (e *pendingEntry) describes(rec *profile.Record, now time.Time) bool {
 	expected := e.duration
 	if e.shape.growing {

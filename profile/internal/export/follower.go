@@ -6,7 +6,7 @@ import (
 	"github.com/cuevent/cuevent/driver/api"
 )
 
-// A Follower tells package gpulog what no record does about any number of profilers, which it does not keep alive.
+// A Follower gives package gpulog the losses, the GPUs and the spans in flight of any number of profilers, which it does not keep alive.
 // The type parameters are as for a Snapshot.
 type Follower[Record, Losses any] interface {
 	// Follow takes a *profile.Profiler, and whether the sink has that from a call of Observe. It returns the route that the profiler had

@@ -18,8 +18,9 @@ const (
 )
 
 const (
-	youngSpans = 256 // how many of the latest spans are young
-	maxDepth   = 64  // how far a chain of parents is followed, which also ends one that is a loop
+	youngSpans = 256  // how many of the latest spans are young
+	maxAbove   = 64   // how many of the spans that a ranked one is under are kept, which also ends a chain of parents that is a loop
+	maxDepth   = 4096 // how far a record is followed up to a ranked span, which bounds the stack
 )
 
 // claims works out those of one sweep. It keeps its maps from one to the next, so as not to allocate.
@@ -62,7 +63,7 @@ func (c *claims) addRanked(ranked Candidate, to claim) {
 	for _, id := range span.Links {
 		improve(c.linked, id, to)
 	}
-	for depth := 0; span.Parent != 0 && depth < maxDepth; depth++ {
+	for depth := 0; span.Parent != 0 && depth < maxAbove; depth++ {
 		improve(c.above, span.Parent, to)
 		span = c.spans.byID[span.Parent]
 	}
@@ -115,6 +116,7 @@ func (c *claims) ofParent(id uint64, depth int) claim {
 	}
 	best, found := c.parents[id]
 	if !found {
+		c.parents[id] = noClaim // which ends a chain of parents that is a loop
 		best = c.ofFamily(id, depth)
 		c.parents[id] = best
 	}
