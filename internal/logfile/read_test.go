@@ -129,7 +129,7 @@ func TestWhatEndedInAMissingFileIsNotInFlight(t *testing.T) {
 
 func TestSpansThatAreMissingBeforeAFileAreCounted(t *testing.T) {
 	first, second := sampleFiles(t)
-	cut := first[:strings.Index(first, `{"kind":"span","name":"request"`)]
+	cut, _, _ := strings.Cut(first, `{"kind":"span","name":"request"`)
 	assert.Contains(t, tableOf(t, load(t, save(t, t.TempDir(), "cut", cut+second))), "lines that are missing between others: 1 of server")
 	assert.NotContains(t, tableOf(t, load(t, samplePath)), "missing")
 }
