@@ -31,6 +31,7 @@ import (
 
 // TestPage has all the cases in one, because a browser takes seconds to start.
 func TestPage(t *testing.T) {
+	t.Parallel()
 	cases := []pageCase{
 		{"shows every kind of record, served and then offline", showsEveryKind},
 		{"zooms and pans", zoomsAndPans},
@@ -89,6 +90,7 @@ func TestPage(t *testing.T) {
 }
 
 func TestPageHasADarkTheme(t *testing.T) {
+	t.Parallel()
 	inEachBrowser(t, []pageCase{{"draws in it", func(t *testing.T, b *browser) {
 		b.show(everyKind())
 		assert.Equal(t, "#ff6b6b", ask[string](b, "variable", "--failed"))
@@ -333,6 +335,7 @@ func showsAHundredThousandSpans(t *testing.T, b *browser) {
 }
 
 func TestScreenshotScriptWritesAPicture(t *testing.T) {
+	t.Parallel()
 	needBrowser(t)
 	out := filepath.Join(t.TempDir(), "timeline.png")
 	run(t, "screenshot.js", "--width", "900", "--range", "300-700", "--hover", "500,200", savedPage(t, everyKind()), out)

@@ -26,6 +26,7 @@ func queueArrows(names ...string) (arrows []string) {
 }
 
 func TestPerfettoImportsTheTrace(t *testing.T) {
+	t.Parallel()
 	p := startPerfetto(t)
 	t.Run("as written", func(t *testing.T) { checkImports(t, p) })
 	p.recentOrder = true

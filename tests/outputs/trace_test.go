@@ -40,6 +40,7 @@ func TestChromesTraceEngineReadsKernels(t *testing.T) {
 }
 
 func TestSpeedscopeReadsKernels(t *testing.T) {
+	t.Parallel()
 	needBrowser(t)
 	seen := report[reading](t, "read-speedscope.js", saved(t, "trace.json", oneCall().recorder().WriteTrace))
 
@@ -61,6 +62,7 @@ func TestChromesTraceEngineReadsTheTrace(t *testing.T) {
 }
 
 func TestSpeedscopeReadsTheTrace(t *testing.T) {
+	t.Parallel()
 	needBrowser(t)
 	seen := report[reading](t, "read-speedscope.js", saved(t, "trace.json", everyKind().WriteTrace))
 

@@ -84,20 +84,21 @@ function spansOf(columns, rows) {
   const spans = (columns.row ?? []).map((row, i) => {
     startNanos += columns.startStep[i];
     const name = texts[columns.name[i]], start = micros(startNanos), waited = columns.waited[i] < 0 ? undefined : micros(columns.waited[i]);
-    const { status, title, state, error, faulted, age, ended, stalled } = columns.unfinished[i] ?? { status: "finished", title: name };
+    // With more than 30 fields, Firefox takes much longer to make these. So what only unfinished spans have is added below.
     return {
-      id: columns.id[i], kind: texts[columns.kind[i]], status, name, series: texts[columns.series[i]], title,
+      id: columns.id[i], kind: texts[columns.kind[i]], status: "finished", name, series: texts[columns.series[i]], title: name,
       row: rows[row], branch: columns.branch[i], older: columns.older[i],
       queued: start - (waited ?? 0), start, end: micros(startNanos + columns.length[i]), length: micros(columns.length[i]), waited,
       hostDelay: micros(columns.hostDelay[i]), notKnown: texts[columns.notKnown[i]], uncertainty: micros(columns.uncertainty[i]),
       traced: columns.busy[i] < 0 ? undefined : { busy: micros(columns.busy[i]), idle: micros(columns.idle[i]) },
       parent: undefined, parentName: texts[columns.parentName[i]], links: none.links, attrs: attrsAt(i), from: texts[columns.from[i]],
-      state, error, faulted, age: micros(age ?? 0), ended, stalled: micros(stalled ?? 0),
-      holder: undefined, lane: undefined, usual: undefined, outlier: false, // set later; with one shape for all, loops over them stay quick
+      age: 0, stalled: 0, holder: undefined, lane: undefined, usual: undefined, outlier: false, // set later; with one shape, loops over them stay quick
     };
   });
   const relative = (/** @type {number} */ i) => spans[i] ?? columns.id[i];
   spans.forEach((span, i) => {
+    const unfinished = columns.unfinished[i];
+    if (unfinished) Object.assign(span, unfinished, { age: micros(unfinished.age ?? 0), stalled: micros(unfinished.stalled ?? 0) });
     if (columns.parent[i] >= 0) span.parent = relative(columns.parent[i]);
     span.links = columns.links[i]?.map(relative) ?? none.links;
   });
