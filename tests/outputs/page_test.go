@@ -79,6 +79,7 @@ func TestPage(t *testing.T) {
 		{"explains a hang", explainsAHang},
 		{"marks slow spans however many they are, and no sizes", marksSlowSpansAndNoSizes},
 		{"does not mark a late host as the device", marksNoLateHostAsTheDevice},
+		{"keeps layers in their lane despite clock error", keepsLayersInTheirLane},
 		{"searches exactly", searchesExactly},
 		{"reads an address after a restart", readsAnAddressAfterARestart},
 		{"gives each GPU its rows", givesEachGPUItsRows},

@@ -145,3 +145,26 @@ func copiesDetails(t *testing.T, b *browser) {
 	b.do("click", `#chosen [value="Escape"]`)
 	assert.Len(t, b.texts("canvas:focus"), 1)
 }
+
+func keepsLayersInTheirLane(t *testing.T, b *browser) {
+	var r recording
+	add := func(parent profile.Record, name string, start, end time.Duration) profile.Record {
+		rec := span("compute", name, start, end)
+		rec.Parent, rec.Uncertainty = parent.ID, 8*µs
+		return r.add(rec)
+	}
+	// The batch seems to start after its graph, and the second layer both to overlap the first and to outlast the others.
+	graph := add(add(profile.Record{}, "batch", 12*µs, 1012*µs), "graph", 2*µs, 1000*µs)
+	add(graph, "first", 0, 400*µs)
+	add(graph, "second", 390*µs, 1014*µs)
+	b.show(r.recorder())
+	for _, want := range []struct {
+		name  string
+		lane  int
+		share float64
+	}{{"batch", 0, 0.2}, {"graph", 1, 0.2}, {"first", 2, 0.2}, {"second", 2, 0.8}} {
+		x, y := b.point("compute", want.lane, want.share)
+		b.do("move", x, y)
+		assert.Equal(t, want.name, b.text("#tooltip strong"))
+	}
+}

@@ -34,7 +34,7 @@ function layOut(trace) {
     for (const row of device.rows) {
       row.y = y;
       y += rowPadding;
-      const bars = pack(row.spans.filter(hasLength));
+      const bars = pack(parentsFirst(row.spans.filter(hasLength)));
       const kinds = [
         { height: device.host && bars.length > mostTallLanes ? thinLane : tallLane, packed: bars },
         { height: kernelLane, packed: pack(row.kernels.filter(hasLength)) },
@@ -65,9 +65,27 @@ function packInstants(instants) {
 }
 
 /**
- * Puts each span in the first lane that is free, which is below any span that holds it. A kernel can begin a
- * little before the one ahead of it has ended, so its lane need only be free by its middle.
- * @param {Span[]} spans in order of their start
+ * Each span is put on the host's clock by itself, so a child can seem to start before its parent. This moves such a parent ahead of it.
+ * @param {Span[]} spans of one row, in order of their start
+ */
+function parentsFirst(spans) {
+  /** @type {Set<Span>} */
+  const ordered = new Set();
+  for (const span of spans) {
+    const family = [span];
+    for (let outer = span.parent; isKept(outer) && outer.row === span.row && family.length < mostOuterSpans; outer = outer.parent) {
+      if (ordered.has(outer) || !hasLength(outer) || outer.start - span.start > outer.uncertainty + span.uncertainty) break;
+      family.unshift(outer);
+    }
+    for (const member of family) ordered.add(member);
+  }
+  return [...ordered];
+}
+
+/**
+ * Puts each span in the first lane that is free, which is below any span that holds it. It need only be free by a kernel's middle,
+ * since one can begin before the last has ended. Two spans that ran back to back can seem to overlap by the uncertainty of both.
+ * @param {Span[]} spans in order of their start, as far as that is known
  */
 function pack(spans) {
   /** @type {Span[][]} */
@@ -76,7 +94,7 @@ function pack(spans) {
   // is not in use yet. Any other node n has the earlier of nodes 2n and 2n + 1.
   const firstLeaf = 2 ** Math.ceil(Math.log2(spans.length + 1)), ends = new Float64Array(2 * firstLeaf).fill(-Infinity);
   for (const span of spans) {
-    const from = span.kind ? (span.start + span.end) / 2 : span.start;
+    const from = span.start + Math.min(span.length / 2, span.kind ? Infinity : 2 * span.uncertainty);
     let node = 1;
     while (node < firstLeaf) node = 2 * node + Number(ends[2 * node] > from + roundingAt(from));
     (lanes[node - firstLeaf] ??= []).push(span);
