@@ -164,7 +164,7 @@ func showsALog(t *testing.T, b *browser) {
 	}
 	b.search("process=41")
 	b.do("click", "#slowest .lead")
-	assert.Contains(t, b.text(".kernels li"), "A log has single kernels only for slow and failed spans")
+	assert.Contains(t, b.text(".kernels li"), "A log has single kernels only for slow and failed spans, and not for a quick span within one")
 }
 
 func judgesEachProcessByItself(t *testing.T, b *browser) {

@@ -78,7 +78,7 @@ class Details {
     const total = kernels.reduce((sum, kernel) => sum + (kernel.status === "finished" ? kernel.length : 0), 0), items = this.#sumItems(kernels, total);
     // Kernels that overlap add up to more than the busy time, but never to less.
     if (traced && total < 0.99 * traced.busy) {
-      const why = this.trace.fromLog ? " A log has single kernels only for slow and failed spans; the table has the sums of all." : "";
+      const why = this.trace.fromLog ? " A log has single kernels only for slow and failed spans, and not for a quick span within one; the table has the sums of all." : "";
       items.push(make("li", "faint", `The kernels kept cover ${formatTime(total)} of its ${formatTime(traced.busy)}.${why}`));
     }
     return items;
