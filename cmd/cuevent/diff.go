@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cuevent/cuevent/internal/logdiff"
+	"github.com/cuevent/cuevent/cmd/cuevent/internal/logdiff"
 	"github.com/cuevent/cuevent/internal/text"
 )
 

@@ -9,13 +9,15 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/cuevent/cuevent/internal/testutil/testtool"
 )
 
 func TestDiffOfTwoLogs(t *testing.T) {
-	old := usual.with(time.Millisecond, 1).writeTo(t, t.TempDir())
-	equal := usual.with(time.Millisecond+1, 1).writeTo(t, t.TempDir())
-	slower := usual.with(1200*time.Microsecond, 1).writeTo(t, t.TempDir())
-	larger := usual.with(time.Millisecond, 4).writeTo(t, t.TempDir())
+	old := usual.with(time.Millisecond, 1).writeTo(t, testtool.Dir(t))
+	equal := usual.with(time.Millisecond+1, 1).writeTo(t, testtool.Dir(t))
+	slower := usual.with(1200*time.Microsecond, 1).writeTo(t, testtool.Dir(t))
+	larger := usual.with(time.Millisecond, 4).writeTo(t, testtool.Dir(t))
 	for _, c := range []struct {
 		log, flags     string
 		code           int
@@ -40,7 +42,7 @@ func TestDiffOfTwoLogs(t *testing.T) {
 }
 
 func TestAGateWithNothingToJudgeByDoesNotPass(t *testing.T) {
-	small, large := usual.writeTo(t, t.TempDir()), usual.with(time.Second, 4).writeTo(t, t.TempDir())
+	small, large := usual.writeTo(t, testtool.Dir(t)), usual.with(time.Second, 4).writeTo(t, testtool.Dir(t))
 	code, stdout, stderr := invoke("diff", "-by", "batch", "-fail-over", "10", small, large)
 	assert.Equal(t, 2, code)
 	assert.Contains(t, stdout, "Nothing could be compared.")
@@ -48,7 +50,7 @@ func TestAGateWithNothingToJudgeByDoesNotPass(t *testing.T) {
 }
 
 func TestWhatALogLacksIsSaid(t *testing.T) {
-	whole, cut := usual.writeTo(t, t.TempDir()), onlyLogIn(t, usual.writeTo(t, t.TempDir()))
+	whole, cut := usual.writeTo(t, testtool.Dir(t)), onlyLogIn(t, usual.writeTo(t, testtool.Dir(t)))
 	content := must(os.ReadFile(cut))
 	require.NoError(t, os.WriteFile(cut, content[:len(content)-5], 0o600))
 
@@ -57,7 +59,7 @@ func TestWhatALogLacksIsSaid(t *testing.T) {
 	assert.Contains(t, stdout, "In the new log, lines that were cut short")
 	assert.NotContains(t, stdout, "In the old log")
 
-	code, _, stderr := invoke("view", cut, "-o", filepath.Join(t.TempDir(), "gpu.pprof"))
+	code, _, stderr := invoke("view", cut, "-o", filepath.Join(testtool.Dir(t), "gpu.pprof"))
 	assert.Equal(t, 0, code)
 	assert.Contains(t, stderr, "lines that were cut short")
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/cuevent/cuevent/internal/testutil/testtool"
 	"github.com/cuevent/cuevent/profile"
 	"github.com/cuevent/cuevent/profile/gpulog"
 )
@@ -68,7 +69,7 @@ func onlyLogIn(t *testing.T, dir string) string {
 }
 
 func TestABadLogExitsTwo(t *testing.T) {
-	good, dir := usual.writeTo(t, t.TempDir()), t.TempDir()
+	good, dir := usual.writeTo(t, testtool.Dir(t)), testtool.Dir(t)
 	lines := strings.SplitAfter(string(must(os.ReadFile(onlyLogIn(t, good)))), "\n")
 	lines[4] = "damage\n"
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "damaged.log"), []byte(strings.Join(lines, "")), 0o600))
@@ -91,7 +92,7 @@ func TestABadLogExitsTwo(t *testing.T) {
 }
 
 func TestPathsOfLogsAreReadAsTyped(t *testing.T) {
-	home := t.TempDir()
+	home := testtool.Dir(t)
 	t.Setenv("HOME", home)
 	t.Setenv("USERPROFILE", home)
 	for _, name := range []string{"a[1].jsonl", "a1.jsonl", "b.jsonl"} {
@@ -124,7 +125,7 @@ func TestProgressIsShownOnlyForALongReadOnATerminal(t *testing.T) {
 
 func TestAScanStopsAtTheFirstRefusal(t *testing.T) {
 	calls := 0
-	_, err := scanLogs([]string{usual.writeTo(t, t.TempDir())}, nil, "", func(*profile.Record, []profile.KernelStats) error {
+	_, err := scanLogs([]string{usual.writeTo(t, testtool.Dir(t))}, nil, "", func(*profile.Record, []profile.KernelStats) error {
 		calls++
 		return assert.AnError
 	})

@@ -21,12 +21,14 @@ import (
 	pprof "github.com/google/pprof/profile"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/cuevent/cuevent/internal/testutil/testtool"
 )
 
 // viewed returns what "cuevent view -o" writes under a name.
 func viewed(t *testing.T, name string, logs ...string) []byte {
 	t.Helper()
-	out := filepath.Join(t.TempDir(), "new folder", name)
+	out := filepath.Join(testtool.Dir(t), "new folder", name)
 	code, stdout, stderr := invoke(append([]string{"view", "-o", out}, logs...)...)
 	require.Equal(t, 0, code, stderr)
 	assert.Empty(t, stdout+stderr)
@@ -40,11 +42,11 @@ func viewed(t *testing.T, name string, logs ...string) []byte {
 func twoWorkers(t *testing.T) string {
 	later := usual
 	later.start = later.start.Add(5 * time.Second)
-	return later.writeTo(t, usual.writeTo(t, t.TempDir()))
+	return later.writeTo(t, usual.writeTo(t, testtool.Dir(t)))
 }
 
 func TestViewWritesTheFormatOfTheExtension(t *testing.T) {
-	log := usual.writeTo(t, t.TempDir())
+	log := usual.writeTo(t, testtool.Dir(t))
 	assert.Regexp(t, `(?i)^<!doctype html>`, string(viewed(t, "page.HTM", log)))
 	assert.Regexp(t, `200 +0 .* bert`, string(viewed(t, "table.txt", log)))
 }
@@ -91,8 +93,8 @@ func TestTheProfileHasEveryKernelOfEachProcess(t *testing.T) {
 }
 
 func TestViewNeverOverwritesALog(t *testing.T) {
-	dir := usual.writeTo(t, t.TempDir())
-	log, alias := onlyLogIn(t, dir), filepath.Join(t.TempDir(), "log.json")
+	dir := usual.writeTo(t, testtool.Dir(t))
+	log, alias := onlyLogIn(t, dir), filepath.Join(testtool.Dir(t), "log.json")
 	content := must(os.ReadFile(log))
 	require.NoError(t, os.Link(log, alias))
 	for _, path := range []string{dir, log, alias} {
@@ -104,7 +106,7 @@ func TestViewNeverOverwritesALog(t *testing.T) {
 }
 
 func TestViewServesThePageToItsUserAlone(t *testing.T) {
-	recorder := must(loadLogs([]string{usual.writeTo(t, t.TempDir())}, nil))
+	recorder := must(loadLogs([]string{usual.writeTo(t, testtool.Dir(t))}, nil))
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	ctx, interrupt := context.WithCancel(t.Context())
 	printed, stdout := io.Pipe()
@@ -133,7 +135,7 @@ func TestViewServesThePageToItsUserAlone(t *testing.T) {
 	assert.InEpsilon(t, deploymentCalls*usual.gemm, total, 0.002)
 
 	_, port, _ := net.SplitHostPort(listener.Addr().String())
-	code, _, stderr := invoke("view", "-port", port, t.TempDir())
+	code, _, stderr := invoke("view", "-port", port, testtool.Dir(t))
 	assert.Equal(t, 1, code)
 	assert.Contains(t, stderr, "127.0.0.1:"+port)
 

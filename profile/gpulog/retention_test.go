@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cuevent/cuevent/internal/logfile"
+	"github.com/cuevent/cuevent/internal/testutil/testtool"
 	"github.com/cuevent/cuevent/profile"
 	"github.com/cuevent/cuevent/profile/gpulog"
 )
@@ -32,7 +33,7 @@ func fill(t *testing.T, log *gpulog.Sink, name string, bytes int) {
 }
 
 func TestTheFolderKeepsToItsLimitAndToItsOwnFiles(t *testing.T) {
-	dir := t.TempDir()
+	dir := testtool.Dir(t)
 	first := create(t, dir)
 	fill(t, first, "saved", 1)
 	require.NoError(t, first.Close())
@@ -65,7 +66,7 @@ func TestTheFolderKeepsToItsLimitAndToItsOwnFiles(t *testing.T) {
 func TestProcessesShareOneLimitAndLoseNoOpenFile(t *testing.T) {
 	for _, processes := range []int{4, 40} {
 		const limit = 1 << 20
-		dir := t.TempDir()
+		dir := testtool.Dir(t)
 		quiet := create(t, dir, gpulog.MaxBytes(limit))
 		fill(t, quiet, "quiet", 1)
 		require.NoError(t, os.Chtimes(filesOf(t, dir)[0], time.Time{}, time.Unix(1, 0)))
@@ -95,7 +96,7 @@ func TestTheRunBeforeACrashOutlastsALoopOfRestarts(t *testing.T) {
 		"one":    {1, 3 * smallLimit, (*gpulog.Sink).Crash},
 	} {
 		t.Run(name, func(t *testing.T) {
-			dir := t.TempDir()
+			dir := testtool.Dir(t)
 			run := func(name string, bytes int, end func(*gpulog.Sink)) {
 				log := create(t, dir, gpulog.MaxBytes(smallLimit))
 				fill(t, log, name, bytes)
@@ -136,7 +137,7 @@ func (h *history) add(startedAgo, lasted time.Duration, size int) (path string) 
 
 func TestWorkersThatCrashedTogetherOutlastANightOfRestarts(t *testing.T) {
 	const day, file = 24 * time.Hour, smallLimit / 32
-	h := &history{t: t, dir: t.TempDir()}
+	h := &history{t: t, dir: testtool.Dir(t)}
 	stale := h.add(400*day, day, file)
 	h.add(20*day, 20*day-12*time.Hour, file)
 	var workers []string
@@ -155,7 +156,7 @@ func TestWorkersThatCrashedTogetherOutlastANightOfRestarts(t *testing.T) {
 }
 
 func TestALoopOfTinyRunsLeavesABoundedNumberOfFiles(t *testing.T) {
-	h := &history{t: t, dir: t.TempDir()}
+	h := &history{t: t, dir: testtool.Dir(t)}
 	first := h.add(time.Hour, time.Second, 1<<10)
 	var last string
 	for i := range 600 {

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/cuevent/cuevent/internal/logdiff"
+	"github.com/cuevent/cuevent/cmd/cuevent/internal/logdiff"
 	"github.com/cuevent/cuevent/internal/logfile"
 	"github.com/cuevent/cuevent/internal/testutil/texttest"
 	"github.com/cuevent/cuevent/profile"

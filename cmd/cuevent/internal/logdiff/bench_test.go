@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/cuevent/cuevent/internal/logdiff"
+	"github.com/cuevent/cuevent/cmd/cuevent/internal/logdiff"
 	"github.com/cuevent/cuevent/profile"
 )
 
