@@ -32,7 +32,10 @@ const (
 	soakLeastRate         = 150_000
 )
 
-// BenchmarkSoak traces a steady load into a Recorder and a log, and checks that neither loses a kernel, that both keep the slowest step, and that memory stays flat.
+// soakLogBytes is the default limit of a log, which five minutes can pass.
+const soakLogBytes = 256 << 20
+
+// BenchmarkSoak traces a steady load into a Recorder and a log, and checks that neither loses a kernel, that both keep their slowest step, and that memory and the log stay within bounds.
 // The same load runs for a short while untraced, and under the C client. So added-cores is what tracing takes, and
 // that of C is CUPTI's own part of it.
 func BenchmarkSoak(b *testing.B) {
@@ -48,7 +51,7 @@ func BenchmarkSoak(b *testing.B) {
 
 	needCUPTI(r)
 	folder := b.TempDir()
-	log, err := gpulog.Create(folder)
+	log, err := gpulog.Create(folder, gpulog.MaxBytes(soakLogBytes))
 	require.NoError(b, err)
 	o, c := newOurs(r, profile.To(log)), newClient(r)
 	var traced pacedRun
@@ -58,7 +61,7 @@ func BenchmarkSoak(b *testing.B) {
 		traced.launched, o.count(), o.profiler.Losses(), traced.residentMiB)
 
 	require.NoError(b, log.Close())
-	checkLog(b, folder, o.recorder)
+	checkLog(b, folder, soakLogBytes, o.recorder)
 
 	inC := runPaced(r, w, c, brief)
 	report(b, "by=c", inC.metrics(never))
@@ -72,37 +75,6 @@ func BenchmarkSoak(b *testing.B) {
 	assert.GreaterOrEqual(b, traced.rate(), float64(soakLeastRate), "the load fell behind")
 	early, late := slices.Max(traced.residentMiB[2:5]), slices.Max(traced.residentMiB[7:])
 	assert.LessOrEqual(b, late, early*11/10, "memory grew")
-}
-
-// checkLog reads back a log that has deleted nothing, and compares it with a Recorder of the same run.
-func checkLog(b *testing.B, folder string, live *profile.Recorder) {
-	files, err := os.ReadDir(folder)
-	require.NoError(b, err)
-	var size int64
-	for _, file := range files {
-		info, err := file.Info()
-		require.NoError(b, err)
-		size += info.Size()
-	}
-	began := time.Now()
-	logged, err := gpulog.Read(folder)
-	require.NoError(b, err)
-	b.Logf("result: the log has %.1f MiB in %d files, and was read in %v", float64(size)/(1<<20), len(files), time.Since(began))
-	assert.Equal(b, live.Kernels(), logged.Kernels())
-	assert.Equal(b, live.Stats(), logged.Stats())
-	assert.Zero(b, logged.Losses())
-
-	for by, recorder := range map[string]*profile.Recorder{"recorder": live, "log": logged} {
-		slowest, kernels := recorder.Slowest("", 1)[0], 0
-		for _, rec := range recorder.Records() {
-			if rec.Parent == slowest.ID {
-				kernels++
-			}
-		}
-		b.Logf("result: the slowest step in the %s took %v, %v ago, and has %d kernels", by, slowest.Duration, time.Since(slowest.Start).Round(time.Second), kernels)
-		assert.Equal(b, live.Stats()[0].Max, slowest.Duration, by)
-		assert.Equal(b, soakGraph+soakDirect, kernels, by)
-	}
 }
 
 // A pacedRun is what runPaced measured.
