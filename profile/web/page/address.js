@@ -7,7 +7,7 @@
 //
 // In place of "name" it can have "host", or "kernel" and "in" for a kernel in the spans of a name. "gpu" narrows those to one GPU.
 // "spans" is how many had finished in the range, and "span" is an id and a time within that
-// span, because another process uses the same ids. A plain #1500-2500 counts from the trace's origin.
+// span, because another process uses the same ids. A plain #1500-2500 counts from the first of the recent records.
 
 /**
  * @typedef {object} Place
