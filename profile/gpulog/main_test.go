@@ -38,7 +38,7 @@ type rig struct {
 
 func inBubble(t *testing.T, f func(*testing.T, *rig), opts ...gpulog.Option) {
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{Fixture: fixture.On(t, sim.New(sim.Devices(2))), dir: t.TempDir()}
+		r := &rig{Fixture: fixture.On(t, sim.New(sim.Devices(2), sim.QueueLimit(1020))), dir: t.TempDir()}
 		r.s, r.log = r.Stream(driver.Name("main")), create(t, r.dir, opts...)
 		r.p, r.rec = r.Profiler(profile.To(r.log), profile.Stacks())
 		f(t, r)
