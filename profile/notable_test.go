@@ -4,7 +4,6 @@ import (
 	"context"
 	"log/slog"
 	"math/rand/v2"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cuevent/cuevent/driver"
+	"github.com/cuevent/cuevent/internal/testutil/fixture"
 	"github.com/cuevent/cuevent/profile"
 )
 
@@ -195,18 +195,12 @@ func TestOldSpansGiveUpTheirKernelsToRecentOnesAndNoSpanToAKernel(t *testing.T) 
 }
 
 func TestNotableRecordsStayWithinTheirLimit(t *testing.T) {
-	heap := func() int64 {
-		var m runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&m)
-		return int64(m.HeapAlloc)
-	}
-	f, before, most := newFeed(8), heap(), int64(0)
+	f, before, most := newFeed(8), fixture.LiveHeap(), int64(0)
 	for i := range 12_000 {
 		rec := f.span(strconv.Itoa(i%250), time.Duration(i), uint64(i%2)<<50) // each is the slowest yet, and half wait for a parent
 		rec.Attrs = []slog.Attr{slog.String("prompt", strings.Repeat("x", 8<<10))}
 		if f.give(rec); i%500 == 0 {
-			most = max(most, heap()-before)
+			most = max(most, fixture.LiveHeap()-before)
 		}
 	}
 	assert.Less(t, most, int64(56<<20), "48 MiB, and the statistics")

@@ -173,8 +173,9 @@ func (r *Recorder) Records() []Record {
 	return recordsOf(notableSpans, notableKernels, &r.spans, &r.kernels)
 }
 
-// Slowest returns the n longest spans of a name among the records kept, longest first, so the first is the Max of its [Stats]; or if name
-// is "" of any name. [OtherName] gives those that are counted under it. Failed spans have no length, and are left out.
+// Slowest returns the n longest spans of a name among the records kept, longest first, or if name is "" of any name.
+// [OtherName] gives those that are counted under it. Failed spans have no length, and are left out.
+// The slowest of each name are kept however old they are: see [Recorder.Records].
 func (r *Recorder) Slowest(name string, n int) []Record {
 	if r == nil {
 		return nil

@@ -67,10 +67,9 @@ func (r *Recorder) WriteTrace(w io.Writer) error {
 // the most urgent of them first, which is the order in which the page lists them.
 func (s *snapshot) trace() *chrome.Trace {
 	spans := make([]chrome.Span, 0, len(s.notable)+len(s.records)+len(s.inFlight))
-	places := placeCache{}
 	add := func(rec *Record) {
 		span := traceSpan(rec, s.asOf(rec))
-		span.From, span.NotKnown = places.of(rec), whyNotKnown(rec, s.series[seriesKeyOf(rec)].Stats)
+		span.From, span.NotKnown = rec.where(), whyNotKnown(rec, s.series[seriesKeyOf(rec)].Stats)
 		spans = append(spans, span)
 	}
 	unfinished := slices.Clone(s.inFlight)
@@ -90,21 +89,6 @@ func (s *snapshot) trace() *chrome.Trace {
 	trace := chrome.LayOut(spans, s.describeLosses(s.evicted))
 	trace.Runs = s.runs()
 	return trace
-}
-
-// A placeCache has the text of each program counter at which spans were started. Few places start many spans.
-type placeCache map[uintptr]string
-
-func (c placeCache) of(rec *Record) string {
-	if len(rec.Stack) == 0 || rec.From != "" {
-		return rec.where()
-	}
-	place, found := c[rec.Stack[0]]
-	if !found {
-		place = rec.where()
-		c[rec.Stack[0]] = place
-	}
-	return place
 }
 
 // whyNotKnown says why the host delay of rec cannot be put down to the host, or returns "". The statistics are those of its name.

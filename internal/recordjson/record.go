@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/cuevent/cuevent/internal/jsonio"
@@ -88,7 +87,7 @@ func (r *Record[Kind, State]) Append(b []byte) ([]byte, error) {
 	b = appendID(b, `,"parent":`, r.Parent)
 	b = appendText(b, `,"parent_name":`, r.ParentName)
 	if len(r.Links) > 0 {
-		b = AppendIDs(append(b, `,"links":`...), r.Links)
+		b = appendLinks(append(b, `,"links":`...), r.Links)
 	}
 	b = appendText(b, `,"process":`, r.Process)
 	b = jsonio.AppendInt(append(b, `,"device":`...), int64(r.Device))
@@ -103,7 +102,7 @@ func (r *Record[Kind, State]) Append(b []byte) ([]byte, error) {
 	b = appendFlag(b, `,"traced":true`, r.Traced)
 	b = appendNumber(b, `,"busy_ns":`, int64(r.Busy))
 	b = appendNumber(b, `,"idle_ns":`, int64(r.Idle))
-	b = appendText(b, `,"from":`, cmp.Or(r.From, placeOf(r.Stack)))
+	b = appendText(b, `,"from":`, cmp.Or(r.From, stack.Trace(r.Stack).Where()))
 	if r.State != 0 {
 		b = States.Append(append(b, `,"state":`...), int(r.State))
 	}
@@ -117,8 +116,8 @@ func (r *Record[Kind, State]) Append(b []byte) ([]byte, error) {
 	return append(b, '}'), err
 }
 
-// AppendIDs appends an array.
-func AppendIDs(b []byte, ids []uint64) []byte {
+// appendLinks appends an array of IDs.
+func appendLinks(b []byte, ids []uint64) []byte {
 	b = append(b, '[')
 	for i, id := range ids {
 		if i > 0 {
@@ -166,23 +165,6 @@ func appendTime(b []byte, key string, t time.Time) []byte {
 	return jsonio.AppendTime(append(b, key...), t.UTC())
 }
 
-// places has the text for each program counter that has started a span, so the program's size bounds it.
-var places sync.Map
-
-func placeOf(pcs stack.Trace) string {
-	if len(pcs) == 0 {
-		return ""
-	}
-	if place, found := places.Load(pcs[0]); found {
-		return place.(string)
-	}
-	place := pcs[:1].Where()
-	if place != "" {
-		places.Store(pcs[0], place)
-	}
-	return place
-}
-
 // A Decoder is a scanner with what reading records takes. The zero value is ready for Reset.
 type Decoder struct {
 	jsonio.Scanner
@@ -202,8 +184,8 @@ func (d *Decoder) SkipMember(key []byte) {
 	d.Skip()
 }
 
-// IDs reads what [AppendIDs] writes.
-func (d *Decoder) IDs() []uint64 {
+// readLinks reads what appendLinks writes.
+func (d *Decoder) readLinks() []uint64 {
 	d.ids = d.ids[:0]
 	for more := d.Open('['); more; more = d.Next(']') {
 		d.ids = append(d.ids, d.Uint())
@@ -239,7 +221,7 @@ func (r *Record[Kind, State]) ReadMember(d *Decoder, key []byte) {
 	case "parent_name":
 		r.ParentName = d.Text()
 	case "links":
-		r.Links = d.IDs()
+		r.Links = d.readLinks()
 	case "process":
 		r.Process = d.Text()
 	case "device":

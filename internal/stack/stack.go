@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"sync"
 )
 
 // depth is the most frames that are kept.
@@ -25,16 +26,24 @@ func Caller(skip int) Trace {
 	return pcs[:runtime.Callers(skip+2, pcs)]
 }
 
+// places has what Where has returned for each program counter, so the program's size bounds it. Few places start many spans.
+var places sync.Map
+
 // Where returns the function, file and line of t's innermost frame, or "" if it has none.
 func (t Trace) Where() string {
 	if len(t) == 0 {
-		return "" // most spans have no stack, and CallersFrames allocates
+		return ""
 	}
-	frame, _ := runtime.CallersFrames(t).Next()
+	if place, found := places.Load(t[0]); found {
+		return place.(string)
+	}
+	frame, _ := runtime.CallersFrames(t[:1]).Next()
 	if frame.File == "" {
 		return ""
 	}
-	return fmt.Sprintf("%s (%s:%d)", frame.Function, frame.File, frame.Line)
+	place := fmt.Sprintf("%s (%s:%d)", frame.Function, frame.File, frame.Line)
+	places.Store(t[0], place)
+	return place
 }
 
 // FormatError prints err as fmt would, and for %+v then prints t.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"syscall"
 	"testing"
 	"time"
 
@@ -16,12 +15,6 @@ import (
 	"github.com/cuevent/cuevent/profile"
 	"github.com/cuevent/cuevent/profile/gpulog"
 )
-
-func cpuTime(b *testing.B) time.Duration {
-	var u syscall.Rusage
-	require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &u))
-	return time.Duration(u.Utime.Nano() + u.Stime.Nano())
-}
 
 // A traffic makes the records of a server. Each span has a place, four attributes, a link to the one before, and so many kernels
 // of eight names. Three in four are children of the fourth, which comes after them.
@@ -89,7 +82,7 @@ func BenchmarkWrite(b *testing.B) {
 		log := create(b, b.TempDir())
 		pace := time.NewTicker(time.Second / bursts)
 		defer pace.Stop()
-		before, sent := cpuTime(b), 0
+		before, sent := fixture.CPUTime(b), 0
 		for b.Loop() {
 			for range bursts {
 				<-pace.C
@@ -97,7 +90,7 @@ func BenchmarkWrite(b *testing.B) {
 			}
 		}
 		require.NoError(b, log.Close())
-		each := float64(cpuTime(b)-before) / float64(sent)
+		each := float64(fixture.CPUTime(b)-before) / float64(sent)
 		b.ReportMetric(each, "ns/op")
 		b.ReportMetric(each*rate/1e9, "cores")
 	})
@@ -122,11 +115,11 @@ func BenchmarkRead(b *testing.B) {
 			},
 		} {
 			b.Run(name, func(b *testing.B) {
-				before := cpuTime(b)
+				before := fixture.CPUTime(b)
 				for b.Loop() {
 					require.NoError(b, readAll())
 				}
-				b.ReportMetric(float64(sent*b.N)/(cpuTime(b)-before).Seconds(), "records/cpu-s")
+				b.ReportMetric(float64(sent*b.N)/(fixture.CPUTime(b)-before).Seconds(), "records/cpu-s")
 				b.ReportMetric(float64(sent*b.N)/b.Elapsed().Seconds(), "records/s")
 				b.ReportMetric(float64(sizeOf(b, dir))/float64(sent), "B/record")
 			})
@@ -143,11 +136,11 @@ func BenchmarkHang(b *testing.B) {
 		p.Start(b.Context(), s, "step").End()
 	}
 	time.Sleep(time.Second)
-	before, size := cpuTime(b), sizeOf(b, dir)
+	before, size := fixture.CPUTime(b), sizeOf(b, dir)
 	for b.Loop() {
 		time.Sleep(time.Second)
 	}
-	b.ReportMetric(float64(cpuTime(b)-before)/float64(b.Elapsed()), "cores")
+	b.ReportMetric(float64(fixture.CPUTime(b)-before)/float64(b.Elapsed()), "cores")
 	b.ReportMetric(float64(sizeOf(b, dir)-size)/b.Elapsed().Seconds(), "B/s")
 	b.ReportMetric(0, "ns/op")
 }

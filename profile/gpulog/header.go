@@ -10,6 +10,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/cuevent/cuevent/internal/cuda"
 	"github.com/cuevent/cuevent/internal/logfile"
 	"github.com/cuevent/cuevent/internal/text"
 	"github.com/cuevent/cuevent/profile/internal/export"
@@ -52,8 +53,8 @@ func thisBuild() logfile.Build {
 func describeGPUs(gpus []export.GPU) (described []logfile.GPU) {
 	for _, g := range gpus {
 		d := logfile.GPU{Device: g.Ordinal, Name: text.Printable(g.Name), UUID: text.Printable(g.UUID), Compute: fmt.Sprintf("%d.%d", g.Major, g.Minor)}
-		if v := g.DriverVersion; v > 0 {
-			d.CUDA = fmt.Sprintf("%d.%d", v/1000, v%1000/10)
+		if g.DriverVersion > 0 {
+			d.CUDA = cuda.FormatVersion(g.DriverVersion)
 		}
 		described = append(described, d)
 	}

@@ -58,11 +58,11 @@ func BenchmarkIdleSpans(b *testing.B) {
 			time.Sleep(time.Second)
 			runtime.GC()
 			b.ReportAllocs()
-			start, before := time.Now(), cpuTime(b)
+			start, before := time.Now(), fixture.CPUTime(b)
 			for b.Loop() {
 				time.Sleep(time.Second)
 			}
-			b.ReportMetric(100*float64(cpuTime(b)-before)/float64(time.Since(start)), "%cpu")
+			b.ReportMetric(100*float64(fixture.CPUTime(b)-before)/float64(time.Since(start)), "%cpu")
 		})
 	}
 }

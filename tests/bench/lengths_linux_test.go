@@ -122,7 +122,7 @@ func (l *loop) add(request func(time.Duration) error) {
 
 // run makes so many waits on each stream.
 func (l *loop) run(b *testing.B, waits int) {
-	start, cpu := time.Now(), cpuTime(b)
+	start, cpu := time.Now(), fixture.CPUTime(b)
 	var group sync.WaitGroup
 	for _, s := range l.streams {
 		group.Go(func() {
@@ -137,7 +137,7 @@ func (l *loop) run(b *testing.B, waits int) {
 		})
 	}
 	group.Wait()
-	l.cpu, l.elapsed = l.cpu+cpuTime(b)-cpu, l.elapsed+time.Since(start)
+	l.cpu, l.elapsed = l.cpu+fixture.CPUTime(b)-cpu, l.elapsed+time.Since(start)
 }
 
 // late returns the times of every step'th wait from the first one on.

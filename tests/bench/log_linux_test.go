@@ -39,7 +39,7 @@ func BenchmarkLog(b *testing.B) {
 	for b.Loop() {
 		turns++
 		for _, c := range cases {
-			cpu, start := cpuTime(b), time.Now()
+			cpu, start := fixture.CPUTime(b), time.Now()
 			var others sync.WaitGroup
 			var made atomic.Int64
 			added := 0
@@ -58,7 +58,7 @@ func BenchmarkLog(b *testing.B) {
 			}
 			others.Wait()
 			check(b, c.p.Flush(r.Soon()))
-			c.cpu, c.records = c.cpu+cpuTime(b)-cpu, c.records+added+int(made.Load())
+			c.cpu, c.records = c.cpu+fixture.CPUTime(b)-cpu, c.records+added+int(made.Load())
 		}
 	}
 	for _, c := range cases {

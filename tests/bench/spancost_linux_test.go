@@ -94,11 +94,11 @@ func compareMarkings(b *testing.B, r *fixture.Fixture, serve func(m marking, unt
 	for b.Loop() {
 		for range *rowTime / turn {
 			for i, m := range markings {
-				result, start, cpu := &results[i], time.Now(), cpuTime(b)
+				result, start, cpu := &results[i], time.Now(), fixture.CPUTime(b)
 				result.took = serve(m, start.Add(turn), result.took)
 				result.elapsed += time.Since(start)
 				check(b, m.profiler.Flush(r.Soon()))
-				result.cpu += cpuTime(b) - cpu
+				result.cpu += fixture.CPUTime(b) - cpu
 			}
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"runtime"
 	"slices"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -18,13 +17,6 @@ import (
 )
 
 // These report their own metrics. Run them with a count, as in -benchtime 500x.
-
-// cpuTime is what the whole process has used.
-func cpuTime(b *testing.B) time.Duration {
-	var u syscall.Rusage
-	require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &u))
-	return time.Duration(u.Utime.Nano() + u.Stime.Nano())
-}
 
 func status(b *testing.B, field string) float64 {
 	n := fixture.ProcessStatus(field)
@@ -61,13 +53,13 @@ func heldWaits(b *testing.B, hold, vary time.Duration) {
 	s, e := r.Stream(), r.Event(event.NoTiming)
 	r.Hold(s).Open()
 	var late []time.Duration
-	start, cpu := time.Now(), cpuTime(b)
+	start, cpu := time.Now(), fixture.CPUTime(b)
 	for b.Loop() {
 		gate := r.Hold(s)
 		check(b, e.Record(s))
 		late = append(late, lateness(hold+rand.N(vary+1), gate.Open, func() { check(b, e.Wait(b.Context())) }))
 	}
-	b.ReportMetric(100*float64(cpuTime(b)-cpu)/float64(time.Since(start)), "cpu-%")
+	b.ReportMetric(100*float64(fixture.CPUTime(b)-cpu)/float64(time.Since(start)), "cpu-%")
 	reportSpread(b, late)
 }
 
@@ -155,9 +147,9 @@ func BenchmarkCrowd(b *testing.B) {
 	for b.Loop() {
 		c := gather(b, r, streams, 10_000)
 		time.Sleep(time.Second)
-		before := cpuTime(b)
+		before := fixture.CPUTime(b)
 		time.Sleep(time.Second)
-		cpu, awake = max(cpu, cpuTime(b)-before), max(awake, c.release())
+		cpu, awake = max(cpu, fixture.CPUTime(b)-before), max(awake, c.release())
 	}
 	b.ReportMetric(status(b, "Threads")-float64(runtime.GOMAXPROCS(0)), "extra-threads")
 	b.ReportMetric(100*cpu.Seconds(), "cpu-%")

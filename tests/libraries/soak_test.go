@@ -8,7 +8,6 @@ import (
 	"os"
 	"runtime/pprof"
 	"slices"
-	"syscall"
 	"testing"
 	"time"
 
@@ -89,7 +88,7 @@ type pacedRun struct {
 func runPaced(r *fixture.Fixture, w work, by tracer, length time.Duration) (run pacedRun) {
 	steps := max(int(length/soakPace), 1)
 	by.start()
-	began, cpu := time.Now(), cpuTime(r.T)
+	began, cpu := time.Now(), fixture.CPUTime(r.T)
 	for i := range steps {
 		time.Sleep(time.Until(began.Add(time.Duration(i) * soakPace)))
 		if err := by.call(w.name, w.queue); err != nil {
@@ -103,7 +102,7 @@ func runPaced(r *fixture.Fixture, w work, by tracer, length time.Duration) (run 
 	require.NoError(r.T, w.wait())
 	run.launched, run.took = steps*(soakGraph+soakDirect), time.Since(began)
 	by.stop()
-	run.cpu = cpuTime(r.T) - cpu
+	run.cpu = fixture.CPUTime(r.T) - cpu
 	return run
 }
 
@@ -116,13 +115,6 @@ func (run pacedRun) metrics(never pacedRun) metrics {
 		"ns/op": float64(run.cpu) / float64(run.launched), "kernels/s": run.rate(),
 		"cores": run.cores(), "added-cores": run.cores() - never.cores(), "peak-MiB": float64(slices.Max(run.residentMiB[:])),
 	}
-}
-
-// cpuTime is that of all the process's threads, CUPTI's among them.
-func cpuTime(t testing.TB) time.Duration {
-	var usage syscall.Rusage
-	require.NoError(t, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 // withCPUProfile calls f, and profiles it unless path is empty.
